@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+# Extra options for `make bench`, such as ARGS="--out results/today".
+ARGS ?=
+
+.PHONY: setup bench test lint pins postgres postgres-down
+
+setup: $(READY)
+
+$(READY): pyproject.toml requirements.txt
+	test -x $(BIN)/uv || { $(PYTHON) -m venv $(VENV) && \
+		$(BIN)/python -m pip install --quiet $$(grep '^uv==' requirements.txt); }
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -r requirements.txt -e .
+	touch $@
+
+# `append` makes two updates a turn, so delta:1000 snapshots at turns 500 and 1,000.
+bench: $(READY)
+	$(BIN)/ckptbench run append chat chain --durability sync,async,exit \
+		--turns append=125,250,500,1000 --turns chain=1,2,4,8 $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins: $(READY)
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make pins" -o requirements.txt
+
+postgres:
+	docker compose up --detach --wait
+	@echo "export CKPTBENCH_POSTGRES_URL=postgresql://ckptbench:ckptbench@127.0.0.1:54329/ckptbench"
+
+postgres-down:
+	docker compose down --volumes

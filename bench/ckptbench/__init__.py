@@ -1,0 +1,41 @@
+"""Measure how LangGraph checkpoint storage grows, and what a restore costs.
+
+Names load on first use: a worker imports this package where pandas is absent, and the host
+imports it without LangGraph.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ckptbench.errors import InputError as InputError
+    from ckptbench.kit.messages import answer as answer
+    from ckptbench.kit.messages import user_turn as user_turn
+    from ckptbench.kit.model import ScriptedChatModel as ScriptedChatModel
+    from ckptbench.kit.model import think as think
+    from ckptbench.kit.rewind import Rewind as Rewind
+    from ckptbench.kit.text import Text as Text
+    from ckptbench.results.loading import load as load
+    from ckptbench.running.verb import run as run
+
+_HOMES = {
+    "InputError": "errors",
+    "Rewind": "kit.rewind",
+    "ScriptedChatModel": "kit.model",
+    "Text": "kit.text",
+    "answer": "kit.messages",
+    "load": "results.loading",
+    "run": "running.verb",
+    "think": "kit.model",
+    "user_turn": "kit.messages",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,104 @@
+"""What is measured. Plain records, shared by the host and the worker."""
+
+import hashlib
+from dataclasses import dataclass
+
+Value = str | int | float | bool | None
+
+REDUCERS = ("as-is", "plain", "delta", "transcript")
+DURABILITIES = ("sync", "async", "exit")
+DATABASES = ("sqlite", "postgres")
+BACKENDS = (*DATABASES, "memory")
+SERDES = ("msgpack", "pickle", "aes")
+APIS = ("sync", "async")
+COMPRESSIONS = ("pglz", "lz4")
+MEASURES = ("first_restore", "old_restore", "history", "memory")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where some of a user's code is: a scenario, or a saver's factory."""
+
+    name: str
+    """How results refer to it. Never a path."""
+    location: str
+    """An absolute file name, or a module name."""
+    attribute: str | None = None
+    import_paths: tuple[str, ...] = ()
+
+    @property
+    def builtin(self) -> bool:
+        return self.location.startswith("ckptbench.scenarios.")
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Saved chat messages: (role, content) pairs, in turns that each begin with the user's."""
+
+    name: str
+    turns: tuple[tuple[tuple[str, str], ...], ...]
+
+    def __repr__(self) -> str:
+        return f"{self.name}#{digest(self.turns)}"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A scenario with a value for each of its parameters."""
+
+    source: Source
+    params: tuple[tuple[str, Value | Conversation], ...] = ()
+    channels: tuple[str, ...] = ()
+    """The channels whose reducers are swapped; empty for all."""
+
+    @property
+    def params_text(self) -> str:
+        words = [f"{name}={value}" for name, value in self.params if value is not None]
+        return " ".join(words + [f"channel={name}" for name in self.channels])
+
+
+@dataclass(frozen=True)
+class Case:
+    workload: Workload
+    turns: tuple[int, ...]
+    reducer: str = "as-is"
+    durability: str = "async"
+    backend: str = "sqlite"
+    factory: Source | None = None
+    """The code behind a backend that is not built in."""
+    serde: str = "msgpack"
+    api: str | None = None
+    """None is `sync`, or `async` for a graph that needs it."""
+    compression: str | None = None
+    rtt_ms: float | None = None
+    threads: int = 1
+    seed: int = 0
+    environment: str = "current"
+    round: int = 1
+    """Comparisons repeat a case in several processes."""
+
+    @property
+    def id(self) -> str:
+        places = ("workload", "factory")
+        axes = [value for name, value in vars(self).items() if name not in places]
+        # The letter keeps spreadsheets from reading an id such as 12e34 as a number.
+        return "c" + digest((self.workload.source.name, self.workload.params_text, axes))
+
+    @property
+    def label(self) -> str:
+        words = [self.workload.source.name, self.workload.params_text, self.reducer]
+        words += [self.durability, self.backend, self.compression or ""]
+        words += [f"serde={self.serde}"] * (self.serde != "msgpack")
+        words += [f"api={self.api}"] * (self.api is not None)
+        words += [f"rtt={self.rtt_ms}ms"] * bool(self.rtt_ms)
+        words += [self.environment] * (self.environment != "current")
+        return " ".join(filter(None, words))
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:9]
+
+
+def snapshot_frequency(reducer: str) -> int | None:
+    """The K of `delta:K`."""
+    return int(reducer.removeprefix("delta:")) if reducer.startswith("delta:") else None

@@ -1,0 +1,75 @@
+"""The verbs. Each imports its work only when called, so that --help is instant."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ckptbench.cli.flags import taking
+from ckptbench.options import RunOptions
+
+if TYPE_CHECKING:
+    from ckptbench.results.result import Result
+
+app = typer.Typer(
+    help="Measure how LangGraph checkpoint storage grows, and what a restore costs.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+Scenarios = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="Built-in names, FILE.py[:name], module:name or langgraph.json[:name]. [default: chat]",
+        metavar="[SCENARIO]...",
+        show_default=False,
+    ),
+]
+
+
+def _finish(result: "Result") -> None:
+    from ckptbench.report.terminal import show
+
+    show(result.page(), footer=f"Report: {result.folder / 'report.html'}")
+    raise typer.Exit(int(result.failed))
+
+
+@app.command()
+@taking(RunOptions)
+def run(
+    scenarios: Scenarios = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cases and stop.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the run in --out.")] = False,
+    **options: Any,
+) -> None:
+    """Measure growth and restore time over a grid of cases."""
+    from ckptbench.progress import printable
+    from ckptbench.running import verb
+
+    if dry_run:
+        for case in verb.cases(scenarios or [], RunOptions.of(options)):
+            print(case.id, printable(case.label), f"turns={','.join(map(str, case.turns))}")
+    else:
+        _finish(verb.run(*scenarios or [], resume=resume, **options))
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Redraw the plots and report of a results folder."""
+    from ckptbench.results.loading import load
+
+    result = load(folder)
+    result.write_report()
+    _finish(result)
+
+
+@app.command("list")
+def list_() -> None:
+    """Show the built-in scenarios and their parameters."""
+    from ckptbench.planning.sources import describe_built_in
+
+    for name, summary, parameters in describe_built_in():
+        print(f"{name:11} {summary}\n{'':11} --set {parameters}")

@@ -1,0 +1,1 @@
+"""Read a run's results: its findings, tables and plots."""

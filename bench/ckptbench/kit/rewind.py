@@ -1,0 +1,18 @@
+"""Time travel, as the input of a turn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+MAX_REWIND = 16
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """Undo the last `turns` turns, then run on `input`: a fork, or with None a replay."""
+
+    turns: int
+    input: Any = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.turns <= MAX_REWIND:
+            raise ValueError(f"Rewind goes back 0 to {MAX_REWIND} turns, not {self.turns}")

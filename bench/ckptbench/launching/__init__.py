@@ -1,0 +1,1 @@
+"""Interpreters to measure, and the worker processes that run in them."""

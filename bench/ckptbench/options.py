@@ -1,0 +1,87 @@
+"""The options of `run`. The command line and the Python API both take them from here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+from ckptbench.errors import InputError
+
+Listed = str | int | Sequence[str | int] | None
+"""A Python list, or comma-separated text."""
+Named = Listed | Mapping[str, Any]
+"""Also `NAME=V1,V2`, or a dict of such lists."""
+
+
+def flag(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def option(text: str, metavar: str = "", default: Any = None, repeats: bool = False) -> Any:
+    return field(default=default, metadata={"help": text, "metavar": metavar, "repeats": repeats})
+
+
+def listed(text: str, metavar: str = "LIST") -> Any:
+    return option(text, metavar, repeats=True)
+
+
+@dataclass(frozen=True)
+class Options:
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        known = [f.name for f in fields(cls)]
+        if unknown := given.keys() - known:
+            raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(known)}")
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class LabOptions(Options):
+    """Those of every command that starts workers."""
+
+    backend: Listed = listed(
+        "sqlite, postgres, memory, or module:factory for another saver. "
+        "[default: sqlite, and postgres where there is one]"
+    )
+    postgres_url: str | None = option(
+        "Use a scratch database on this server, not a private cluster. "
+        "CKPTBENCH_POSTGRES_URL does the same, and keeps the password out of `ps`.",
+        "URL",
+    )
+    release: Listed = listed(
+        "LangGraph releases as they shipped (1.2.17), latest, current, pins "
+        "(1.2.17+langgraph-checkpoint-postgres==3.1.3) or a checkout's folder."
+    )
+    with_: Listed = listed("Packages that your graph needs in each release.")
+    python: str | Path | None = option("Measure inside this environment of yours.", "PATH")
+    allow_network: bool = option("Let graph code open network connections.", default=False)
+    jobs: int | str | None = option("Cases side by side. [default: the cores, up to 4]", "N")
+    out: str | Path | None = option("A new folder for the results. [default: under results/]", "DIR")
+    quiet: bool = option("Show no progress.", default=False)
+
+
+@dataclass(frozen=True)
+class RunOptions(LabOptions):
+    turns: Named = listed(
+        "Thread lengths; SCENARIO=LIST for one scenario alone. [default: 25,50,100,200]"
+    )
+    reducer: Listed = listed(
+        "as-is, plain, delta, delta:K, transcript. "
+        "[default: plain (as-is for your own graph),delta:100,delta:1000]"
+    )
+    durability: Listed = listed("sync, async, exit. [default: async]")
+    set: Named = listed("Vary a scenario's parameter; see `ckptbench list`.", "NAME=LIST")
+    channel: Listed = listed("Swap the reducers of these channels only.")
+    conversation: str | Path | None = option("Replay saved messages through `chat`.", "FILE.jsonl")
+    threads: Listed = listed("Conversations in each case's store. [default: 1]")
+    serde: Listed = listed("msgpack, pickle, aes. [default: msgpack]")
+    api: Listed = listed("sync, async. [default: sync, unless the graph needs async]")
+    compression: Listed = listed("pglz, lz4, on Postgres. [default: the server's]")
+    rtt: Listed = listed("Round-trip delays to add on the way to Postgres, such as 2ms.")
+    measure: Listed = listed("Also first_restore, old_restore, history, memory, or all.")
+    seed: int | str = option("The seed of the first conversation. [default: 0]", "N", default=0)
+    timeout: str = option("The longest that a case may work. [default: 15m]", "TIME", "15m")
+    disk_budget: str | None = option(
+        "Stop a case before it takes this much. [default: half the free space]", "SIZE"
+    )
+    no_shortcuts: bool = option("Grow each thread as production would.", default=False)

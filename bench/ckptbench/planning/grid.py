@@ -1,0 +1,148 @@
+"""Cross the axes into cases."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ckptbench.case import Case, Conversation, Source, Value, Workload
+from ckptbench.errors import Failure, InputError
+from ckptbench.launching.lab import Lab
+from ckptbench.options import RunOptions
+from ckptbench.planning.axes import Axes, read_axes, read_value
+from ckptbench.planning.conversation import read_conversation
+from ckptbench.planning.interpreters import require_packages, start_environments
+from ckptbench.planning.sources import find_scenarios
+from ckptbench.records import Interpreter, Outline, ServerFacts
+from ckptbench.units import split_list
+
+DEFAULT_TURNS = (25, 50, 100, 200)
+DEFAULT_DELTAS = ("delta:100", "delta:1000")
+MAX_CASES = 10_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    cases: list[Case]
+    measures: list[str]
+    interpreters: dict[str, Interpreter]
+    scenarios: dict[str, str]
+    """The digest of each one's code."""
+    server: ServerFacts | None
+
+
+def plan(
+    scenarios: Sequence[str], options: RunOptions, lab: Lab, deltas: Sequence[str] = DEFAULT_DELTAS
+) -> Grid:
+    axes = read_axes(options)
+    sources = find_scenarios(scenarios or ["chat"])
+    if unknown := axes.turns.keys() - {"", *(source.name for source in sources)}:
+        raise InputError(f"--turns names {min(unknown)!r}, which is not a scenario of this run")
+    lists = [*axes.settings.values(), axes.reducers, axes.threads, axes.rtts_ms]
+    _limit(math.prod(len(values) or 1 for values in lists))
+    conversation = read_conversation(Path(options.conversation)) if options.conversation else None
+    backends = lab.backends(list(axes.backends))
+    if "postgres" not in backends and (axes.compressions or any(axes.rtts_ms)):
+        raise InputError("--compression and --rtt apply to Postgres, which is not in this run")
+
+    interpreters = start_environments(options, sources, lab)
+    require_packages(interpreters, backends, axes.serdes, lab)
+    for label, factory in itertools.product(interpreters, filter(None, axes.backends.values())):
+        lab.ask(label, "probe:factory", factory)
+    outlines = {source: _outline(source, options, lab) for source in sources}
+    workloads = list(_workloads(outlines, axes, conversation, tuple(split_list(options.channel))))
+    _try(workloads, options, lab)
+
+    server = lab.servers.facts() if "postgres" in backends else None
+    cases = [
+        replace(case, environment=label)
+        for workload in workloads
+        for case in _cases(workload, axes, backends, server, deltas)
+        for label in interpreters
+    ]
+    _limit(len(cases))
+    digests = {source.name: outline.digest for source, outline in outlines.items()}
+    return Grid(list({c.id: c for c in cases}.values()), axes.measures, interpreters, digests, server)
+
+
+def _limit(cases: int) -> None:
+    if cases > MAX_CASES:
+        raise InputError(f"the grid has {cases:,} cases or more; the limit is {MAX_CASES:,}")
+
+
+def _outline(source: Source, options: RunOptions, lab: Lab) -> Outline:
+    found = Outline({})
+    for label, launcher in lab.launchers.items():
+        try:
+            found = lab.ask(label, "probe:parameters", source, options.allow_network)
+        except Failure:
+            continue  # Unsupported on this release, as its cases will say.
+        launcher.preload(found.imports)
+    return found
+
+
+def _workloads(
+    outlines: dict[Source, Outline],
+    axes: Axes,
+    conversation: Conversation | None,
+    channels: tuple[str, ...],
+) -> Iterator[Workload]:
+    known = dict.fromkeys(name for outline in outlines.values() for name in outline.defaults)
+    if conversation and "conversation" not in known:
+        raise InputError("--conversation replays messages through `chat`, which is not in this run")
+    known.pop("conversation", None)
+    if unknown := axes.settings.keys() - known:
+        there = f"there are {', '.join(known)}" if known else "the scenario has none"
+        raise InputError(f"--set: there is no parameter {min(unknown)!r}; {there}")
+    for source, outline in outlines.items():
+        values: dict[str, Sequence[Value | Conversation]] = {
+            name: [read_value(name, text, default) for text in axes.settings.get(name, ())] or [default]
+            for name, default in outline.defaults.items()
+        }
+        if conversation and "conversation" in values:
+            values["conversation"] = [conversation]
+        for chosen in itertools.product(*values.values()):
+            yield Workload(source, tuple(zip(values, chosen, strict=True)), channels)
+
+
+def _try(workloads: list[Workload], options: RunOptions, lab: Lab) -> None:
+    """Build each workload once, so that a fault in it stops the run before it starts."""
+    swappable: set[str] = set()
+    for workload, label in itertools.product(workloads, lab.launchers):
+        try:
+            swappable |= lab.ask(label, "probe:reducer_channels", workload, options.allow_network)
+        except Failure:
+            continue
+    if unknown := set(workloads[0].channels) - swappable:
+        there = ", ".join(sorted(swappable)) or "none"
+        raise InputError(f"--channel {min(unknown)}: the channels that have a reducer are: {there}")
+    if not swappable:
+        lab.notes.append("No channel has a reducer, so --reducer changes nothing.")
+
+
+def _cases(
+    workload: Workload,
+    axes: Axes,
+    backends: Sequence[str],
+    server: ServerFacts | None,
+    deltas: Sequence[str],
+) -> Iterator[Case]:
+    name = workload.source.name
+    turns = axes.turns.get(name) or axes.turns.get("") or DEFAULT_TURNS
+    reducers = axes.reducers or ["plain" if workload.source.builtin else "as-is", *deltas]
+    apis: Sequence[str | None] = axes.apis or [None]
+    for reducer, durability, backend, serde, api, threads in itertools.product(
+        reducers, axes.durabilities, backends, axes.serdes, apis, axes.threads
+    ):
+        factory = axes.backends.get(backend)
+        case = Case(workload, turns, reducer, durability, backend, factory, serde, api)
+        case = replace(case, threads=threads, seed=axes.seed)
+        if backend != "postgres" or server is None:
+            yield case
+            continue
+        default = server.settings.get("default_toast_compression", "pglz")
+        for compression, rtt in itertools.product(axes.compressions or [default], axes.rtts_ms):
+            if compression not in server.compressions:
+                raise InputError(f"--compression: this Postgres was built without {compression}")
+            yield replace(case, compression=compression, rtt_ms=rtt)

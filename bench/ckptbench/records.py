@@ -1,0 +1,145 @@
+"""What passes between the host and a worker, and out of a store."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ckptbench.case import Case, Value
+
+# Bytes of a checkpoint row that belong to no channel.
+STRUCTURE = "(checkpoint)"
+METADATA = "(metadata)"
+ROUTING = "(routing)"
+UNREADABLE = "(unreadable)"
+"""A checkpoint that is encrypted or pickled, so that its channels cannot be told apart."""
+
+
+class Row(NamedTuple):
+    """One row of a store, sized."""
+
+    table: str
+    """`checkpoints`, `blobs` or `writes`."""
+    thread: str
+    namespace: str
+    key: str
+    """Unique within the table, thread and namespace. A checkpoint's key is its id."""
+    parts: tuple[tuple[str, int], ...]
+    """Uncompressed payload bytes by channel."""
+    stored: int | None = None
+    """Payload bytes after the database's compression."""
+    key_bytes: int = 0
+    """The other columns: ids, names and versions."""
+    mark: int = 0
+    """Rises with the order in which rows were written."""
+    parent: str | None = None
+
+    @property
+    def logical(self) -> int:
+        return sum(size for _, size in self.parts)
+
+
+def namespace_kind(namespace: str) -> str:
+    """`research:<task id>|search:<task id>` as `research|search`: one name for all its calls."""
+    return "|".join(part.partition(":")[0] for part in namespace.split("|"))
+
+
+def channel_kind(channel: str) -> str:
+    """One name for all the channels that only say which node runs next."""
+    return ROUTING if channel.startswith(("branch:", "join:")) else channel
+
+
+@dataclass(frozen=True)
+class Address:
+    """How a worker reaches a scratch store."""
+
+    target: str = field(default="", repr=False)
+    """A file name or a connection string, which may hold a password."""
+    schema: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    address: Address = field(default_factory=Address)
+    shortcuts: bool = False
+    allow_network: bool = False
+    aes_key: bytes = field(default=b"", repr=False)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """What a worker finds in its own environment."""
+
+    python: str
+    packages: dict[str, str]
+    default_snapshot_frequency: int | None
+
+
+@dataclass(frozen=True)
+class ServerFacts:
+    private: bool
+    version: str
+    settings: dict[str, str]
+    compressions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a scenario turns out to be, once loaded."""
+
+    defaults: dict[str, Value]
+    channels: tuple[str, ...] = ()
+    """Those that have a reducer, in subgraphs too."""
+    digest: str = ""
+    """Of the scenario's file, so that unlike workloads are not taken for the same."""
+    imports: tuple[str, ...] = ()
+    """Slow libraries that are worth importing once for all cases."""
+
+
+@dataclass
+class Turn:
+    """What one turn of one thread did. Counters are by namespace kind and channel."""
+
+    updates: Counter[tuple[str, str]] = field(default_factory=Counter)
+    snapshots: Counter[tuple[str, str]] = field(default_factory=Counter)
+    steps: int = 0
+    """Supersteps of the root graph."""
+    rows: list[Row] = field(default_factory=list)
+    """Only from savers that are counted at their interface."""
+    samples: list["Timing"] = field(default_factory=list)
+
+
+class Timing(NamedTuple):
+    metric: str
+    ms: float
+    replayed: int | None = None
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A channel of the root graph at some turn count, summed over threads."""
+
+    name: str
+    kind: str
+    """`plain`, `delta`, `transcript`, or `value` where there is no reducer."""
+    snapshot_frequency: int | None
+    state_bytes: int
+    reducer: str
+    """The name of the reducer that the scenario gave it."""
+
+
+@dataclass(frozen=True)
+class Milestone:
+    state_bytes: int
+    channels: tuple[Channel, ...]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The state that a thread must restore, serialized."""
+
+    thread: int
+    graph: str
+    """Empty for the root graph, or the name of a subgraph that keeps its own state."""
+    namespace: str
+    values: tuple[str, bytes]

@@ -1,0 +1,1 @@
+"""A result's page, and its forms: terminal, HTML and Markdown."""

@@ -1,0 +1,135 @@
+"""How every plot looks: panels, colours and axes in human units."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from PIL import Image
+
+from ckptbench.case import snapshot_frequency
+from ckptbench.progress import printable
+from ckptbench.units import format_bytes
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+GREY = "#8a9199"
+_REDUCERS = {
+    "plain": "#d55e00", "as-is": "#333333", "delta": "#cc79a7", "delta:100": "#0072b2",
+    "delta:1000": "#009e73", "transcript": "#e69f00",
+}  # fmt: skip
+_WIDTH, _DPI = 9.6, 110
+
+
+class Chart(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def colour(reducer: str) -> str:
+    frequency = snapshot_frequency(reducer) or 1
+    return _REDUCERS.get(reducer) or to_hex(colormaps["turbo"](math.log(frequency, 7) % 1))
+
+
+def literal(text: str, limit: int = 60) -> str:
+    """A user's text as a label. Between dollar signs it would be read as mathematics."""
+    text = printable(text)
+    return (text if len(text) <= limit else f"{text[: limit - 1]}…").replace("$", r"\$")
+
+
+def panels(
+    question: str, titles: Sequence[str], height: float = 2.7, left: float = 0.95, across: int = 2
+) -> tuple[Figure, list[Axes]]:
+    """Margins are fixed, in inches: an automatic layout draws everything twice."""
+    columns = min(len(titles), across)
+    rows = math.ceil(len(titles) / columns)
+    total = rows * (height + 0.95) + 0.7
+    figure = Chart(figsize=(_WIDTH, total), dpi=_DPI)
+    figure.suptitle(literal(question, 100), x=0.01, y=1 - 0.1 / total, ha="left", weight="bold")
+    width = (_WIDTH - 0.25) / columns - left
+    axes = []
+    for index, title in enumerate(titles):
+        row, column = divmod(index, columns)
+        x, y = left + column * (width + left), total - 1.1 - height - row * (height + 0.95)
+        panel = figure.add_axes((x / _WIDTH, y / total, width / _WIDTH, height / total))
+        panel.set_title(literal(title), loc="left", fontsize=10)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.tick_params(labelsize=9)
+        panel.grid(color="#e8ebee")
+        panel.set_axisbelow(True)
+        axes.append(panel)
+    return figure, axes
+
+
+def legend(figure: Figure) -> None:
+    entries = {}
+    for panel in figure.axes:
+        entries |= {label: h for h, label in zip(*panel.get_legend_handles_labels(), strict=True)}
+    corner = (0.005, 1 - 0.36 / figure.get_figheight())
+    figure.legend(
+        entries.values(), entries, loc="upper left", bbox_to_anchor=corner, frameon=False,
+        ncols=max(1, len(entries)), fontsize=9, borderaxespad=0, columnspacing=1.2,
+    )  # fmt: skip
+
+
+def units(axis: Axis, label: str, text: Callable[[float], str], ticks: Sequence[float] = ()) -> None:
+    """Call it once the data is drawn and the scale is set."""
+    low, high = sorted(axis.get_view_interval())
+    if len(ticks):
+        axis.set_ticks(list(ticks)[:: math.ceil(len(ticks) / 8)])
+    elif axis.get_scale() == "log" and high / low > 5:
+        axis.set_major_locator(LogLocator(subs=(1,) if high / low > 150 else (1, 2, 5)))
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _trimmed(text(value))))
+    axis.set_label_text(label, fontsize=9)
+
+
+def _trimmed(quantity: str) -> str:
+    number, space, unit = quantity.partition(" ")
+    return (number.rstrip("0").rstrip(".") if "." in number else number) + space + unit
+
+
+def shares(question: str, table: pd.DataFrame) -> Figure:
+    """A bar for each row of bytes, split by column. The smallest columns are taken together."""
+    totals = table.sum(axis=1)
+    parts = table.div(totals, axis=0)
+    largest = parts.max().nlargest(len(PALETTE) - 1).index
+    parts = parts[largest].assign(**{"all else": (1 - parts[largest].sum(axis=1)).clip(lower=0)})
+    labels = [f"{literal(str(name), 44)}  ({format_bytes(total)})" for name, total in totals.items()]
+    left = 0.3 + 0.072 * max(map(len, labels))
+    figure, (panel,) = panels(question, [""], height=0.3 * len(table) + 0.3, left=left)
+    starts = parts.cumsum(axis=1) - parts
+    for name, shade in zip(parts, [*PALETTE[: len(largest)], GREY], strict=True):
+        label = " " + literal(str(name), 26)  # A legend skips names that start with "_".
+        panel.barh(range(len(table)), parts[name], left=starts[name], color=shade, label=label)
+    panel.set_yticks(range(len(table)), labels)
+    panel.invert_yaxis()
+    panel.set_xlim(0, 1)
+    panel.grid(False)
+    units(panel.xaxis, "share of logical bytes", lambda share: f"{share:.0%}")
+    legend(figure)
+    return figure
+
+
+def png(figure: Figure) -> bytes:
+    canvas = FigureCanvasAgg(figure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
+        pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+    # A palette makes the file a third of the size, and quicker to compress.
+    image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    out = io.BytesIO()
+    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(out, "PNG")
+    return out.getvalue()

@@ -1,0 +1,85 @@
+"""Name cases by what sets them apart, and show the columns of summary.csv."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ckptbench.report.page import Column
+from ckptbench.units import format_bytes, format_ms, format_number
+
+AXES = (
+    "scenario", "params", "reducer", "durability", "backend", "serde", "api", "compression",
+    "rtt_ms", "threads", "environment",
+)  # fmt: skip
+_BARE = ("scenario", "reducer", "durability", "backend", "compression", "environment")
+
+
+def times(ratio: float) -> str:
+    return f"{format_number(ratio)}\N{MULTIPLICATION SIGN}"
+
+
+def whole(number: float) -> str:
+    return f"{number:,.0f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if abs(share) >= 0.0995 else f"{share:.1%}"
+
+
+TURNS = Column("turns", "turns", whole)
+METRICS = {
+    column.key: column
+    for column in (
+        Column("logical_bytes", "logical", format_bytes),
+        Column("stored_bytes", "stored", format_bytes),
+        Column("disk_bytes", "disk", format_bytes),
+        Column("wal_bytes", "WAL", format_bytes),
+        Column("state_bytes", "state", format_bytes),
+        Column("doubling_ratio", "doubling", times),
+        Column("checkpoints", "checkpoints", whole),
+        Column("writes", "writes", whole),
+        Column("snapshots", "snapshots", whole),
+        Column("restore_p50_ms", "restore p50", format_ms),
+        Column("restore_p95_ms", "restore p95", format_ms),
+        Column("turn_p50_ms", "turn p50", format_ms),
+        Column("turn_p95_ms", "turn p95", format_ms),
+        Column("replay_mean", "replayed", format_number),
+        Column("first_restore_ms", "first restore", format_ms),
+        Column("old_restore_ms", "old restore", format_ms),
+        Column("history_ms", "history", format_ms),
+        Column("peak_memory_bytes", "restore memory", format_bytes),
+    )
+}
+
+
+def names(frame: pd.DataFrame, without: Sequence[str] = (), always: Sequence[str] = ()) -> "pd.Series[str]":
+    """For each row, the values of the axes that vary in the frame."""
+    parts = []
+    for axis in AXES:
+        if axis in without or axis not in frame:
+            continue
+        values = frame[axis].map(lambda v: "" if pd.isna(v) else f"{v:g}" if isinstance(v, float) else str(v))
+        if axis == "params":
+            parts.append(_varying_params(frame))
+        elif axis in always or values[values != ""].nunique() > 1:
+            parts.append(values if axis in _BARE else values.where(values == "", f"{axis}=" + values))
+    joined = [" ".join(filter(None, words)) for words in zip(*parts, strict=True)]
+    return pd.Series(joined or [""] * len(frame), index=frame.index, dtype=str)
+
+
+def _varying_params(frame: pd.DataFrame) -> "pd.Series[str]":
+    split = frame["params"].map(lambda text: re.split(r" (?=\w+=)", text))
+    shared = {
+        scenario: set.intersection(*map(set, group))
+        for scenario, group in split.groupby(frame["scenario"])
+    }
+    kept = [
+        " ".join(word for word in words if word not in shared[scenario])
+        for words, scenario in zip(split, frame["scenario"], strict=True)
+    ]
+    return pd.Series(kept, index=frame.index, dtype=str)
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-").lower()[:40] or "scenario"

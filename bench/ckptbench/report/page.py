@@ -1,0 +1,93 @@
+"""What a result has to say, apart from how it is shown."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    format: Callable[[float], str] | None = None
+    """How a number is shown. None for text."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    number: float | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    columns: Sequence[Column]
+    brief: bool = False
+    """Short enough for the terminal and for Markdown too."""
+
+    @property
+    def shown(self) -> list[Column]:
+        """Without the columns that are empty throughout."""
+        filled = self.frame.notna() & self.frame.ne("")
+        return [column for column in self.columns if filled[column.key].any()]
+
+    def rows(self) -> Iterator[list[Cell]]:
+        shown = self.shown
+        for values in self.frame[[column.key for column in shown]].itertuples(index=False):
+            yield [_cell(column, value) for column, value in zip(shown, values, strict=True)]
+
+
+def _cell(column: Column, value: Any) -> Cell:
+    if pd.isna(value):
+        return Cell("")
+    return Cell(column.format(value), float(value)) if column.format else Cell(str(value))
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    """Also its file's name."""
+    draw: Callable[[], "Figure"]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    text: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    plots: Sequence[Plot] = ()
+    code: str = ""
+    brief: bool = False
+    """Whether its text and code go to the terminal too."""
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    findings: Sequence[str]
+    sections: Sequence[Section]
+    notes: Sequence[str] = field(default_factory=list)
+
+    @property
+    def plots(self) -> dict[str, Plot]:
+        return {plot.name: plot for section in self.sections for plot in section.plots}
+
+    def brief(self) -> list[Section]:
+        """The parts that fit a terminal or a pull request."""
+        short = [
+            Section(
+                s.heading,
+                s.text if s.brief else (),
+                [table for table in s.tables if table.brief and len(table.frame)],
+                code=s.code if s.brief else "",
+            )
+            for s in self.sections
+        ]
+        return [section for section in short if section.text or section.tables or section.code]

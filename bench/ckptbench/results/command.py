@@ -1,0 +1,52 @@
+"""A command as it would be typed, with no password and no path of this machine."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from ckptbench.options import Options, flag
+
+_UNRECORDED = ("postgres_url", "out", "quiet")
+
+
+def settings_of(options: Options) -> dict[str, Any]:
+    """The options that differ from their defaults, as JSON holds them."""
+    changed = {f.name: getattr(options, f.name) for f in fields(options)}
+    defaults = {f.name: f.default for f in fields(options)}
+    return {
+        name: _plain(value)
+        for name, value in changed.items()
+        if name not in _UNRECORDED and value != defaults[name]
+    }
+
+
+def command_line(verb: str, arguments: Sequence[str], settings: Mapping[str, Any]) -> str:
+    words = ["ckptbench", verb, *arguments]
+    for name, value in settings.items():
+        values = value if isinstance(value, list) else [value]
+        if not any("=" in str(item) for item in values):
+            values = [",".join(map(str, values))]
+        for item in values:
+            words += [flag(name)] if value is True else [flag(name), item]
+    return shlex.join(words)
+
+
+def portable(value: object) -> str:
+    """Absolute paths become relative to where the command ran, and URLs lose their login."""
+    items = re.sub(r"://[^/\s]*@", "://", str(value)).split(",")
+    return ",".join(os.path.relpath(item) if item.startswith("/") else item for item in items)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return [f"{name}={','.join(_plain(_list(values)))}" for name, values in value.items()]
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [portable(item) for item in value]
+    return value if isinstance(value, bool) else portable(value)
+
+
+def _list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]

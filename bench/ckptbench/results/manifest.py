@@ -1,0 +1,90 @@
+"""run.json: what made a results folder."""
+
+import importlib.metadata
+import os
+import platform
+import re
+import sqlite3
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ckptbench.case import digest
+from ckptbench.errors import InputError
+from ckptbench.records import Interpreter, ServerFacts
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Machine:
+    id: str
+    """Tells machines apart without naming them."""
+    system: str
+    processor: str
+    cores: int
+    memory_bytes: int
+
+    @classmethod
+    def this(cls) -> "Machine":
+        info = Path("/proc/cpuinfo")
+        model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+        return cls(
+            digest(platform.node()),
+            f"{platform.system()} {platform.machine()}",
+            model[1] if model else platform.processor(),
+            cores(),
+            os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
+        )
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    verb: str
+    command: str
+    seed: int = 0
+    ckptbench: str = field(default_factory=lambda: importlib.metadata.version("ckptbench"))
+    started: str = field(default_factory=lambda: f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+    machine: Machine = field(default_factory=Machine.this)
+    sqlite: str = sqlite3.sqlite_version
+    postgres: ServerFacts | None = None
+    environments: dict[str, Interpreter] = field(default_factory=dict)
+    scenarios: dict[str, str] = field(default_factory=dict)
+    """The digest of each one's code."""
+    arguments: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    cases: list[str] = field(default_factory=list)
+    """All that were planned, in order."""
+    notes: list[str] = field(default_factory=list)
+
+    def write(self, folder: Path) -> None:
+        draft = folder / "run.json.part"
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        draft.replace(folder / "run.json")
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    format_version: int
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        text = (folder / "run.json").read_bytes()
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"{folder} has format {version}, from a newer ckptbench; upgrade")
+        return msgspec.json.decode(text, type=Manifest)
+    except OSError:
+        problem = "has no run.json" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} is not a results folder: it {problem}") from None
+    except ValueError as error:
+        raise InputError(f"{folder / 'run.json'} is damaged: {error}") from None

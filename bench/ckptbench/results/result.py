@@ -1,0 +1,61 @@
+"""What every kind of results folder can do."""
+
+import abc
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from ckptbench.errors import InputError
+from ckptbench.report import markdown, terminal
+from ckptbench.report.page import Page
+from ckptbench.results.manifest import read_manifest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result(abc.ABC):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = read_manifest(folder)
+
+    @abc.abstractmethod
+    def page(self) -> Page:
+        """The findings, tables and plots, from which each form of the report is made."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the command line exits with 1."""
+        return False
+
+    @property
+    def plots(self) -> list[str]:
+        return list(self.page().plots)
+
+    def plot(self, name: str = "") -> "Figure":
+        """The first of `plots` whose name starts so."""
+        plots = self.page().plots
+        for full_name in sorted(plots, key=lambda full_name: full_name != name):
+            if full_name.startswith(name):
+                return plots[full_name].draw()
+        raise InputError(f"there is no plot {name!r}; there are: {', '.join(plots) or 'none'}")
+
+    def write_report(self) -> None:
+        from ckptbench.report.html import write_report  # matplotlib is slow to import.
+
+        write_report(self.page(), self.manifest, self.folder)
+
+    def markdown(self) -> str:
+        return markdown.markdown(self.page())
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        terminal.show(self.page(), console=Console(file=text, force_jupyter=False, force_terminal=False))
+        return text.getvalue()
+
+    def _repr_html_(self) -> str:
+        from ckptbench.report.html import fragment
+
+        return fragment(self.page())

@@ -1,0 +1,134 @@
+"""The rows of each CSV. A field is a column; None is an empty cell. See docs/results.md."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ckptbench.errors import Status
+
+
+@dataclass(frozen=True)
+class CaseColumns:
+    case_id: str
+    scenario: str
+    params: str
+    reducer: str
+    durability: str
+    backend: str
+    serde: str
+    api: str
+    compression: str
+    rtt_ms: float | None
+    threads: int
+    release: str
+    saver_version: str
+
+
+@dataclass(frozen=True)
+class SummaryRow(CaseColumns):
+    turns: int
+    status: Status
+    detail: str = ""
+    checkpoints: float | None = None
+    writes: float | None = None
+    state_bytes: float | None = None
+    checkpoint_bytes: float | None = None
+    metadata_bytes: float | None = None
+    blob_bytes: float | None = None
+    write_bytes: float | None = None
+    logical_bytes: float | None = None
+    bytes_per_turn: float | None = None
+    amplification: float | None = None
+    stored_bytes: float | None = None
+    disk_bytes: float | None = None
+    wal_bytes: float | None = None
+    wal_file_bytes: float | None = None
+    doubling_ratio: float | None = None
+    snapshots: float | None = None
+    restore_p50_ms: float | None = None
+    restore_p50_low_ms: float | None = None
+    restore_p50_high_ms: float | None = None
+    restore_p95_ms: float | None = None
+    restore_p95_low_ms: float | None = None
+    restore_p95_high_ms: float | None = None
+    restore_samples: int | None = None
+    turn_p50_ms: float | None = None
+    turn_p50_low_ms: float | None = None
+    turn_p50_high_ms: float | None = None
+    turn_p95_ms: float | None = None
+    turn_p95_low_ms: float | None = None
+    turn_p95_high_ms: float | None = None
+    turn_samples: int | None = None
+    replay_mean: float | None = None
+    replay_max: int | None = None
+    timed_from: int | None = None
+    timed_to: int | None = None
+    first_restore_ms: float | None = None
+    old_restore_ms: float | None = None
+    history_ms: float | None = None
+    peak_memory_bytes: int | None = None
+    worker_memory_bytes: int | None = None
+    environment: str = ""
+    round: int = 1
+    path: str = ""
+
+
+class SampleRow(NamedTuple):
+    case_id: str
+    turns: int
+    turn: int
+    thread: int
+    metric: str
+    ms: float
+    replayed: int | None
+
+
+class ChannelRow(NamedTuple):
+    case_id: str
+    turns: int
+    table: str
+    namespace: str
+    channel: str
+    rows: float
+    logical_bytes: float
+    stored_bytes: float | None
+    kind: str
+    original_reducer: str
+    snapshot_frequency: int | None
+    state_bytes: float | None
+
+
+class GrowthRow(NamedTuple):
+    case_id: str
+    thread: int
+    turn: int
+    table: str
+    namespace: str
+    channel: str
+    rows: int
+    logical_bytes: int
+    stored_bytes: int | None
+    page_bytes: int | None
+    updates: int
+    snapshots: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """All that one case adds to a results folder."""
+
+    samples: list[SampleRow]
+    channels: list[ChannelRow]
+    growth: list[GrowthRow]
+    summary: list[SummaryRow]
+
+
+# In the order of writing: a case counts as saved once summary.csv has it.
+TABLES: dict[str, type] = {
+    "samples": SampleRow,
+    "channels": ChannelRow,
+    "growth": GrowthRow,
+    "summary": SummaryRow,
+}
+CASE_COLUMNS = list(CaseColumns.__annotations__)
+FAILED = ("wrong_state", "timeout", "over_budget", "error")

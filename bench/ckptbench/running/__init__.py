@@ -1,0 +1,1 @@
+"""Drive the cases of a grid, and turn what they store and time into records."""

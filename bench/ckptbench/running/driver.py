@@ -1,0 +1,234 @@
+"""Grow one case's threads once, measuring as they pass each turn count."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import psycopg
+
+from ckptbench.case import DATABASES, Case
+from ckptbench.errors import AsyncOnly, Failure, InputError, ShortcutUnsafe
+from ckptbench.launching.lab import Lab
+from ckptbench.launching.workers import Worker
+from ckptbench.records import Interpreter, Job, Milestone, Timing, Turn
+from ckptbench.results.tables import ChannelRow, Measurement, SampleRow, SummaryRow
+from ckptbench.running.gate import Gate
+from ckptbench.running.schedule import Sampling, window
+from ckptbench.running.summary import Reading, blank_row, with_bytes, with_timings
+from ckptbench.running.tally import Tally
+from ckptbench.stores.connecting import explain, redact
+from ckptbench.stores.scratch import Scratch, open_scratch
+from ckptbench.units import format_bytes
+
+_SESSION = "ckptbench.worker.session"
+_WARM_UP_READS = 3
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all the cases of a run share."""
+
+    lab: Lab
+    gate: Gate
+    interpreters: dict[str, Interpreter]
+    measures: Sequence[str]
+    sampling: Sampling
+    seconds: float
+    disk_budget: int
+    shortcuts: bool
+    allow_network: bool
+
+
+def measure(case: Case, bench: Bench, reached: Callable[[int], None]) -> Measurement:
+    """A failure is part of the result. Where a short cut is in doubt, start again without."""
+    case_id = case.id
+    shortcuts = bench.shortcuts and case.backend in DATABASES
+    while True:
+        attempt = _Attempt(case_id, case, bench, shortcuts, reached)
+        try:
+            attempt.run()
+            return attempt.measurement(None)
+        except AsyncOnly:
+            if case.api:
+                detail = "the graph has async-only parts; use --api async"
+                return attempt.measurement(Failure("unsupported", detail))
+            case = replace(case, api="async")
+        except ShortcutUnsafe:
+            shortcuts = False
+        except Failure as failure:
+            if not (shortcuts and failure.status in ("error", "wrong_state")):
+                return attempt.measurement(failure)
+            shortcuts = False
+        except (OSError, sqlite3.Error, psycopg.Error, InputError) as error:
+            return attempt.measurement(Failure("error", f"the store failed: {explain(error)}"))
+
+
+class _Attempt:
+    _store: Scratch
+    _worker: Worker
+
+    def __init__(
+        self, case_id: str, case: Case, bench: Bench, shortcuts: bool, reached: Callable[[int], None]
+    ) -> None:
+        self._id, self._case, self._bench = case_id, case, bench
+        self._shortcuts, self._reached = shortcuts, reached
+        self._launcher = bench.lab.launchers[case.environment]
+        self._windows = [window(turns, case.seed, bench.sampling) for turns in case.turns]
+        self._timed = {at: i for w in self._windows for i, at in enumerate(w.positions)}
+        self._tally = Tally((), {})
+        self._rows: list[SummaryRow] = []
+        self._samples: list[SampleRow] = []
+        self._channels: list[ChannelRow] = []
+        self._used = self._largest_step = self._snapshots = 0
+
+    def run(self) -> None:
+        gate, case = self._bench.gate, self._case
+        with contextlib.ExitStack() as stack:
+            # A given server is lent to one case at a time; waiting for it must not bar timings.
+            if case.backend == "postgres":
+                stack.enter_context(self._bench.lab.servers.turn())
+            cleanup = stack.enter_context(contextlib.ExitStack())
+            with gate.shared():
+                self._store = stack.enter_context(open_scratch(case, self._bench.lab.servers))
+                self._worker = stack.enter_context(self._launcher.worker(self._bench.seconds))
+                # Last in, first out: the gate is held from here until the store is gone.
+                stack.callback(lambda: cleanup.enter_context(gate.shared()))
+                self._open()
+            stopped = self._grow()
+            with gate.shared():
+                self._verify()
+            if stopped:
+                raise stopped
+
+    def _open(self) -> None:
+        bench, store = self._bench, self._store
+        self._job = Job(self._case, store.address, self._shortcuts, bench.allow_network, os.urandom(16))
+        store.delay(not self._shortcuts)
+        self._worker.call(f"{_SESSION}:Session", self._job, keep=True)
+        store.begin()
+        self._tally = Tally(self._case.threads, store.position().marks)
+
+    def _grow(self) -> Failure | None:
+        """Gives the reason, if it stops early in good order."""
+        threads = range(self._case.threads)
+        for number in range(1, self._case.turns[-1] + 1):
+            timed = self._timed[number] % len(threads) if number in self._timed else None
+            order = sorted(threads, key=lambda thread: thread == timed)
+            for thread, following in zip(order, [*order[1:], None], strict=True):
+                if over := self._over_budget(number):
+                    return over
+                if thread == timed:
+                    self._time(number, thread)
+                    continue
+                calm = number + 1 in self._timed if following is None else following == timed
+                with self._bench.gate.shared():
+                    self._note(number, thread, self._worker.call("advance", thread, calm))
+            if number in self._case.turns:
+                self._read(number)
+            self._reached(number)
+        return None
+
+    def _time(self, number: int, thread: int) -> None:
+        windows = [w for w in self._windows if number in w.positions]
+        with self._bench.gate.shared():
+            self._store.flush()
+            if any(number == w.positions[0] for w in windows):
+                self._store.analyze()
+                self._worker.call("warm_up", thread, _WARM_UP_READS)
+        with self._bench.gate.alone():
+            self._store.delay(True)
+            turn = self._worker.call("time", thread, sum(w.restores_each for w in windows))
+            self._store.delay(not self._shortcuts)
+            self._note(number, thread, turn)
+        invoke, *restores = turn.samples
+        for w in windows:
+            self._keep(w.turns, number, thread, [invoke, *restores[: w.restores_each]])
+            del restores[: w.restores_each]
+
+    def _keep(self, turns: int, number: int, thread: int, timings: Sequence[Timing]) -> None:
+        self._samples += [SampleRow(self._id, turns, number, thread, *timing) for timing in timings]
+
+    def _note(self, number: int, thread: int, turn: Turn) -> None:
+        position = self._store.position(turn.rows)
+        self._tally.note(number, thread, turn, position.marks)
+        self._snapshots += turn.snapshots.total()
+        self._largest_step = max(self._largest_step, position.used_bytes - self._used)
+        self._used = position.used_bytes
+
+    def _over_budget(self, number: int) -> Failure | None:
+        step = 2 * self._largest_step  # The next turn may be the largest yet.
+        if self._used + step > self._bench.disk_budget:
+            limit = f"the disk budget of {format_bytes(self._bench.disk_budget)}; see --disk-budget"
+        elif step > self._store.room():
+            limit = "the free space; free some, or set TMPDIR, and --resume"
+        else:
+            return None
+        return Failure("over_budget", f"turn {number} would pass {limit}")
+
+    def _read(self, turns: int) -> None:
+        measures, store, tally = self._bench.measures, self._store, self._tally
+        with self._bench.gate.shared():
+            footprint = store.footprint()
+            tally.add(store.rows_after(tally.read_to))
+            if self._shortcuts and tally.has_orphans():
+                raise ShortcutUnsafe("the store lost a checkpoint")
+            milestone: Milestone = self._worker.call("milestone")
+            memory = self._worker.call("memory") if "memory" in measures else None
+            self._channels += tally.channels(self._id, turns, milestone.channels)
+        self._time_extras(turns)
+        with self._bench.gate.shared():
+            snapshots = self._snapshots if any(c.kind == "delta" for c in milestone.channels) else None
+            has_blobs = "blobs" in store.tables
+            reading = Reading(tally.totals(), footprint, milestone.state_bytes, has_blobs, snapshots, memory)
+            row = with_bytes(self._blank(turns), reading, self._rows[-1] if self._rows else None)
+            self._rows.append(with_timings(row, [s for s in self._samples if s.turns == turns]))
+
+    def _time_extras(self, turns: int) -> None:
+        for name in self._bench.measures:
+            if name == "memory" or (name == "first_restore" and not self._reopens):
+                continue
+            with self._bench.gate.alone():
+                self._store.delay(True)
+                if name == "first_restore":
+                    timings = self._in_new_process(name, self._job)
+                else:
+                    timings = self._worker.call(name)
+                self._store.delay(not self._shortcuts)
+            self._keep(turns, turns, 0, timings)
+
+    def _verify(self) -> None:
+        expectations = self._worker.call("expectations")
+        if self._reopens:
+            self._in_new_process("verify", self._job, expectations)
+        else:
+            self._worker.call("verify", expectations)
+        self._worker.call("close")
+
+    @property
+    def _reopens(self) -> bool:
+        """Whether another process can open the store."""
+        return self._case.backend in DATABASES
+
+    def _in_new_process(self, function: str, *arguments: object) -> list[Timing]:
+        return self._launcher.call(self._bench.seconds, f"{_SESSION}:{function}", *arguments) or []
+
+    def _blank(self, turns: int) -> SummaryRow:
+        interpreter = self._bench.interpreters[self._case.environment]
+        row = blank_row(self._id, self._case, interpreter, turns)
+        return replace(row, path="fast" if self._shortcuts else "slow")
+
+    def measurement(self, failure: Failure | None) -> Measurement:
+        """The turn counts that were reached keep their figures, and the rest say why not."""
+        done = len(self._rows)
+        last = self._rows[-1].turns if done else 0
+        rows = self._rows + [self._blank(turns) for turns in self._case.turns[done:]]
+        if failure:
+            spoilt = 0 if failure.status == "wrong_state" or done == len(rows) else done
+            detail = redact(failure.detail)
+            rows[spoilt:] = [replace(r, status=failure.status, detail=detail) for r in rows[spoilt:]]
+        with self._bench.gate.shared():
+            growth = list(self._tally.growth(self._id, self._case.backend, last))
+        channels = [row for row in self._channels if row.turns <= last]
+        return Measurement(self._samples, channels, growth, rows)

@@ -1,0 +1,107 @@
+"""The row of summary.csv for one case and turn count."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ckptbench.case import Case
+from ckptbench.planning.interpreters import SAVER_PACKAGES
+from ckptbench.records import Interpreter
+from ckptbench.results.tables import SampleRow, SummaryRow
+from ckptbench.running.percentiles import percentiles
+from ckptbench.running.tally import Totals
+from ckptbench.stores.scratch import Footprint
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A store as a case passes a turn count, summed over its threads."""
+
+    totals: Totals
+    footprint: Footprint
+    state_bytes: int
+    has_blobs: bool
+    snapshots: int | None
+    memory: tuple[int, int] | None
+
+
+def blank_row(case_id: str, case: Case, interpreter: Interpreter, turns: int) -> SummaryRow:
+    return SummaryRow(
+        case_id=case_id,
+        scenario=case.workload.source.name,
+        params=case.workload.params_text,
+        reducer=case.reducer,
+        durability=case.durability,
+        backend=case.backend,
+        serde=case.serde,
+        api=case.api or "sync",
+        compression=case.compression or "",
+        rtt_ms=case.rtt_ms,
+        threads=case.threads,
+        release=interpreter.packages["langgraph"],
+        saver_version=interpreter.packages.get(SAVER_PACKAGES.get(case.backend, ""), ""),
+        turns=turns,
+        status="ok",
+        environment=case.environment,
+        round=case.round,
+    )
+
+
+def doubling_ratio(turns_1: float, bytes_1: float, turns_2: float, bytes_2: float) -> float:
+    """2 is linear growth and 4 quadratic, whatever the gap between the turn counts."""
+    return float((bytes_2 / bytes_1) ** (1 / math.log2(turns_2 / turns_1)))
+
+
+def with_bytes(row: SummaryRow, reading: Reading, previous: SummaryRow | None) -> SummaryRow:
+    def each(total: int | None) -> float | None:
+        return None if total is None else total / row.threads
+
+    totals, footprint = reading.totals, reading.footprint
+    payload = (totals.checkpoint_bytes, totals.metadata_bytes, totals.blob_bytes, totals.write_bytes)
+    logical = sum(payload) / row.threads
+    ratio = None
+    if previous and previous.logical_bytes:
+        ratio = doubling_ratio(previous.turns, previous.logical_bytes, row.turns, logical)
+    return replace(
+        row,
+        checkpoints=each(totals.checkpoints),
+        writes=each(totals.writes),
+        state_bytes=each(reading.state_bytes),
+        checkpoint_bytes=each(totals.checkpoint_bytes),
+        metadata_bytes=each(totals.metadata_bytes),
+        blob_bytes=each(totals.blob_bytes) if reading.has_blobs else None,
+        write_bytes=each(totals.write_bytes),
+        logical_bytes=logical,
+        bytes_per_turn=logical / row.turns,
+        amplification=sum(payload) / reading.state_bytes,
+        stored_bytes=each(totals.stored_bytes),
+        disk_bytes=each(footprint.disk_bytes),
+        wal_bytes=each(footprint.wal_bytes),
+        wal_file_bytes=footprint.wal_file_bytes,
+        doubling_ratio=ratio,
+        snapshots=each(reading.snapshots),
+        peak_memory_bytes=reading.memory[0] if reading.memory else None,
+        worker_memory_bytes=reading.memory[1] if reading.memory else None,
+    )
+
+
+def with_timings(row: SummaryRow, samples: Sequence[SampleRow]) -> SummaryRow:
+    timings: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for sample in samples:
+        timings[sample.metric][sample.turn].append(sample.ms)
+    columns: dict[str, Any] = {}
+    for metric, by_position in timings.items():
+        if metric not in ("restore", "turn"):
+            columns[f"{metric}_ms"] = statistics.median(by_position[row.turns])
+            continue
+        columns[f"{metric}_samples"] = sum(map(len, by_position.values()))
+        columns |= {"timed_from": min(by_position), "timed_to": max(by_position)}
+        for name, estimate in zip(("p50", "p95"), percentiles([*by_position.values()]), strict=True):
+            for suffix, value in zip(("", "_low", "_high"), estimate, strict=True):
+                columns[f"{metric}_{name}{suffix}_ms"] = value
+    if replays := [sample.replayed for sample in samples if sample.replayed is not None]:
+        columns |= {"replay_mean": statistics.fmean(replays), "replay_max": max(replays)}
+    return replace(row, **columns)

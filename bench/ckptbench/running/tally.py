@@ -1,0 +1,124 @@
+"""Attribute each row of a case's store to its channel, thread and turn."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ckptbench.records import METADATA, Channel, Row, Turn, channel_kind, namespace_kind
+from ckptbench.results.tables import ChannelRow, GrowthRow
+from ckptbench.stores.pages import page_bytes
+from ckptbench.stores.scratch import Marks
+
+
+@dataclass
+class _Sum:
+    rows: int = 0
+    logical: int = 0
+    stored: float = 0.0
+    pages: float = 0.0
+
+
+@dataclass(frozen=True)
+class Totals:
+    checkpoints: int
+    writes: int
+    checkpoint_bytes: int
+    metadata_bytes: int
+    blob_bytes: int
+    write_bytes: int
+    stored_bytes: int | None
+
+
+class Tally:
+    def __init__(self, threads: int, start: Marks) -> None:
+        self._threads = threads
+        self._marks = {table: [mark] for table, mark in start.items()}
+        self._turns: list[tuple[int, int, Turn]] = []
+        self._rows: dict[tuple[str, str, str, str], Row] = {}
+        self.read_to = start
+
+    def note(self, number: int, thread: int, turn: Turn, marks: Marks) -> None:
+        """A turn has ended, with each table at its mark."""
+        self._turns.append((number, thread, Turn(turn.updates, turn.snapshots, turn.steps)))
+        for table, mark in marks.items():
+            self._marks[table].append(mark)
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Take the rows written since `read_to`. One that was written again replaces itself."""
+        self._rows.update((row[:4], row) for row in rows)
+        self.read_to = {table: marks[-1] for table, marks in self._marks.items()}
+
+    def has_orphans(self) -> bool:
+        """Whether a checkpoint's parent never reached the store."""
+        rows = self._rows
+        return any(r.parent and (*r[:3], r.parent) not in rows for r in rows.values())
+
+    def totals(self) -> Totals:
+        counts: dict[str, int] = defaultdict(int)
+        sizes: dict[str, int] = defaultdict(int)
+        for row in self._rows.values():
+            counts[row.table] += 1
+            for name, size in row.parts:
+                sizes[METADATA if name == METADATA else row.table] += size
+        stored = [row.stored for row in self._rows.values() if row.stored is not None]
+        return Totals(
+            counts["checkpoints"],
+            counts["writes"],
+            sizes["checkpoints"],
+            sizes[METADATA],
+            sizes["blobs"],
+            sizes["writes"],
+            sum(stored) if stored else None,
+        )
+
+    def channels(self, case_id: str, turns: int, state: Sequence[Channel]) -> Iterator[ChannelRow]:
+        sums: dict[tuple[str, str, str], _Sum] = defaultdict(_Sum)
+        for row in self._rows.values():
+            _add(sums, (row.table, namespace_kind(row.namespace)), row, 0)
+        by_name, n = {channel.name: channel for channel in state}, self._threads
+        for (table, namespace, name), total in sorted(sums.items()):
+            channel = None if namespace else by_name.get(name)
+            yield ChannelRow(
+                case_id, turns, table, namespace, name,
+                total.rows / n, total.logical / n, total.stored / n or None,
+                channel.kind if channel else "",
+                channel.reducer if channel else "",
+                channel.snapshot_frequency if channel else None,
+                channel.state_bytes / n if channel else None,
+            )  # fmt: skip
+
+    def growth(self, case_id: str, backend: str, turns: int) -> Iterator[GrowthRow]:
+        """What each of the first `turns` turns added."""
+        rows = list(self._rows.values())
+        sums: list[dict[tuple[str, str, str], _Sum]] = [defaultdict(_Sum) for _ in self._turns]
+        for row, pages in zip(rows, page_bytes(backend, rows), strict=True):
+            index = bisect.bisect_left(self._marks[row.table], row.mark, lo=1) - 1
+            _add(sums[index], (row.table, namespace_kind(row.namespace)), row, pages)
+        for (number, thread, turn), added in zip(self._turns, sums, strict=True):
+            if number > turns:
+                break
+            updates, snapshots = dict(turn.updates), dict(turn.snapshots)
+            for place in updates.keys() - {key[1:] for key in added}:
+                added["", *place] = _Sum()  # Updated, but not stored in this turn.
+            for (table, namespace, name), total in sorted(added.items()):
+                # Counts go on a channel's first row alone, so that every column can be summed.
+                yield GrowthRow(
+                    case_id, thread, number, table, namespace, name,
+                    total.rows, total.logical, round(total.stored) or None, round(total.pages) or None,
+                    updates.pop((namespace, name), 0),
+                    snapshots.pop((namespace, name), 0),
+                    turn.steps if name == METADATA and not namespace else 0,
+                )  # fmt: skip
+
+
+def _add(sums: dict[tuple[str, str, str], _Sum], at: tuple[str, str], row: Row, pages: float) -> None:
+    """A row's channels share its stored bytes by their size. Its overhead is the last one's."""
+    share = (row.stored or 0) / (row.logical or 1)
+    for name, size in row.parts:
+        total = sums[*at, channel_kind(name)]
+        total.logical += size
+        total.stored += size * share
+        total.pages += size * share if pages else 0
+    total.rows += 1
+    total.pages += pages - (row.stored or 0) if pages else 0

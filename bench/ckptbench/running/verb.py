@@ -1,0 +1,64 @@
+"""`run`: options, to a grid, to a results folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ckptbench.case import Case
+from ckptbench.launching.lab import Lab
+from ckptbench.options import RunOptions
+from ckptbench.planning.grid import plan
+from ckptbench.results.folder import new_folder, require_unused, writing
+from ckptbench.running import resuming
+from ckptbench.running.runner import Runner, longest_first
+from ckptbench.running.schedule import Sampling
+
+if TYPE_CHECKING:
+    from ckptbench.growth.run import Run
+
+
+def run(*scenarios: str | Path, resume: bool = False, **options: Any) -> "Run":
+    """Measure a grid, and write its CSVs, plots and report. Options are the command line's:
+
+    >>> ckptbench.run("chat", turns=[25, 50], reducer="plain,delta:100", set={"size": 900})
+    """
+    result = measure(scenarios, RunOptions.of(options), resume=resume)
+    result.write_report()
+    return result
+
+
+def cases(scenarios: Sequence[str], options: RunOptions) -> list[Case]:
+    with Lab(options.postgres_url) as lab:
+        return plan(scenarios, options, lab).cases
+
+
+def measure(
+    scenarios: Sequence[str | Path],
+    options: RunOptions,
+    sampling: Sampling = Sampling(),  # noqa: B008 (it is frozen)
+    resume: bool = False,
+) -> "Run":
+    """`run` without the report."""
+    typed = [str(scenario) for scenario in scenarios]
+    if resume:
+        typed, options = resuming.recall(typed, options)
+    else:
+        require_unused(options.out)
+    with Lab(options.postgres_url) as lab:
+        grid = plan(typed, options, lab)
+        runner = Runner(grid, options, lab, sampling)
+        manifest = runner.manifest("run", typed)
+        folder = Path(str(options.out)) if resume else new_folder(options.out, "run")
+        with writing(folder) as tables:
+            done = resuming.finished(folder, manifest) if resume else set()
+            tables.keep(done)
+            manifest.write(folder)
+            try:
+                runner.run(longest_first([c for c in grid.cases if c.id not in done]), tables)
+            except BaseException as error:
+                error.add_note(f"To finish the run: ckptbench run --resume --out {folder}")
+                raise
+
+    from ckptbench.growth.run import Run  # After the timings: pandas is slow to import.
+
+    return Run(folder)

@@ -1,0 +1,179 @@
+"""The store of one case: made empty, watched as it grows, and removed."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from psycopg.conninfo import make_conninfo
+from psycopg.sql import SQL, Literal
+
+from ckptbench.case import Case
+from ckptbench.records import Address, Row
+from ckptbench.stores import postgres
+from ckptbench.stores.connecting import connect, with_settings
+from ckptbench.stores.delay import DelayedLink
+from ckptbench.stores.postgres import PostgresLedger
+from ckptbench.stores.servers import Servers
+from ckptbench.stores.sqlite import SqliteLedger
+
+Marks = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Footprint:
+    disk_bytes: int | None = None
+    wal_bytes: int | None = None
+    wal_file_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Position:
+    marks: Marks
+    """Where each table ends. A later row has a higher mark."""
+    used_bytes: int
+    """All that the case takes up, WAL included, for the budget."""
+
+
+class Scratch(contextlib.ExitStack):
+    """A saver's own store, such as the one in memory. Its rows are counted in the worker."""
+
+    address = Address()
+    tables: Sequence[str] = tuple(postgres.TABLES)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counted: list[Row] = []
+        self._used = 0
+
+    def begin(self) -> None:
+        """The saver has made its tables. Figures count from here."""
+
+    def position(self, counted: Sequence[Row] = ()) -> Position:
+        self._counted += [row._replace(mark=len(self._counted) + 1) for row in counted]
+        self._used += sum(row.logical for row in counted)
+        return Position(dict.fromkeys(self.tables, len(self._counted)), self._used)
+
+    def rows_after(self, marks: Marks) -> Iterable[Row]:
+        return self._counted[marks["writes"] :]
+
+    def footprint(self) -> Footprint:
+        return Footprint()
+
+    def room(self) -> int:
+        """The bytes that the machine could still give it."""
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 - self._used
+
+    def analyze(self) -> None:
+        """Bring the planner's statistics up to date, as a live database's would be."""
+
+    def flush(self) -> None:
+        """Write out what relaxed commits left behind, or a timed turn would pay for it."""
+
+    def delay(self, active: bool) -> None:
+        """Turn the case's network delay on or off."""
+
+
+def free_bytes() -> int:
+    return shutil.disk_usage(tempfile.gettempdir()).free
+
+
+class SqliteScratch(Scratch):
+    tables = ("checkpoints", "writes")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.file = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ckptbench-")))
+        self.file /= "store.db"
+        self.address = Address(str(self.file))
+
+    def begin(self) -> None:
+        # Opened first, so closed last: closing any handle on a file drops SQLite's locks on it.
+        self._handle = self.enter_context(self.file.open("rb"))
+        self.ledger = self.enter_context(contextlib.closing(SqliteLedger(self.file)))
+        self._empty = self.ledger.disk_bytes()
+
+    def position(self, counted: Sequence[Row] = ()) -> Position:
+        return Position(self.ledger.marks(), self.ledger.disk_bytes())
+
+    def rows_after(self, marks: Marks) -> Iterable[Row]:
+        return self.ledger.rows_after(marks)
+
+    def footprint(self) -> Footprint:
+        wal = Path(f"{self.file}-wal").stat().st_size
+        return Footprint(self.ledger.disk_bytes() - self._empty, wal_file_bytes=wal)
+
+    def room(self) -> int:
+        return free_bytes() - 8 * 2**20  # The WAL file, twice over.
+
+    def flush(self) -> None:
+        os.fsync(self._handle.fileno())
+
+
+class PostgresScratch(Scratch):
+    def __init__(self, servers: Servers, compression: str | None, rtt_ms: float | None) -> None:
+        super().__init__()
+        with contextlib.ExitStack() as opened:
+            conninfo, schema = opened.enter_context(servers.scratch())
+            self.ledger = PostgresLedger(opened.enter_context(connect(conninfo)), schema)
+            if compression and self.ledger.connection.info.server_version >= 140000:
+                conninfo = with_settings(conninfo, default_toast_compression=compression)
+            self._link = None
+            if rtt_ms:
+                self._link = opened.enter_context(DelayedLink(self.ledger.connection.info, rtt_ms))
+                conninfo = make_conninfo(conninfo, **self._link.parameters)
+            self.address = Address(conninfo, schema)
+            self.push(opened.pop_all())
+
+    def begin(self) -> None:
+        for table in self.ledger.tables.values():
+            quiet = "alter table {} set (autovacuum_enabled = off, toast.autovacuum_enabled = off)"
+            self.ledger.connection.execute(SQL(quiet).format(table))
+        self._empty = self.ledger.disk_bytes()
+        self._first_id, self._wal_start = self._now()
+
+    def _now(self) -> tuple[int, int]:
+        """The next transaction id, and the WAL position."""
+        query = """select pg_snapshot_xmax(pg_current_snapshot())::text::bigint,
+                          (pg_current_wal_insert_lsn() - '0/0')::bigint"""
+        next_id, wal = next(self.ledger.connection.execute(query, prepare=True))
+        return next_id, wal
+
+    def wal_bytes(self) -> int:
+        return self._now()[1] - self._wal_start
+
+    def position(self, counted: Sequence[Row] = ()) -> Position:
+        next_id, wal = self._now()
+        # Each stored byte is in the WAL as well, and the WAL's size is far cheaper to ask for.
+        used = 2 * (wal - self._wal_start)
+        return Position(dict.fromkeys(self.tables, next_id - self._first_id), used)
+
+    def rows_after(self, marks: Marks) -> Iterable[Row]:
+        # A row's xmin is the low 32 bits of its transaction's id.
+        mark = SQL("((xmin::text::bigint - {} + 1) & 4294967295)").format(Literal(self._first_id))
+        return self.ledger.rows(SQL("{} > {}").format(mark, Literal(marks["writes"])), mark)
+
+    def footprint(self) -> Footprint:
+        return Footprint(self.ledger.disk_bytes() - self._empty, self.wal_bytes())
+
+    def room(self) -> int:
+        return free_bytes() - 48 * 2**20  # A server with no room for a WAL segment stops.
+
+    def analyze(self) -> None:
+        before = self.wal_bytes()
+        tables = SQL(", ").join(self.ledger.tables.values())
+        self.ledger.connection.execute(SQL("analyze {}").format(tables))
+        self._wal_start += self.wal_bytes() - before  # The statistics are not the case's WAL.
+
+    def delay(self, active: bool) -> None:
+        if self._link:
+            self._link.active = active
+
+
+def open_scratch(case: Case, servers: Servers) -> Scratch:
+    if case.backend == "postgres":
+        return PostgresScratch(servers, case.compression, case.rtt_ms)
+    return SqliteScratch() if case.backend == "sqlite" else Scratch()

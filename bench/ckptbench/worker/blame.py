@@ -1,0 +1,45 @@
+"""Find the cause of a failed turn where the traceback does not show it."""
+
+import inspect
+import re
+from pathlib import Path
+
+from ckptbench.errors import AsyncOnly, Failure
+from ckptbench.worker import explain
+from ckptbench.worker.recorder import Recorder
+from ckptbench.worker.rig import Rig
+
+# As LangGraph says it of a node, and LangChain of a tool, a runnable and a middleware.
+_NEEDS_ASYNC = re.compile(
+    "No synchronous function|does not support sync invocation|Cannot invoke a coroutine"
+    "|Synchronous implementation of|only supported for async"
+)
+
+
+def blame(error: Exception, rig: Rig, recorder: Recorder) -> Exception:
+    if rig.case.api != "async" and _NEEDS_ASYNC.search(str(error)):
+        return AsyncOnly()
+    if explain.locate(error):
+        return error
+    for task in (task for tasks in recorder.last_tasks for task in tasks):
+        for channel, value in task.writes:
+            try:
+                rig.saver.serde.dumps_typed(value)
+            except Exception as cause:
+                remedy = "" if rig.case.serde == "pickle" else "; --serde pickle may store it"
+                return Failure(
+                    "error",
+                    f"{_writer(rig, task.name)} writes a value to `{channel}` that cannot be "
+                    f"serialized ({cause}){remedy}",
+                )
+    return error
+
+
+def _writer(rig: Rig, node: str) -> str:
+    bound = getattr(rig.graph.nodes.get(node), "bound", None)
+    function = getattr(bound, "func", None) or getattr(bound, "afunc", None)
+    if node.startswith("__") or not inspect.isfunction(function):
+        who = "`turn_input`" if node.startswith("__") else f"node `{node}`"
+        return f"{Path(explain.scenario_files[0]).name}: {who}"
+    code = function.__code__
+    return f"{Path(code.co_filename).name}:{code.co_firstlineno}: node `{node}`"

@@ -1,0 +1,40 @@
+"""Say where two states first differ, without quoting what they hold."""
+
+import contextlib
+import pickle
+from collections.abc import Iterable
+from typing import Any
+
+UNNAMED = "ckptbench-unnamed-"
+"""Starts the id of an expected message that was written without one, so that any id matches."""
+
+
+def difference(found: Any, expected: Any, path: str = "") -> str | None:
+    """None if they are equal, order included."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        if odd := found.keys() ^ expected.keys():
+            what = f"channel {min(odd)}" if not path else f"{path}: a key"
+            return f"{what} is {'missing' if min(odd, key=str) in expected else 'unexpected'}"
+        # Keys below the channel level are content.
+        return _first((found[k], v, f"{path}[…]" if path else k) for k, v in expected.items())
+    with contextlib.suppress(Exception):  # Arrays refuse to be a truth value.
+        if found is expected or found == expected:
+            return None
+    if path.endswith(".id") and str(expected).startswith(UNNAMED):
+        return None
+    if type(found) is not type(expected):
+        return f"{path} is a {type(found).__name__}, not a {type(expected).__name__}"
+    if isinstance(expected, list | tuple):
+        if len(found) != len(expected):
+            return f"{path} has {len(found):,} items, not {len(expected):,}"
+        return _first((found[i], item, f"{path}[{i}]") for i, item in enumerate(expected))
+    if fields := getattr(expected, "__dict__", None):
+        return _first((vars(found).get(k), v, f"{path}.{k}") for k, v in fields.items())
+    with contextlib.suppress(Exception):  # For NaN, arrays and objects without __eq__.
+        if pickle.dumps(found) == pickle.dumps(expected):
+            return None
+    return f"{path} has another value"
+
+
+def _first(pairs: Iterable[tuple[Any, Any, str]]) -> str | None:
+    return next(filter(None, (difference(*pair) for pair in pairs)), None)

@@ -1,0 +1,51 @@
+"""Turn an exception into one line that points at the user's own code."""
+
+import sysconfig
+import traceback
+from pathlib import Path
+
+from ckptbench.errors import AsyncOnly, Failure, ShortcutUnsafe
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+
+scenario_files: list[str] = []
+"""The user's own files, even where they are installed as a package."""
+
+
+def explain(error: BaseException) -> Exception:
+    """An exception that the host can unpickle and show."""
+    if isinstance(error, Failure | ShortcutUnsafe | AsyncOnly):
+        return error
+    return Failure("error", describe(error))
+
+
+def describe(error: BaseException) -> str:
+    message = error.msg if isinstance(error, SyntaxError) else str(error)
+    # Later lines, such as Pydantic's, tend to quote the values at fault.
+    first_line = message.strip().partition("\n")[0][:300]
+    what = f"{type(error).__name__}: {first_line}".removesuffix(": ")
+    where = locate(error) or (Path(scenario_files[-1]).name if scenario_files else "")
+    return f"{where}: {what}" if where else what
+
+
+def locate(error: BaseException) -> str:
+    """The innermost place in the user's code that an exception passed through."""
+    if isinstance(error, SyntaxError) and error.filename and _is_users(error.filename):
+        return f"{Path(error.filename).name}:{error.lineno}"
+    return innermost(traceback.extract_tb(error.__traceback__))
+
+
+def innermost(stack: traceback.StackSummary) -> str:
+    for frame in reversed(stack):
+        if _is_users(frame.filename):
+            within = "" if frame.name == "<module>" else f" in {frame.name}"
+            return f"{Path(frame.filename).name}:{frame.lineno}{within}"
+    return ""
+
+
+def _is_users(file: str) -> bool:
+    if file in scenario_files:
+        return True
+    path = Path(file)
+    return path.is_absolute() and not any(map(path.is_relative_to, [_PACKAGE, *_LIBRARIES]))

@@ -1,0 +1,217 @@
+"""The only module that touches LangGraph's private names, for every release from 1.0 on."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Protocol
+from unittest.mock import patch
+
+from langgraph.checkpoint.base import CheckpointTuple, get_checkpoint_metadata
+from langgraph.checkpoint.serde import jsonplus
+from langgraph.pregel import _algo, _executor, _loop
+
+CHECKPOINTER_KEY = "__pregel_checkpointer"
+_SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
+Writes = list[tuple[str, Any]]
+
+
+def _optional(module: str, name: str) -> Any:
+    try:
+        return getattr(importlib.import_module(module), name, None)
+    except ImportError:
+        return None
+
+
+# Each of these is None on a release that lacks it.
+DeltaChannel = _optional("langgraph.channels.delta", "DeltaChannel")
+TranscriptChannel = _optional("langgraph.channels.transcript", "TranscriptChannel")
+messages_batch_reducer = _optional("langgraph.graph.message", "_messages_delta_reducer")
+_Snapshot = _optional("langgraph.checkpoint.serde.types", "_DeltaSnapshot")
+_TranscriptWrite = _optional("langgraph.checkpoint.serde.types", "_TranscriptWrite")
+_TranscriptRef = _optional("langgraph.checkpoint.serde.types", "_TranscriptRef")
+_get_overwrite = _optional("langgraph.channels.binop", "_get_overwrite")
+MISSING = _optional("langgraph._internal._typing", "MISSING")
+
+
+def is_a(value: Any, kind: Any) -> bool:
+    return kind is not None and isinstance(value, kind)
+
+
+def is_overwrite(value: Any) -> bool:
+    return bool(_get_overwrite and _get_overwrite(value)[0])
+
+
+def is_messages_batch_reducer(reducer: Any) -> bool:
+    """LangGraph's own, or the copy of it that deepagents keeps."""
+    return getattr(reducer, "__name__", "") == "_messages_delta_reducer"
+
+
+def default_snapshot_frequency() -> int | None:
+    if DeltaChannel is None:
+        return None
+    return int(inspect.signature(DeltaChannel).parameters["snapshot_frequency"].default)
+
+
+def stored_pieces(value: Any) -> list[Any]:
+    """The objects that a saver serializes for one channel value."""
+    if is_a(value, _TranscriptWrite):
+        return [_TranscriptRef(value.transcript_id, value.head), *(e.value for e in value.entries)]
+    return [value]
+
+
+@dataclass(frozen=True)
+class Task:
+    """The writes of one node in one superstep."""
+
+    path: tuple[Any, ...]
+    name: str
+    writes: Writes
+    triggers: Sequence[str]
+
+
+def apply_step(channels: Mapping[str, Any], tasks: Sequence[Task]) -> None:
+    """Apply a superstep's writes in the order in which this release does."""
+    unversioned: Any = {"versions_seen": {}, "channel_versions": {}}
+    _algo.apply_writes(unversioned, channels, tasks, None, {})
+
+
+class Loop:
+    """One run of a graph or subgraph, from loading its checkpoint to its last step."""
+
+    def __init__(self, loop: Any) -> None:
+        self._loop = loop
+        self.specs: dict[str, Any] = loop.specs
+        self.channels: dict[str, Any] = loop.channels
+        self.nested: bool = loop.is_nested
+        self.namespace: str = loop.checkpoint_config["configurable"].get("checkpoint_ns", "")
+        self.began_empty = not loop.checkpoint["channel_versions"]
+        self.began_at = self.checkpoint_id
+
+    @property
+    def checkpoint_id(self) -> str:
+        return str(self._loop.checkpoint["id"])
+
+    def take_indexes(self, earlier: "Loop") -> None:
+        """Save rebuilding each message index. LangGraph checks an index before it uses one."""
+        for name, channel in self.channels.items():
+            if getattr(channel, "_idx", None) is not None:
+                channel._idx = earlier.channels[name]._idx
+
+    def snapshots(self) -> list[str]:
+        """The channels whose whole value the current checkpoint holds as a snapshot."""
+        values = self._loop.checkpoint["channel_values"]
+        return [name for name, value in values.items() if is_a(value, _Snapshot)]
+
+    def head(self) -> CheckpointTuple | None:
+        """What the saver would now give for this thread, if the run ended with nothing pending."""
+        loop = self._loop
+        moved = self.checkpoint_id != self.began_at
+        if loop.status != "done" or loop.checkpoint_pending_writes or not moved:
+            return None
+        keys = ("thread_id", "checkpoint_ns", "checkpoint_id")
+        return CheckpointTuple(
+            {"configurable": {key: loop.checkpoint_config["configurable"][key] for key in keys}},
+            loop.checkpoint,
+            get_checkpoint_metadata(loop.checkpoint_config, loop.checkpoint_metadata),
+            loop.prev_checkpoint_config,
+            [],
+        )
+
+
+class Watcher(Protocol):
+    def preparing(self, arguments: dict[str, Any]) -> None:
+        """A run is being built. Its `specs`, `checkpointer`, `store` and `cache` may be changed."""
+
+    def began(self, loop: Loop) -> None: ...
+
+    def stepped(self, loop: Loop, tasks: Sequence[Task]) -> None: ...
+
+    def checkpointed(self, loop: Loop, saved: bool) -> None: ...
+
+    def replayed(self, writes: int) -> None: ...
+
+
+class _Channels(dict[str, Any]):
+    """A run's channels, which `apply_writes` is given, with the way back to the run."""
+
+    loop: Loop
+
+
+def watch(watcher: Watcher) -> None:
+    """Report every run in this process. Nothing that a run reads or writes is altered."""
+
+    def prepare(original: Any, loop: Any, *args: Any, **kwargs: Any) -> None:
+        watcher.preparing(kwargs)
+        original(loop, *args, **kwargs)
+
+    def first(original: Any, loop: Any, **kwargs: Any) -> Any:
+        loop.channels = _Channels(loop.channels)
+        loop.channels.loop = Loop(loop)
+        watcher.began(loop.channels.loop)
+        return original(loop, **kwargs)
+
+    def apply(original: Any, checkpoint: Any, channels: _Channels, tasks: Any, *rest: Any) -> Any:
+        tasks = list(tasks)
+        updated = original(checkpoint, channels, tasks, *rest)
+        watcher.stepped(channels.loop, tasks)
+        return updated
+
+    def put(original: Any, loop: Any, metadata: Any) -> None:
+        pending = getattr(loop, "_put_checkpoint_fut", None)
+        original(loop, metadata)
+        saved = getattr(loop, "_put_checkpoint_fut", None) is not pending
+        watcher.checkpointed(loop.channels.loop, saved)
+
+    def replay(original: Any, channel: Any, writes: Sequence[Any]) -> None:
+        watcher.replayed(len(writes))
+        original(channel, writes)
+
+    _wrap(_loop.SyncPregelLoop, "__init__", prepare)
+    _wrap(_loop.AsyncPregelLoop, "__init__", prepare)
+    _wrap(_loop.PregelLoop, "_first", first)
+    _wrap(_loop.PregelLoop, "_put_checkpoint", put)
+    _wrap(_loop, "apply_writes", apply)
+    if DeltaChannel is not None:
+        _wrap(DeltaChannel, "replay_writes", replay)
+
+
+def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, wrapped)
+
+
+@contextlib.contextmanager
+def saving_inline() -> Iterator[None]:
+    """Make the sync API's saver calls at once. Handing them to threads takes longer than they do."""
+    submit = _executor.BackgroundExecutor.submit
+
+    def inline(executor: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
+        if getattr(call, "__name__", "") not in _SAVER_CALLS:
+            return submit(executor, call, *args, **kwargs)
+        done: Future[Any] = Future()
+        done.set_result(call(*args, **kwargs))
+        return done
+
+    with patch.object(_executor.BackgroundExecutor, "submit", inline):
+        yield
+
+
+encode_object: Callable[[Any], Any] = jsonplus._msgpack_default
+"""How the serializer encodes an object that msgpack does not know, such as a message."""
+
+
+def encoded_bytes(encoded: Any) -> bytes:
+    return jsonplus._msgpack_enc(encoded)
+
+
+def encoding_objects_with(encode: Callable[[Any], Any]) -> contextlib.AbstractContextManager[Any]:
+    return patch.object(jsonplus, "_msgpack_default", encode)

@@ -1,0 +1,116 @@
+"""The state that a thread should have: its own writes, folded through the original reducers."""
+
+import copy
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import convert_to_messages
+from langgraph.channels.ephemeral_value import EphemeralValue
+from langgraph.channels.untracked_value import UntrackedValue
+
+from ckptbench.kit.rewind import MAX_REWIND
+from ckptbench.worker import internals
+from ckptbench.worker.difference import UNNAMED
+from ckptbench.worker.internals import MISSING, Task
+from ckptbench.worker.recorder import Run, Step
+from ckptbench.worker.swap import as_plain, holds_messages, kind_of
+
+State = dict[str, Any]
+
+
+def original_channels(graph: Any) -> dict[str, Any]:
+    """The channels that hold a graph's lasting state. Call it before any swap."""
+    channels = {name: graph.channels[name] for name in graph.stream_channels_list}
+    return {
+        name: as_plain(channel) if kind_of(channel) == "transcript" else channel
+        for name, channel in channels.items()
+        if not isinstance(channel, UntrackedValue | EphemeralValue)
+    }
+
+
+def state_of(channels: Mapping[str, Any], names: Iterable[str]) -> State:
+    return {name: channels[name].get() for name in names if channels[name].is_available()}
+
+
+class Oracle:
+    """Follows one namespace of one thread. Nothing in it comes from the store."""
+
+    def __init__(self, originals: dict[str, Any]) -> None:
+        self.originals = originals
+        self.state: State = {}
+        """At the head, pending writes included."""
+        self.head: str | None = None
+        self._checkpoints: dict[str, State] = {}
+        self._at_head: dict[str, Any] = {}
+        self._ids = itertools.count()
+
+    def knows(self, checkpoint: str) -> bool:
+        return checkpoint in self._checkpoints
+
+    def at(self, checkpoint: str) -> State:
+        return state_of(self._channels(self._checkpoints[checkpoint]), self.originals)
+
+    def follow(self, run: Run) -> None:
+        loop = run.loop
+        # Going on with the same channels keeps the message index that they have built.
+        channels = self._at_head if loop.began_at == self.head else {}
+        channels = channels or self._channels(self._checkpoints.get(loop.began_at, {}))
+        self.head = loop.checkpoint_id
+        self._apply(channels, run.steps[: run.checkpointed])
+        self._checkpoints[self.head] = {name: _saved(channels[name]) for name in channels}
+        self._apply(channels, run.steps[run.checkpointed :])
+        self.state = state_of(channels, channels)
+        self._at_head = channels if run.checkpointed == len(run.steps) else {}
+        if len(self._checkpoints) > MAX_REWIND + 2:
+            del self._checkpoints[next(iter(self._checkpoints))]
+
+    def adopt(self, name: str, value: Any) -> None:
+        """Take a channel's value at the head as right."""
+        assert self.head is not None
+        self.state[name] = self._checkpoints[self.head][name] = value
+        self._at_head = {}
+
+    def _channels(self, saved: State) -> dict[str, Any]:
+        # Copied, because a reducer may change its left side in place.
+        return {
+            name: spec.from_checkpoint(_copied(saved.get(name, MISSING)))
+            for name, spec in self.originals.items()
+        }
+
+    def _apply(self, channels: dict[str, Any], steps: list[Step]) -> None:
+        for step in steps:
+            tasks = [self._named(task) for task in step()]
+            for name, channel in channels.items():
+                own = [replace(t, writes=[w for w in t.writes if w[0] == name]) for t in tasks]
+                if kind_of(channel) == "value" or any(task.writes for task in own):
+                    try:
+                        internals.apply_step({name: channel}, own)
+                    except Exception:
+                        # Such as removing a message that this state lacks. It now differs from
+                        # the live one, and the comparison decides which of them is at fault.
+                        continue
+
+    def _named(self, task: Task) -> Task:
+        """`add_messages` makes up a random id for a message that has none."""
+        writes = []
+        for name, value in task.writes:
+            channel = self.originals.get(name)
+            if channel and holds_messages(channel) and not internals.is_overwrite(value):
+                value = convert_to_messages(value if isinstance(value, list) else [value])
+                for message in value:
+                    if message.id is None:
+                        message.id = f"{UNNAMED}{next(self._ids)}"
+            writes.append((name, value))
+        return replace(task, writes=writes)
+
+
+def _saved(channel: Any) -> Any:
+    if kind_of(channel) == "delta":
+        return _copied(channel.get()) if channel.is_available() else MISSING
+    return _copied(channel.checkpoint())
+
+
+def _copied(value: Any) -> Any:
+    return value if value is MISSING else copy.copy(value)

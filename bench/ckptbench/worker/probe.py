@@ -1,0 +1,50 @@
+"""Questions that the host asks before any work."""
+
+import inspect
+import sys
+from pathlib import Path
+
+from ckptbench.case import Source, Workload, digest
+from ckptbench.errors import Failure
+from ckptbench.records import Outline
+from ckptbench.worker import loader, network, savers
+from ckptbench.worker.swap import kind_of
+from ckptbench.worker.waiter import Waiter
+
+# These start no thread and open nothing when imported, so a process may fork afterwards.
+_SLOW_IMPORTS = ("langchain.agents", "deepagents", "ckptbench.kit.model")
+
+
+def parameters(source: Source, allow_network: bool) -> Outline:
+    if not allow_network:
+        network.forbid()
+    module = loader.load_module(source)
+    build = loader.builder(module, source)
+    declared = inspect.signature(build).parameters.values() if build else ()
+    simple = str | int | float | None
+    return Outline(
+        defaults={p.name: p.default for p in declared if isinstance(p.default, simple)},
+        digest=digest(Path(str(module.__file__)).read_bytes()),
+        imports=tuple(name for name in _SLOW_IMPORTS if name in sys.modules),
+    )
+
+
+def reducer_channels(workload: Workload, allow_network: bool) -> set[str]:
+    """Build the scenario as a case would, and name the channels that can be swapped."""
+    if not allow_network:
+        network.forbid()
+    try:
+        scenario = loader.load(workload, Waiter())
+        scenario.turn_input(0, 0)
+        scenario.thread_config(0)
+    finally:
+        network.raise_if_attempted()
+    graphs = [scenario.graph, *dict(scenario.graph.get_subgraphs(recurse=True)).values()]
+    channels = [item for graph in graphs for item in getattr(graph, "channels", {}).items()]
+    return {name for name, channel in channels if kind_of(channel) != "value"}
+
+
+def factory(source: Source) -> None:
+    with network.exempt():
+        if not callable(savers.find_factory(source)):
+            raise Failure("error", f"{source.name} is not a function that makes a saver")

@@ -1,0 +1,89 @@
+"""Note what each run of a graph writes, as it happens."""
+
+import contextlib
+import copy
+import pickle
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ckptbench.records import Turn, namespace_kind
+from ckptbench.worker.internals import Loop, Task
+from ckptbench.worker.swap import kind_of
+
+Step = Callable[[], list[Task]]
+"""Gives a superstep's writes as they were when made, whatever changed them in place since."""
+
+
+@dataclass
+class Run:
+    loop: Loop
+    graph: str
+    steps: list[Step] = field(default_factory=list)
+    checkpointed: int = 0
+    """How many steps the last checkpoint includes. Later ones are pending writes."""
+
+
+class Recorder:
+    """A watcher that keeps the runs of some graphs, and counts the updates of all."""
+
+    def __init__(self, graphs: dict[str, Any], prepare: Callable[[dict[str, Any]], None]) -> None:
+        self._names = {id(graph.channels): name for name, graph in graphs.items()}
+        self._state = {name: set(graph.stream_channels_list) for name, graph in graphs.items()}
+        self.preparing = prepare
+        self.reset()
+
+    def reset(self) -> None:
+        self.runs: dict[Loop, Run] = {}
+        self.turn = Turn()
+        self.last_tasks: list[Sequence[Task]] = []
+        self.seconds = 0.0
+        """Spent here, to be taken off a timed turn."""
+        self.replays = 0
+        self.on_root: Callable[[Loop], None] | None = None
+
+    def began(self, loop: Loop) -> None:
+        name = self._names.get(id(loop.specs))
+        if name is not None and loop.nested == bool(name):
+            self.runs[loop] = Run(loop, name)
+            if self.on_root and not name:
+                self.on_root(loop)
+
+    def stepped(self, loop: Loop, tasks: Sequence[Task]) -> None:
+        start = time.perf_counter()
+        self.last_tasks.append(tasks)
+        kind = namespace_kind(loop.namespace)
+        written = {name for task in tasks for name, _ in task.writes}
+        self.turn.updates.update(
+            (kind, name) for name in written if kind_of(loop.specs.get(name)) != "value"
+        )
+        if run := self.runs.get(loop):
+            state = self._state[run.graph]
+            kept = [
+                Task(t.path, t.name, [w for w in t.writes if w[0] in state], t.triggers)
+                for t in tasks
+            ]
+            run.steps.append(_frozen(kept))
+            self.turn.steps += not loop.nested
+        self.seconds += time.perf_counter() - start
+
+    def checkpointed(self, loop: Loop, saved: bool) -> None:
+        if run := self.runs.get(loop):
+            run.checkpointed = len(run.steps)
+        if saved:
+            self.turn.snapshots.update((namespace_kind(loop.namespace), n) for n in loop.snapshots())
+
+    def replayed(self, writes: int) -> None:
+        self.replays += writes
+
+
+def _frozen(tasks: list[Task]) -> Step:
+    # Pickling is ten times as quick as a deep copy, but fails for classes made in a function.
+    try:
+        pickled = pickle.dumps([task.writes for task in tasks])
+    except Exception:
+        with contextlib.suppress(Exception):  # The saver will say what it cannot serialize.
+            tasks = [replace(task, writes=copy.deepcopy(task.writes)) for task in tasks]
+        return lambda: tasks
+    return lambda: [replace(t, writes=w) for t, w in zip(tasks, pickle.loads(pickled), strict=True)]

@@ -1,0 +1,138 @@
+"""A case's graph, with its reducers swapped, on its real saver."""
+
+import random
+import time
+from typing import Any
+
+from langgraph.cache.memory import InMemoryCache
+from langgraph.store.memory import InMemoryStore
+
+from ckptbench.errors import Failure
+from ckptbench.records import Expected, Job
+from ckptbench.worker import internals, loader, network, savers
+from ckptbench.worker.difference import difference
+from ckptbench.worker.oracle import State, original_channels
+from ckptbench.worker.swap import kind_of, swap
+from ckptbench.worker.waiter import Waiter
+
+
+class Rig:
+    def __init__(self, job: Job) -> None:
+        case = self.case = job.case
+        self.waiter = Waiter()
+        self._async = case.api == "async"
+        if not job.allow_network:
+            network.forbid()
+        random.seed(case.seed)  # Channel versions hold a random number, which costs bytes.
+        self.scenario = loader.load(case.workload, self.waiter)
+        self.graph = self.scenario.graph
+        self.seeds = range(case.seed, case.seed + case.threads)
+        self.configs = [self.scenario.thread_config(seed) for seed in self.seeds]
+        self.thread_ids = [config["configurable"]["thread_id"] for config in self.configs]
+        if len(set(self.thread_ids)) < case.threads:
+            raise Failure("error", "`config(seed)` must give each seed a thread_id of its own")
+
+        subgraphs = {
+            name: graph
+            for name, graph in self.graph.get_subgraphs(recurse=True)
+            if hasattr(graph, "channels")
+        }
+        # Other subgraphs start empty at each call, and hand what they make to their parent.
+        self.stateful = {"": self.graph} | {
+            name: graph for name, graph in subgraphs.items() if graph.checkpointer is True
+        }
+        self.originals = {name: original_channels(graph) for name, graph in self.stateful.items()}
+        for graph in (self.graph, *subgraphs.values()):
+            swap(graph.channels, case.reducer, case.workload.channels)
+
+        if case.factory:
+            self.saver = savers.open_custom(case.factory, self.waiter, case.api or "sync")
+        else:
+            self.saver = savers.open_saver(
+                case.backend, job.address, self.waiter, case.api or "sync"
+            )
+        savers.use_serde(self.saver, case.serde, job.aes_key)
+        self.saver.measured_by_ckptbench = True  # Survives the copies that LangGraph makes.
+        self.graph.checkpointer = self.saver
+        self._stand_ins = {"store": InMemoryStore(), "cache": InMemoryCache()}
+        self._require_transcript_support([self.graph, *subgraphs.values()])
+
+    def _require_transcript_support(self, graphs: list[Any]) -> None:
+        if any(kind_of(c) == "transcript" for graph in graphs for c in graph.channels.values()):
+            if not savers.supports_transcripts(self.saver):
+                saver = type(self.saver).__name__
+                raise Failure("unsupported", f"{saver} cannot store a TranscriptChannel")
+        elif self.case.reducer == "transcript":
+            raise Failure("unsupported", "the graph has no message channel")
+
+    def prepare(self, arguments: dict[str, Any]) -> None:
+        """Reach the graphs that cannot be seen from outside, such as one called by a tool."""
+        swap(arguments["specs"], self.case.reducer, self.case.workload.channels)
+        saver = arguments["checkpointer"]
+        if saver and not hasattr(saver, "measured_by_ckptbench"):
+            arguments["checkpointer"] = self.saver
+        # A long-term store or a node cache that the graph brought may be production's.
+        for name, stand_in in self._stand_ins.items():
+            if arguments.get(name) is not None and type(arguments[name]) is not type(stand_in):
+                arguments[name] = stand_in
+
+    def config(self, thread: int, checkpoint: str | None = None, **more: Any) -> dict[str, Any]:
+        config = self.configs[thread]
+        at = {"checkpoint_ns": "", "checkpoint_id": checkpoint} if checkpoint else {}
+        return {**config, "configurable": {**config["configurable"], **at, **more}}
+
+    def invoke(self, thread: int, value: Any, checkpoint: str | None, saver: Any) -> float:
+        """Run one turn on `saver`, and give the seconds that it took."""
+        config = self.config(thread, checkpoint)
+        options: dict[str, Any] = {"durability": self.case.durability}
+        if self.scenario.context:
+            options["context"] = self.scenario.context(self.seeds[thread])
+        self.graph.checkpointer = saver
+        try:
+            return self._timed(self._method("invoke"), value, config, **options)
+        finally:
+            self.graph.checkpointer = self.saver
+
+    def time_restore(self, thread: int, checkpoint: str | None = None) -> float:
+        return self._timed(self._method("get_state"), self.config(thread, checkpoint))
+
+    def time_history(self, thread: int) -> float:
+        history = self._method("get_state_history")
+        return self._timed(lambda: self.waiter.collect(history(self.config(thread))))
+
+    def read(
+        self, thread: int, graph: str = "", namespace: str = "", checkpoint: str | None = None
+    ) -> State:
+        """The lasting state, as the real saver restores it."""
+        inner = {"checkpoint_ns": namespace, internals.CHECKPOINTER_KEY: self.saver}
+        config = self.config(thread, checkpoint, **(inner if graph else {}))
+        values = self.waiter.wait(self._method("get_state", graph)(config)).values
+        if isinstance(only := self.stateful[graph].stream_channels_asis, str):
+            values = {} if values is None else {only: values}
+        return {name: value for name, value in values.items() if name in self.originals[graph]}
+
+    def differs(self, restored: State, expected: State) -> str | None:
+        """The serializer may change a value's form, as from tuple to list; that is no fault."""
+        if difference(restored, expected) is None:
+            return None
+        return difference(self._round_trip(restored), self._round_trip(expected))
+
+    def verify(self, expectations: list[Expected]) -> None:
+        for expected in expectations:
+            place = (expected.thread, expected.graph, expected.namespace)
+            restored = self.read(*place)
+            if found := self.differs(restored, self.saver.serde.loads_typed(expected.values)):
+                raise Failure("wrong_state", f"restored state differs from its writes: {found}")
+            if found := difference(self.read(*place), restored):
+                raise Failure("wrong_state", f"two restores of one checkpoint differ: {found}")
+
+    def _round_trip(self, state: State) -> Any:
+        return self.saver.serde.loads_typed(self.saver.serde.dumps_typed(state))
+
+    def _method(self, name: str, graph: str = "") -> Any:
+        return getattr(self.stateful[graph], f"a{name}" if self._async else name)
+
+    def _timed(self, call: Any, *args: Any, **kwargs: Any) -> float:
+        start = time.perf_counter()
+        self.waiter.wait(call(*args, **kwargs))
+        return time.perf_counter() - start

@@ -1,0 +1,87 @@
+"""Import LangGraph once, then fork a fresh worker for each request of the host."""
+
+import contextlib
+import importlib
+import os
+import pkgutil
+import signal
+from collections.abc import Iterable
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from typing import Any, NoReturn
+
+from ckptbench.worker.explain import explain
+
+_LIBRARIES = (
+    "langgraph.checkpoint.sqlite.aio",
+    "langgraph.checkpoint.postgres.aio",
+    "ckptbench.worker.session",
+    "ckptbench.worker.probe",
+)
+
+
+def main(descriptor: int) -> None:
+    host = Connection(descriptor)
+    workers: set[int] = set()
+    _preload(_LIBRARIES)
+    try:
+        while True:
+            verb, argument = host.recv()
+            if verb == "preload":
+                _preload(argument)
+                host.send(None)
+            elif verb == "fork":
+                pid = _fork(host)
+                workers.add(pid)
+                host.send(pid)
+            else:
+                workers.remove(argument)
+                host.send(_end(argument))
+    except (EOFError, OSError):
+        # The host is gone, however it went: leave no worker behind.
+        for pid in workers:
+            _end(pid)
+        os._exit(0)
+
+
+def _preload(modules: Iterable[str]) -> None:
+    for module in modules:
+        # A missing library is reported by the worker that needs it.
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+
+
+def _fork(host: Connection) -> int:
+    with Connection(recv_handle(host)) as line:
+        pid = os.fork()
+        if pid == 0:
+            host.close()
+            _serve(line)
+    os.setpgid(pid, pid)
+    return pid
+
+
+def _end(pid: int) -> int:
+    """Kill a worker and what it started. Its id is still ours, as it has not been waited for."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _serve(line: Connection) -> NoReturn:
+    """Answer calls: `module:name`, or a method of the object that an earlier call kept."""
+    subject: Any = None
+    try:
+        os.dup2(1, 2)  # What a graph prints may be conversation content; it goes nowhere.
+        while True:
+            target, arguments, keep = line.recv()
+            try:
+                call = pkgutil.resolve_name(target) if ":" in target else getattr(subject, target)
+                result = call(*arguments)
+                if keep:
+                    subject, result = result, None
+            except BaseException as error:
+                result = explain(error)
+            line.send(result)
+    finally:
+        os._exit(0)

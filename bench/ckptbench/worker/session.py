@@ -1,0 +1,179 @@
+"""One case inside its worker. The host calls these methods, a turn at a time."""
+
+import contextlib
+import functools
+import gc
+import resource
+import sys
+import tracemalloc
+from random import Random
+
+from ckptbench.case import DATABASES
+from ckptbench.errors import Failure
+from ckptbench.kit.rewind import Rewind
+from ckptbench.records import Channel, Expected, Job, Milestone, Timing, Turn
+from ckptbench.worker import internals, network, savers
+from ckptbench.worker.auditor import Auditor
+from ckptbench.worker.blame import blame
+from ckptbench.worker.counter import RowCounter
+from ckptbench.worker.lanes import Lanes
+from ckptbench.worker.recorder import Recorder
+from ckptbench.worker.rig import Rig
+from ckptbench.worker.shortcuts import Mirror
+from ckptbench.worker.swap import kind_of, reducer_of
+
+_AUDIT_EVERY = 256
+_OLD_CHECKPOINTS = 20
+_YOUNG_COLLECTIONS = 30
+
+
+class Session:
+    def __init__(self, job: Job) -> None:
+        self._rig = rig = Rig(job)
+        # A full collection takes as long as the process's heap is large, which says nothing of
+        # the store. So those run only between timings, and pass over what is loaded by now.
+        gc.freeze()
+        gc.set_threshold(*gc.get_threshold()[:2], 2**30)
+        self._recorder = Recorder(rig.stateful, rig.prepare)
+        internals.watch(self._recorder)
+        self._counter = None if job.case.backend in DATABASES else RowCounter(rig.saver)
+        self._address = job.address
+        self._mirror = None
+        if job.shortcuts:
+            wide = job.case.backend == "postgres" and job.case.api != "async"
+            self._mirror = Mirror(rig.saver, Lanes(rig.saver, self._lane) if wide else None)
+        self._relaxed = False
+        self._auditors = [Auditor(rig, i, job.shortcuts) for i in range(job.case.threads)]
+
+    def advance(self, thread: int, calm: bool) -> Turn:
+        """An untimed turn. A calm one leaves nothing for a timed one after it to clear up."""
+        if self._mirror is None:
+            return self._turn(thread, through_mirror=False)[0]
+        self._relax(not calm)
+        turn, _ = self._turn(thread, through_mirror=True)
+        done = len(self._auditors[thread].heads)
+        # Often at first, so that a graph that needs the slow path has wasted little.
+        due = done.bit_count() == 1 or done % _AUDIT_EVERY == 0
+        if due:
+            self._auditors[thread].audit()
+        if due or calm:
+            self._audit_memo()
+        return turn
+
+    def time(self, thread: int, restores: int) -> Turn:
+        """A turn, then restores of its head, through the real saver with stock settings."""
+        self._relax(False)
+        turn, seconds = self._turn(thread, through_mirror=False)
+        turn.samples.append(Timing("turn", seconds * 1000))
+        replays = "delta" in map(kind_of, self._rig.graph.channels.values())
+        for _ in range(restores):
+            self._recorder.reset()
+            ms = self._rig.time_restore(thread) * 1000
+            turn.samples.append(Timing("restore", ms, self._recorder.replays if replays else None))
+        return turn
+
+    def warm_up(self, thread: int, reads: int) -> None:
+        for _ in range(reads):
+            self._rig.time_restore(thread)
+
+    def milestone(self) -> Milestone:
+        self._audit_memo()
+        rig, dump = self._rig, self._rig.saver.serde.dumps_typed
+        total, sizes = 0, dict.fromkeys(rig.originals[""], 0)
+        for auditor in self._auditors:
+            state = auditor.audit()
+            total += len(dump(state)[1])
+            for name, value in state.items():
+                sizes[name] += len(dump(value)[1])
+        channels = [
+            Channel(
+                name,
+                kind_of(rig.graph.channels[name]),
+                getattr(rig.graph.channels[name], "snapshot_frequency", None),
+                size,
+                getattr(reducer_of(rig.originals[""][name]), "__name__", ""),
+            )
+            for name, size in sizes.items()
+        ]
+        return Milestone(total, tuple(channels))
+
+    def old_restore(self) -> list[Timing]:
+        heads = self._auditors[0].heads
+        old = Random(len(heads)).choices(heads[:-1] or heads, k=_OLD_CHECKPOINTS)
+        return [Timing("old_restore", self._rig.time_restore(0, at) * 1000) for at in old]
+
+    def history(self) -> list[Timing]:
+        return [Timing("history", self._rig.time_history(0) * 1000)]
+
+    def memory(self) -> tuple[int, int]:
+        """The peak of one restore, and of the worker so far. Tracing is slow, so never timed."""
+        rss = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        tracemalloc.start()
+        self._rig.time_restore(0)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return peak, rss * (1 if sys.platform == "darwin" else 1024)
+
+    def expectations(self) -> list[Expected]:
+        self._audit_memo()
+        return [expected for auditor in self._auditors for expected in auditor.expectations()]
+
+    def verify(self, expectations: list[Expected]) -> None:
+        self._rig.verify(expectations)
+
+    def close(self) -> None:
+        with network.exempt():
+            self._rig.waiter.close()
+
+    def _lane(self) -> object:
+        # Its commits are flushed with the next one that waits for the disk.
+        saver = savers.open_saver("postgres", self._address, self._rig.waiter)
+        savers.relax_commits("postgres", saver, self._rig.waiter, True)
+        return saver
+
+    def _audit_memo(self) -> None:
+        if self._mirror:
+            self._mirror.memo.audit()
+
+    def _relax(self, relaxed: bool) -> None:
+        if relaxed != self._relaxed:
+            savers.relax_commits(self._rig.case.backend, self._rig.saver, self._rig.waiter, relaxed)
+            self._relaxed = relaxed
+
+    def _turn(self, thread: int, through_mirror: bool) -> tuple[Turn, float]:
+        rig, recorder, auditor = self._rig, self._recorder, self._auditors[thread]
+        mirror = self._mirror if through_mirror else None
+        recorder.reset()
+        if mirror:
+            recorder.on_root = functools.partial(mirror.began, rig.thread_ids[thread])
+        if gc.get_count()[2] >= _YOUNG_COLLECTIONS:
+            gc.collect()
+        try:
+            value, start = rig.scenario.turn_input(len(auditor.heads), rig.seeds[thread]), None
+            if isinstance(value, Rewind):
+                if value.turns >= len(auditor.heads):
+                    raise Failure("error", "`turn_input` rewinds to before the first turn")
+                value, start = value.input, auditor.heads[-1 - value.turns]
+            with mirror.active() if mirror else contextlib.nullcontext():
+                seconds = rig.invoke(thread, value, start, (mirror or rig).saver) - recorder.seconds
+        except Exception as error:
+            raise blame(error, rig, recorder) from None
+        finally:
+            network.raise_if_attempted()
+        turn, runs = recorder.turn, list(recorder.runs.values())
+        auditor.follow(runs, snapshotted=through_mirror and bool(turn.snapshots))
+        if self._mirror:
+            self._mirror.remember(rig.thread_ids[thread], runs[0].loop)
+        if self._counter:
+            turn.rows = self._counter.drain()
+        return turn, seconds
+
+
+def verify(job: Job, expectations: list[Expected]) -> None:
+    """In a new process, which has only the store to go on."""
+    Rig(job).verify(expectations)
+
+
+def first_restore(job: Job) -> list[Timing]:
+    """In a new process, with the libraries imported and the saver connected."""
+    return [Timing("first_restore", Rig(job).time_restore(0) * 1000)]

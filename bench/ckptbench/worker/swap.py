@@ -1,0 +1,91 @@
+"""Change how a graph's channels are stored, from outside."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langgraph.channels.binop import BinaryOperatorAggregate
+from langgraph.graph.message import add_messages
+
+from ckptbench.case import snapshot_frequency
+from ckptbench.errors import Failure
+from ckptbench.worker import internals
+from ckptbench.worker.internals import MISSING, DeltaChannel, TranscriptChannel, is_a
+
+
+def kind_of(channel: Any) -> str:
+    if is_a(channel, DeltaChannel):
+        return "delta"
+    if is_a(channel, TranscriptChannel):
+        return "transcript"
+    return "plain" if isinstance(channel, BinaryOperatorAggregate) else "value"
+
+
+def reducer_of(channel: Any) -> Any:
+    if kind_of(channel) == "transcript":
+        return add_messages
+    return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
+
+
+def holds_messages(channel: Any) -> bool:
+    reducer = reducer_of(channel)
+    return reducer is add_messages or internals.is_messages_batch_reducer(reducer)
+
+
+def swap(channels: dict[str, Any], reducer: str, only: Sequence[str] = ()) -> None:
+    """Give each channel that has a reducer the form that `reducer` names. Safe to repeat."""
+    if reducer != "as-is":
+        convert = _converter(reducer)
+        for name, channel in channels.items():
+            if kind_of(channel) != "value" and (not only or name in only):
+                channels[name] = convert(channel)
+                channels[name].key = name
+
+
+@functools.cache
+def _converter(reducer: str) -> Callable[[Any], Any]:
+    if reducer == "plain":
+        return as_plain
+    if reducer == "transcript":
+        if TranscriptChannel is None:
+            raise Failure("unsupported", "this release has no TranscriptChannel")
+        return _as_transcript
+    if DeltaChannel is None:
+        raise Failure("unsupported", "this release has no DeltaChannel")
+    frequency = snapshot_frequency(reducer) or internals.default_snapshot_frequency()
+    return functools.partial(_as_delta, frequency)
+
+
+def as_plain(channel: Any) -> Any:
+    if kind_of(channel) == "plain":
+        return channel
+    if holds_messages(channel):
+        return BinaryOperatorAggregate(list, add_messages)  # type: ignore[arg-type]
+    return BinaryOperatorAggregate(channel.typ, lambda old, new: channel.reducer(old, [new]))
+
+
+def _as_transcript(channel: Any) -> Any:
+    convert = holds_messages(channel) and kind_of(channel) != "transcript"
+    return TranscriptChannel(list) if convert else channel
+
+
+def _as_delta(frequency: int | None, channel: Any) -> Any:
+    if kind_of(channel) == "delta":
+        if channel.snapshot_frequency == frequency:
+            return channel
+        reducer, empty = channel.reducer, channel.typ
+    elif holds_messages(channel):
+        reducer, empty = internals.messages_batch_reducer, list
+    else:
+        reducer = functools.partial(_fold, channel.operator)
+        # A plain channel whose type has no empty value, such as `int | None`, starts as its
+        # first write. DeltaChannel would call the type.
+        starts_empty = channel.from_checkpoint(MISSING).is_available()
+        empty = channel.typ if starts_empty else lambda: MISSING
+    return DeltaChannel(reducer, empty, snapshot_frequency=frequency)
+
+
+def _fold(operator: Callable[[Any, Any], Any], state: Any, writes: Sequence[Any]) -> Any:
+    if state is MISSING:
+        return functools.reduce(operator, writes)
+    return functools.reduce(operator, writes, state)
