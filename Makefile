@@ -14,12 +14,13 @@ $(READY): pyproject.toml requirements.txt
 	test -x $(BIN)/uv || { $(PYTHON) -m venv $(VENV) && \
 		$(BIN)/python -m pip install --quiet $$(grep '^uv==' requirements.txt); }
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -r requirements.txt -e .
+	$(BIN)/python -m compileall -q bench
 	touch $@
 
 # `append` makes two updates a turn, so delta:1000 snapshots at turns 500 and 1,000.
 bench: $(READY)
 	$(BIN)/ckptbench run append chat chain --durability sync,async,exit \
-		--turns append=125,250,500,1000 --turns chain=1,2,4,8 $(ARGS)
+		--turns append=250,500,1000 --turns chat=50,100,200 --turns chain=1,2,4 $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -n 2

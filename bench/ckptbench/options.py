@@ -56,7 +56,9 @@ class LabOptions(Options):
     python: str | Path | None = option("Measure inside this environment of yours.", "PATH")
     allow_network: bool = option("Let graph code open network connections.", default=False)
     jobs: int | str | None = option("Cases side by side. [default: the cores, up to 4]", "N")
-    out: str | Path | None = option("A new folder for the results. [default: under results/]", "DIR")
+    out: str | Path | None = option(
+        "A new folder for the results. [default: under results/]", "DIR"
+    )
     quiet: bool = option("Show no progress.", default=False)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ckptbench.case import Case, Value
+from ckptbench.case import Case, Source, Value
 
 # Bytes of a checkpoint row that belong to no channel.
 STRUCTURE = "(checkpoint)"
@@ -132,6 +132,38 @@ class Channel:
 class Milestone:
     state_bytes: int
     channels: tuple[Channel, ...]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where checks run."""
+
+    backend: str
+    factory: Source | None
+    address: Address
+
+
+class Verdict(NamedTuple):
+    check: str
+    status: str
+    detail: str = ""
+
+
+class Fault(NamedTuple):
+    """A change to state, delivered in one way, that went wrong; and the shortest way to see it."""
+
+    delivery: str
+    change: str
+    steps: int
+    story: str
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    checks: dict[str, tuple[str, float]]
+    """By name: what passing means, and the seconds allowed."""
+    deliveries: dict[str, str]
+    changes: dict[str, str]
 
 
 @dataclass(frozen=True)

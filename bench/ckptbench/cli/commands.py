@@ -23,7 +23,7 @@ app = typer.Typer(
 Scenarios = Annotated[
     list[str] | None,
     typer.Argument(
-        help="Built-in names, FILE.py[:name], module:name or langgraph.json[:name]. [default: chat]",
+        help="Built-in names, FILE.py[:name], module:name or langgraph.json. [default: chat]",
         metavar="[SCENARIO]...",
         show_default=False,
     ),

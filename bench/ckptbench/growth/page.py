@@ -20,7 +20,7 @@ _BRIEF = ("logical_bytes", "disk_bytes", "doubling_ratio", "restore_p50_ms", "re
 _REQUESTED = ("first_restore_ms", "old_restore_ms", "history_ms", "peak_memory_bytes")
 _WINDOW = "Timings at N turns come from positions between N/2 and N."
 _CAPTIONS = {
-    "growth": "Logical bytes: the payload before compression, without indexes. Steps are snapshots.",
+    "growth": "Logical bytes: the payload before compression, no indexes. Steps are snapshots.",
     "doubling": "How many times larger a thread is when it is twice as long.",
     "restore": f"graph.get_state on the head. {_WINDOW} Bands are 95% confidence intervals.",
     "sawtooth": "The median at each timed position. A delta restore replays the writes since its "
@@ -54,13 +54,17 @@ def run_page(run: "Run") -> Page:
 def problem_sections(rows: pd.DataFrame) -> list[Section]:
     problems = rows[rows["status"] != "ok"].drop_duplicates(["case", "status"])
     columns = [CASE, Column("status", "status"), Column("detail", "why")]
-    return [Section("Cases that are not ok", tables=[Table(problems, columns, True)])] * (len(problems) > 0)
+    return [Section("Cases that are not ok", tables=[Table(problems, columns, True)])] * (
+        len(problems) > 0
+    )
 
 
 def notes(run: "Run") -> list[str]:
     manifest, found = run.manifest, list(run.manifest.notes)
     if left := len(set(manifest.cases) - set(run.summary["case_id"])):
-        found.append(f"The run was cut short with {plural(left, 'case')} to go; --resume finishes it.")
+        found.append(
+            f"The run was cut short with {plural(left, 'case')} to go; --resume finishes it."
+        )
     if manifest.postgres and not manifest.postgres.private:
         found.append("On a given server, WAL is an upper bound: other sessions' WAL counts too.")
     return found
@@ -84,7 +88,9 @@ def _scenario(run: "Run", rows: pd.DataFrame, suffix: str) -> Section:
     heading = f"{rows['scenario'].iloc[0]}, per thread"
     heading += f" at {plural(lengths[0], 'turn')}" * (len(lengths) == 1)
     params = [f"Parameters: {text}" for text in rows["params"].unique()[:1] if text]
-    return Section(heading, params * (rows["params"].nunique() == 1), [Table(last, columns, True)], plots)
+    return Section(
+        heading, params * (rows["params"].nunique() == 1), [Table(last, columns, True)], plots
+    )
 
 
 def _draw(name: str, run: "Run", rows: pd.DataFrame) -> Any:

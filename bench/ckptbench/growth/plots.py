@@ -81,7 +81,9 @@ def doubling(_: "Run", rows: pd.DataFrame) -> Figure:
     for panel in figure.axes:
         panel.axhline(2, color=GREY, linestyle=":", linewidth=1, label="linear")
         panel.axhline(4, color=GREY, linestyle="--", linewidth=1, label="quadratic")
-    return _finish(figure, rows.dropna(subset="doubling_ratio"), "doubling ratio", lambda r: f"{r:g}")
+    return _finish(
+        figure, rows.dropna(subset="doubling_ratio"), "doubling ratio", lambda r: f"{r:g}"
+    )
 
 
 def restore(_: "Run", rows: pd.DataFrame) -> Figure:
@@ -121,18 +123,26 @@ def where(run: "Run", rows: pd.DataFrame) -> Figure:
     last = usual(rows, "durability", "async").groupby("case_id", sort=False).tail(1)
     last = last.assign(case=names(last, always=["reducer", "backend"])).head(2 * _MOST_PANELS)
     parts = last[["case_id", "turns", "case"]].merge(run.channels)
-    channel = parts["channel"].where(parts["namespace"] == "", parts["namespace"] + "/" + parts["channel"])
-    parts["part"] = channel.where(parts["channel"].str.startswith("("), channel + " in " + parts["table"])
+    channel = parts["channel"].where(
+        parts["namespace"] == "", parts["namespace"] + "/" + parts["channel"]
+    )
+    parts["part"] = channel.where(
+        parts["channel"].str.startswith("("), channel + " in " + parts["table"]
+    )
     table = parts.groupby(["case", "part"], sort=False)["logical_bytes"].sum().unstack(fill_value=0)
     length = plural(last["turns"].max(), "turn")
-    return shares(f"{rows['scenario'].iloc[0]}: where are the bytes at {length}?", table.loc[last["case"]])
+    return shares(
+        f"{rows['scenario'].iloc[0]}: where are the bytes at {length}?", table.loc[last["case"]]
+    )
 
 
 def _across(rows: pd.DataFrame, axis: str, question: str, timing: str) -> Figure:
     """For each setting, a panel of bytes and one of a timing, by `axis` and reducer."""
     rows = rows[rows["turns"] == rows["turns"].max()]
     groups = _split(rows, axis)
-    titles = [f"{title}, {plural(rows['turns'].max(), 'turn')}" for title in groups for _ in range(2)]
+    titles = [
+        f"{title}, {plural(rows['turns'].max(), 'turn')}" for title in groups for _ in range(2)
+    ]
     figure, axes = panels(f"{rows['scenario'].iloc[0]}: {question}", titles, height=2.2)
     steps = list(rows[axis].unique())
     metrics = {"logical_bytes": format_bytes, f"{timing}_p50_ms": format_ms}
@@ -141,13 +151,19 @@ def _across(rows: pd.DataFrame, axis: str, question: str, timing: str) -> Figure
         for reducer, case in group.groupby("reducer", sort=False):
             at = [steps.index(step) for step in case[axis]]
             panel.plot(at, case[metric], "o-", color=colour(str(reducer)), label=reducer)
-        panel.set_xticks(range(len(steps)), [literal(step, 24) for step in steps], rotation=20 * (len(steps) > 4))
+        panel.set_xticks(
+            range(len(steps)), [literal(step, 24) for step in steps], rotation=20 * (len(steps) > 4)
+        )
         panel.set_xlim(-0.4, len(steps) - 0.6)
         if metric == "logical_bytes":
             panel.set_yscale("log")
         else:
             panel.set_ylim(0, panel.get_ylim()[1] * 1.05)
-        units(panel.yaxis, "logical bytes" if metric == "logical_bytes" else f"{timing} p50", metrics[metric])
+        units(
+            panel.yaxis,
+            "logical bytes" if metric == "logical_bytes" else f"{timing} p50",
+            metrics[metric],
+        )
     legend(figure)
     return figure
 

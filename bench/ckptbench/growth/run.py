@@ -16,7 +16,9 @@ class Run(Result):
         """In the order of the grid, whichever case ended first."""
         frame = read_frame(self.folder, name, TABLES[name])
         order = {case: index for index, case in enumerate(self.manifest.cases)}
-        return frame.sort_values("case_id", key=lambda ids: ids.map(order), kind="stable", ignore_index=True)
+        return frame.sort_values(
+            "case_id", key=lambda ids: ids.map(order), kind="stable", ignore_index=True
+        )
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -10,11 +10,9 @@ from random import Random
 PAYLOADS = ("text", "filler", "random")
 MAX_SIZE = 50_000_000
 
-# How often the writer repeats a phrase from the last few lines, as people do. Set so that
-# pglz shrinks the result as much as it shrinks real prose; tests/test_text.py holds it there.
-_ECHO = 0.135
-_PHRASE_WORDS = (2, 5)
-_RECENT_WORDS = 300
+# Word number n is drawn in proportion to 1 / (n + this), after Zipf and Mandelbrot. It is set so
+# that pglz shrinks the result as much as it does real prose; tests/test_text.py holds it there.
+_FLATTENING = 6
 
 
 @dataclass(frozen=True)
@@ -39,24 +37,18 @@ class Text:
 
 @functools.cache
 def _vocabulary() -> list[str]:
-    """Words repeated by Zipf's law, so that an even draw from the list has its skew."""
+    """Each word as often as it is due, so that an even draw from the list has their skew."""
     words = files(__package__).joinpath("words.txt").read_text().split()
-    repeats = ([word] * max(1, len(words) // rank) for rank, word in enumerate(words, 2))
+    repeats = ([word] * (8 * len(words) // n) for n, word in enumerate(words, _FLATTENING))
     return list(itertools.chain.from_iterable(repeats))
 
 
 def _prose(random: Random, size: int) -> str:
     # Only Random.random() is promised to stay the same across Python versions.
     draw, vocabulary = random.random, _vocabulary()
-    shortest, longest = _PHRASE_WORDS
     words: list[str] = []
     length = 0
     while length <= size:
-        if len(words) > longest and draw() < _ECHO:
-            start = len(words) - longest - int(draw() * min(len(words) - longest, _RECENT_WORDS))
-            new = words[start : start + shortest + int(draw() * (longest - shortest + 1))]
-        else:
-            new = [vocabulary[int(draw() * len(vocabulary))]]
-        words += new
-        length += sum(map(len, new)) + len(new)
+        words.append(vocabulary[int(draw() * len(vocabulary))])
+        length += len(words[-1]) + 1
     return " ".join(words)[:size]

@@ -1,5 +1,6 @@
 """One Python environment for each release, built by uv and cached."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -64,7 +65,9 @@ def parse_release(text: str) -> Release:
         if match := _VERSION.fullmatch(part):
             version = _existing(f"langgraph=={match[1]}", text)
             if Version(version) < index.OLDEST:
-                raise InputError(f"release {part} is too old: ckptbench needs langgraph 1.0 or later")
+                raise InputError(
+                    f"release {part} is too old: ckptbench needs langgraph 1.0 or later"
+                )
         elif part.lower() == "latest":
             pins += [f"{name}=={_existing(name, text)}" for name in ("langgraph", *_SAVERS)]
         elif Path(part).expanduser().is_dir():
@@ -105,25 +108,32 @@ def _install(python: Path, release: Release, extras: Sequence[str]) -> None:
         options = ("--compile-bytecode", "--python", python, "--constraints", "-")
         uv("pip", "install", *options, *arguments, stdin="\n".join(held))
 
-    changes = [*release.pins, *(f"--editable={path}" for path in release.checkouts)]
-    if release.version is None:
-        return install("langgraph", *_ALWAYS, *extras, *changes)
-    # An old langgraph installs beside the newest savers, which would hide the faults of its own.
-    langgraph = f"langgraph=={release.version}"
-    day = index.newest(langgraph).day
-    if day is None:
-        raise UvError(f"the index gives no upload times; pin the savers, as in {langgraph}+...")
-    shipped = (f"--exclude-newer={day}T23:59:59Z", langgraph, *_ALWAYS)
-    install(*shipped)
-    if extras:
+    def add(*packages: str) -> None:
+        """Beside LangGraph and its savers, which stay as they are."""
         frozen = uv("pip", "freeze", "--python", python).splitlines()
         held = [pin for pin in frozen if canonicalize_name(pin.split("==")[0]) in _HELD]
         try:
-            install(*shipped, *extras, held=held)
+            install(*dated, *packages, held=held)
         except UvError:  # Nothing of that day fits this release; a later package may.
-            install(*extras, held=held)
-    if changes:
-        install(langgraph, *changes)
+            install(*packages, held=held)
+
+    changes = [*release.pins, *(f"--editable={path}" for path in release.checkouts)]
+    dated: list[str] = []
+    if release.version is None:
+        install("langgraph", *_ALWAYS, *extras, *changes)
+    else:
+        # An old langgraph installs beside the newest savers, which hide the faults of its own.
+        langgraph = f"langgraph=={release.version}"
+        if (day := index.newest(langgraph).day) is None:
+            raise UvError(f"the index gives no upload times; pin the savers, as in {langgraph}+...")
+        dated = [f"--exclude-newer={day}T23:59:59Z"]
+        install(*dated, langgraph, *_ALWAYS)
+        if extras:
+            add(*extras)
+    with contextlib.suppress(UvError):  # Only agents need it, and they will say so.
+        add("langchain>=1")
+    if release.version and changes:
+        install(f"langgraph=={release.version}", *changes)
 
 
 def _cache() -> Path:

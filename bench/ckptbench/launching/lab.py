@@ -55,7 +55,9 @@ class Lab(contextlib.ExitStack):
             return ["sqlite"]
         return list(chosen or DATABASES)
 
-    def each(self, work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> list[Result]:
+    def each(
+        self, work: Callable[[Item], Result], items: Sequence[Item], jobs: int
+    ) -> list[Result]:
         """Do `work` on several threads. If one fails, or on Ctrl-C, all stop and clean up."""
         with ThreadPoolExecutor(jobs) as pool:
             try:

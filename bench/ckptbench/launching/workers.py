@@ -117,7 +117,9 @@ class Launcher(contextlib.ExitStack):
             except (EOFError, ConnectionError):
                 self._log.seek(0)
                 said = self._log.read().strip().rpartition("\n")[2]
-                raise Failure("error", f"no worker starts (it needs Python 3.11+): {said}") from None
+                raise Failure(
+                    "error", f"no worker starts (it needs Python 3.11+): {said}"
+                ) from None
 
 
 def _variables(environment: Environment) -> dict[str, str]:

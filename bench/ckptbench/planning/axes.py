@@ -58,7 +58,8 @@ def read_axes(options: RunOptions) -> Axes:
         apis=choices(options.api, "--api", case.APIS),
         compressions=choices(options.compression, "--compression", case.COMPRESSIONS),
         rtts_ms=[round(rtt * 1000, 6) for rtt in rtts] or [0.0],
-        threads=[parse_count(n, "--threads", MAX_THREADS) for n in split_list(options.threads)] or [1],
+        threads=[parse_count(n, "--threads", MAX_THREADS) for n in split_list(options.threads)]
+        or [1],
         measures=list(case.MEASURES) if "all" in measures else measures,
         seed=parse_count(str(options.seed), "--seed", 2**32, least=0),
     )
@@ -95,7 +96,11 @@ def read_value(name: str, text: str, default: Value) -> Value:
     """A `--set` value, as the type of the parameter's default."""
     what = f"--set {name}"
     if isinstance(default, bool):
-        return choices(text, what, ("true", "false", "yes", "no", "1", "0"))[0] in ("true", "yes", "1")
+        return choices(text, what, ("true", "false", "yes", "no", "1", "0"))[0] in (
+            "true",
+            "yes",
+            "1",
+        )
     if isinstance(default, int):
         if re.fullmatch(r"-?[0-9]{1,18}", text):
             return int(text)

@@ -39,14 +39,14 @@ def plan(
     sources = find_scenarios(scenarios or ["chat"])
     if unknown := axes.turns.keys() - {"", *(source.name for source in sources)}:
         raise InputError(f"--turns names {min(unknown)!r}, which is not a scenario of this run")
-    lists = [*axes.settings.values(), axes.reducers, axes.threads, axes.rtts_ms]
-    _limit(math.prod(len(values) or 1 for values in lists))
+    lists: list[Sequence[object]] = [*axes.settings.values(), axes.reducers, axes.threads, axes.rtts_ms]
+    _limit(math.prod(max(len(values), 1) for values in lists))
     conversation = read_conversation(Path(options.conversation)) if options.conversation else None
     backends = lab.backends(list(axes.backends))
     if "postgres" not in backends and (axes.compressions or any(axes.rtts_ms)):
         raise InputError("--compression and --rtt apply to Postgres, which is not in this run")
 
-    interpreters = start_environments(options, sources, lab)
+    interpreters = start_environments(options, lab)
     require_packages(interpreters, backends, axes.serdes, lab)
     for label, factory in itertools.product(interpreters, filter(None, axes.backends.values())):
         lab.ask(label, "probe:factory", factory)
@@ -63,7 +63,9 @@ def plan(
     ]
     _limit(len(cases))
     digests = {source.name: outline.digest for source, outline in outlines.items()}
-    return Grid(list({c.id: c for c in cases}.values()), axes.measures, interpreters, digests, server)
+    return Grid(
+        list({c.id: c for c in cases}.values()), axes.measures, interpreters, digests, server
+    )
 
 
 def _limit(cases: int) -> None:
@@ -97,7 +99,8 @@ def _workloads(
         raise InputError(f"--set: there is no parameter {min(unknown)!r}; {there}")
     for source, outline in outlines.items():
         values: dict[str, Sequence[Value | Conversation]] = {
-            name: [read_value(name, text, default) for text in axes.settings.get(name, ())] or [default]
+            name: [read_value(name, text, default) for text in axes.settings.get(name, ())]
+            or [default]
             for name, default in outline.defaults.items()
         }
         if conversation and "conversation" in values:

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 from packaging.version import Version
 
-from ckptbench.case import Source
 from ckptbench.errors import InputError
 from ckptbench.launching import environments
 from ckptbench.launching.index import OLDEST
 from ckptbench.launching.lab import Lab
 from ckptbench.options import LabOptions
-from ckptbench.planning.sources import needs_langchain
 from ckptbench.progress import announce
 from ckptbench.records import Interpreter
 from ckptbench.units import split_list
@@ -24,7 +22,7 @@ SAVER_PACKAGES = {
 
 
 def start_environments(
-    options: LabOptions, sources: Sequence[Source], lab: Lab
+    options: LabOptions, lab: Lab
 ) -> dict[str, Interpreter]:
     typed, extras = split_list(options.release), split_list(options.with_)
     if options.python and typed:
@@ -34,9 +32,10 @@ def start_environments(
     if any(extra.startswith("-") for extra in extras):
         raise InputError("--with takes the names of packages")
     if not typed:
-        return lab.add([environments.own(str(options.python)) if options.python else environments.current()])
+        return lab.add(
+            [environments.own(str(options.python)) if options.python else environments.current()]
+        )
     releases = {release.label: release for release in map(environments.parse_release, typed)}
-    extras += ["langchain"] * any(map(needs_langchain, sources))
     announce(f"Preparing {', '.join(releases)}", options.quiet)
     return lab.add([environments.build(release, extras) for release in releases.values()])
 

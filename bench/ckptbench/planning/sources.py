@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import importlib.util
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +36,9 @@ def find_scenarios(typed: Sequence[str]) -> list[Source]:
     # Results name a scenario without its path, so two files of one name need telling apart.
     names = [source.name for source in sources]
     return [
-        replace(s, name=f"{s.name}#{names[: i + 1].count(s.name)}") if names.count(s.name) > 1 else s
+        replace(s, name=f"{s.name}#{names[: i + 1].count(s.name)}")
+        if names.count(s.name) > 1
+        else s
         for i, s in enumerate(sources)
     ]
 
@@ -55,13 +56,6 @@ def find_code(typed: str, base: Path = Path()) -> Source | None:
     if _MODULE.fullmatch(location) and (attribute or "." in location):
         return Source(typed, location, attribute, paths)
     return None
-
-
-def needs_langchain(source: Source) -> bool:
-    """Whether a release's environment needs langchain, without the user having to say so."""
-    file = BUILT_IN / f"{source.name}.py" if source.builtin else Path(source.location)
-    text = importlib.util.decode_source(file.read_bytes()) if file.is_file() else ""
-    return bool(re.search(r"^\s*(from|import) langchain\b(?!_)", text, re.MULTILINE))
 
 
 def _scenario(typed: str) -> Source:
@@ -104,6 +98,10 @@ def _from_manifest(file: Path, name: str | None) -> Source:
     source = find_code(target, file.parent) if isinstance(target, str) else None
     if source is None:
         raise InputError(f'{file}: the graph {name!r} needs a path such as "./agent.py:graph"')
-    local = [file.parent / str(d) / sub for d in manifest.get("dependencies") or () for sub in ("", "src")]
+    local = [
+        file.parent / str(d) / sub
+        for d in manifest.get("dependencies") or ()
+        for sub in ("", "src")
+    ]
     folders = [str(folder.resolve()) for folder in local if folder.is_dir()]
     return replace(source, name=str(name), import_paths=(*source.import_paths, *folders))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -72,17 +73,19 @@ def panels(
 
 
 def legend(figure: Figure) -> None:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for panel in figure.axes:
         entries |= {label: h for h, label in zip(*panel.get_legend_handles_labels(), strict=True)}
     corner = (0.005, 1 - 0.36 / figure.get_figheight())
     figure.legend(
-        entries.values(), entries, loc="upper left", bbox_to_anchor=corner, frameon=False,
+        list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=corner, frameon=False,
         ncols=max(1, len(entries)), fontsize=9, borderaxespad=0, columnspacing=1.2,
     )  # fmt: skip
 
 
-def units(axis: Axis, label: str, text: Callable[[float], str], ticks: Sequence[float] = ()) -> None:
+def units(
+    axis: Axis, label: str, text: Callable[[float], str], ticks: Sequence[float] = ()
+) -> None:
     """Call it once the data is drawn and the scale is set."""
     low, high = sorted(axis.get_view_interval())
     if len(ticks):
@@ -107,7 +110,9 @@ def shares(question: str, table: pd.DataFrame) -> Figure:
     parts = table.div(totals, axis=0)
     largest = parts.max().nlargest(len(PALETTE) - 1).index
     parts = parts[largest].assign(**{"all else": (1 - parts[largest].sum(axis=1)).clip(lower=0)})
-    labels = [f"{literal(str(name), 44)}  ({format_bytes(total)})" for name, total in totals.items()]
+    labels = [
+        f"{literal(str(name), 44)}  ({format_bytes(total)})" for name, total in totals.items()
+    ]
     left = 0.3 + 0.072 * max(map(len, labels))
     figure, (panel,) = panels(question, [""], height=0.3 * len(table) + 0.3, left=left)
     starts = parts.cumsum(axis=1) - parts

@@ -53,17 +53,23 @@ METRICS = {
 }
 
 
-def names(frame: pd.DataFrame, without: Sequence[str] = (), always: Sequence[str] = ()) -> "pd.Series[str]":
+def names(
+    frame: pd.DataFrame, without: Sequence[str] = (), always: Sequence[str] = ()
+) -> "pd.Series[str]":
     """For each row, the values of the axes that vary in the frame."""
     parts = []
     for axis in AXES:
         if axis in without or axis not in frame:
             continue
-        values = frame[axis].map(lambda v: "" if pd.isna(v) else f"{v:g}" if isinstance(v, float) else str(v))
+        values = frame[axis].map(
+            lambda v: "" if pd.isna(v) else f"{v:g}" if isinstance(v, float) else str(v)
+        )
         if axis == "params":
             parts.append(_varying_params(frame))
         elif axis in always or values[values != ""].nunique() > 1:
-            parts.append(values if axis in _BARE else values.where(values == "", f"{axis}=" + values))
+            parts.append(
+                values if axis in _BARE else values.where(values == "", f"{axis}=" + values)
+            )
     joined = [" ".join(filter(None, words)) for words in zip(*parts, strict=True)]
     return pd.Series(joined or [""] * len(frame), index=frame.index, dtype=str)
 

@@ -53,7 +53,9 @@ def read_frame(folder: Path, name: str, record: type) -> "pd.DataFrame":
     """`name`.csv, or the same compressed with gzip."""
     import pandas as pd
 
-    file = next((f for f in (folder / f"{name}.csv", folder / f"{name}.csv.gz") if f.exists()), None)
+    file = next(
+        (f for f in (folder / f"{name}.csv", folder / f"{name}.csv.gz") if f.exists()), None
+    )
     if file is None:
         raise InputError(f"{folder} has no {name}.csv")
     kinds = _kinds(record)

@@ -52,7 +52,9 @@ class Result(abc.ABC):
 
     def __repr__(self) -> str:
         text = io.StringIO()
-        terminal.show(self.page(), console=Console(file=text, force_jupyter=False, force_terminal=False))
+        terminal.show(
+            self.page(), console=Console(file=text, force_jupyter=False, force_terminal=False)
+        )
         return text.getvalue()
 
     def _repr_html_(self) -> str:

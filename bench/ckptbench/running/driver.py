@@ -70,14 +70,19 @@ class _Attempt:
     _worker: Worker
 
     def __init__(
-        self, case_id: str, case: Case, bench: Bench, shortcuts: bool, reached: Callable[[int], None]
+        self,
+        case_id: str,
+        case: Case,
+        bench: Bench,
+        shortcuts: bool,
+        reached: Callable[[int], None],
     ) -> None:
         self._id, self._case, self._bench = case_id, case, bench
         self._shortcuts, self._reached = shortcuts, reached
         self._launcher = bench.lab.launchers[case.environment]
         self._windows = [window(turns, case.seed, bench.sampling) for turns in case.turns]
         self._timed = {at: i for w in self._windows for i, at in enumerate(w.positions)}
-        self._tally = Tally((), {})
+        self._tally = Tally(case.threads, {})
         self._rows: list[SummaryRow] = []
         self._samples: list[SampleRow] = []
         self._channels: list[ChannelRow] = []
@@ -104,7 +109,9 @@ class _Attempt:
 
     def _open(self) -> None:
         bench, store = self._bench, self._store
-        self._job = Job(self._case, store.address, self._shortcuts, bench.allow_network, os.urandom(16))
+        self._job = Job(
+            self._case, store.address, self._shortcuts, bench.allow_network, os.urandom(16)
+        )
         store.delay(not self._shortcuts)
         self._worker.call(f"{_SESSION}:Session", self._job, keep=True)
         store.begin()
@@ -179,9 +186,13 @@ class _Attempt:
             self._channels += tally.channels(self._id, turns, milestone.channels)
         self._time_extras(turns)
         with self._bench.gate.shared():
-            snapshots = self._snapshots if any(c.kind == "delta" for c in milestone.channels) else None
+            snapshots = (
+                self._snapshots if any(c.kind == "delta" for c in milestone.channels) else None
+            )
             has_blobs = "blobs" in store.tables
-            reading = Reading(tally.totals(), footprint, milestone.state_bytes, has_blobs, snapshots, memory)
+            reading = Reading(
+                tally.totals(), footprint, milestone.state_bytes, has_blobs, snapshots, memory
+            )
             row = with_bytes(self._blank(turns), reading, self._rows[-1] if self._rows else None)
             self._rows.append(with_timings(row, [s for s in self._samples if s.turns == turns]))
 
@@ -227,7 +238,9 @@ class _Attempt:
         if failure:
             spoilt = 0 if failure.status == "wrong_state" or done == len(rows) else done
             detail = redact(failure.detail)
-            rows[spoilt:] = [replace(r, status=failure.status, detail=detail) for r in rows[spoilt:]]
+            rows[spoilt:] = [
+                replace(r, status=failure.status, detail=detail) for r in rows[spoilt:]
+            ]
         with self._bench.gate.shared():
             growth = list(self._tally.growth(self._id, self._case.backend, last))
         channels = [row for row in self._channels if row.turns <= last]

@@ -41,7 +41,9 @@ def finished(folder: Path, now: Manifest) -> set[str]:
         "the machine": then.machine != now.machine,
     }
     if changed := [what for what, differs in unlike.items() if differs]:
-        raise InputError(f"--resume: {changed[0]} has changed since `{then.command}` began {folder}")
+        raise InputError(
+            f"--resume: {changed[0]} has changed since `{then.command}` began {folder}"
+        )
     summary = read_frame(folder, "summary", SummaryRow)
     again = summary[summary["status"].isin(["error", "timeout", "over_budget"])]
     return set(summary["case_id"]) - set(again["case_id"])

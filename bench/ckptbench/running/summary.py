@@ -60,7 +60,12 @@ def with_bytes(row: SummaryRow, reading: Reading, previous: SummaryRow | None) -
         return None if total is None else total / row.threads
 
     totals, footprint = reading.totals, reading.footprint
-    payload = (totals.checkpoint_bytes, totals.metadata_bytes, totals.blob_bytes, totals.write_bytes)
+    payload = (
+        totals.checkpoint_bytes,
+        totals.metadata_bytes,
+        totals.blob_bytes,
+        totals.write_bytes,
+    )
     logical = sum(payload) / row.threads
     ratio = None
     if previous and previous.logical_bytes:
@@ -99,7 +104,9 @@ def with_timings(row: SummaryRow, samples: Sequence[SampleRow]) -> SummaryRow:
             continue
         columns[f"{metric}_samples"] = sum(map(len, by_position.values()))
         columns |= {"timed_from": min(by_position), "timed_to": max(by_position)}
-        for name, estimate in zip(("p50", "p95"), percentiles([*by_position.values()]), strict=True):
+        for name, estimate in zip(
+            ("p50", "p95"), percentiles([*by_position.values()]), strict=True
+        ):
             for suffix, value in zip(("", "_low", "_high"), estimate, strict=True):
                 columns[f"{metric}_{name}{suffix}_ms"] = value
     if replays := [sample.replayed for sample in samples if sample.replayed is not None]:

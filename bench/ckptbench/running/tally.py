@@ -105,14 +105,17 @@ class Tally:
                 # Counts go on a channel's first row alone, so that every column can be summed.
                 yield GrowthRow(
                     case_id, thread, number, table, namespace, name,
-                    total.rows, total.logical, round(total.stored) or None, round(total.pages) or None,
+                    total.rows, total.logical,
+                    round(total.stored) or None, round(total.pages) or None,
                     updates.pop((namespace, name), 0),
                     snapshots.pop((namespace, name), 0),
                     turn.steps if name == METADATA and not namespace else 0,
                 )  # fmt: skip
 
 
-def _add(sums: dict[tuple[str, str, str], _Sum], at: tuple[str, str], row: Row, pages: float) -> None:
+def _add(
+    sums: dict[tuple[str, str, str], _Sum], at: tuple[str, str], row: Row, pages: float
+) -> None:
     """A row's channels share its stored bytes by their size. Its overhead is the last one's."""
     share = (row.stored or 0) / (row.logical or 1)
     for name, size in row.parts:

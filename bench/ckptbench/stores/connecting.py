@@ -29,7 +29,9 @@ def parse_url(url: str) -> str:
         parts = {}
     # A stray @ or / moves the rest of the password into a field that libpq's errors quote.
     ports = str(parts.get("port", "")).replace(",", "")
-    misplaced = "@" in f"{parts.get('host')}{parts.get('dbname')}" or (ports and not ports.isdigit())
+    misplaced = "@" in f"{parts.get('host')}{parts.get('dbname')}" or (
+        ports and not ports.isdigit()
+    )
     if not parts or misplaced:
         raise InputError(
             "the Postgres URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "

@@ -21,9 +21,11 @@ class DelayedLink(contextlib.ExitStack):
         self._one_way = rtt_ms / 2000
         self._upstream: Any
         if server.host.startswith("/"):
-            folder = self.enter_context(tempfile.TemporaryDirectory(prefix="ckptbench-", dir="/tmp"))
+            folder = self.enter_context(
+                tempfile.TemporaryDirectory(prefix="ckptbench-", dir="/tmp")
+            )
             self._upstream = f"{server.host}/.s.PGSQL.{server.port}"
-            listener = socket.create_server(f"{folder}/.s.PGSQL.5432", family=socket.AF_UNIX)  # type: ignore[arg-type]
+            listener = socket.create_server(f"{folder}/.s.PGSQL.5432", family=socket.AF_UNIX)
             self.parameters = {"host": folder, "port": "5432"}
         else:
             self._upstream = (server.hostaddr, server.port)

@@ -75,7 +75,9 @@ def _postgres(rows: Sequence[Row]) -> list[float]:
     whole = _item(36 + _TOAST_CHUNK)
     # Four whole chunks fill a page, so only those beyond a multiple of four can leave slack.
     loose = [size for chunks, tail in tails for size in [whole] * (chunks % 4) + [tail] if size]
-    heap, toast = (_slack(sizes, _POSTGRES_PAGE, header=24, reuse=True) for sizes in (tuples, loose))
+    heap, toast = (
+        _slack(sizes, _POSTGRES_PAGE, header=24, reuse=True) for sizes in (tuples, loose)
+    )
     return [
         size * heap + chunks // 4 * _POSTGRES_PAGE + (chunks % 4 * whole + tail) * toast + other
         for size, (chunks, tail), other in zip(tuples, tails, others, strict=True)
@@ -96,6 +98,8 @@ def _slack(sizes: Sequence[int], page: int, header: int, reuse: bool) -> float:
             if reuse:
                 bisect.insort(gaps, free)
             fits = bisect.bisect_left(gaps, size)
-            free, pages = (gaps.pop(fits), pages) if fits < len(gaps) else (page - header, pages + 1)
+            free, pages = (
+                (gaps.pop(fits), pages) if fits < len(gaps) else (page - header, pages + 1)
+            )
         free -= size
     return (pages * page - free) / sum(sizes) if sizes else 1.0

@@ -38,7 +38,11 @@ class PostgresLedger:
 
     def disk_bytes(self) -> int:
         names = [table.as_string() for table in self.tables.values()]
-        return int(self.value("select sum(pg_total_relation_size(unnest)) from unnest(%s::regclass[])", names))
+        return int(
+            self.value(
+                "select sum(pg_total_relation_size(unnest)) from unnest(%s::regclass[])", names
+            )
+        )
 
     def rows(self, where: Composable, mark: Composable) -> Iterator[Row]:
         yield from self.checkpoints(where, mark)
@@ -50,13 +54,20 @@ class PostgresLedger:
         for row in self.connection.execute(query):
             thread, namespace, key, parent, size, metadata, stored, key_bytes, inline, at = row
             inline = inline or {}
-            parts = (*inline.items(), (STRUCTURE, size - sum(inline.values())), (METADATA, metadata))
+            parts = (
+                *inline.items(),
+                (STRUCTURE, size - sum(inline.values())),
+                (METADATA, metadata),
+            )
             yield Row("checkpoints", thread, namespace, key, parts, stored, key_bytes, at, parent)
 
     def values(self, table: str, where: Composable, mark: Composable) -> Iterator[Row]:
         key, names = SQL("channel, version"), SQL("channel, version")
         if table == "writes":
-            key, names = SQL("checkpoint_id, task_id, idx"), SQL("checkpoint_id, task_id, channel, task_path")
+            key, names = (
+                SQL("checkpoint_id, task_id, idx"),
+                SQL("checkpoint_id, task_id, channel, task_path"),
+            )
         query = SQL(_VALUES).format(
             table=self.tables[table], key=key, names=names, where=where, mark=mark
         )

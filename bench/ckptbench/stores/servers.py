@@ -50,7 +50,9 @@ class Servers(contextlib.ExitStack):
     def facts(self) -> ServerFacts:
         """Also proves, before any work, that the server answers and allows a scratch store."""
         with self.scratch() as (conninfo, _), connect(conninfo) as connection:
-            query = "select name, current_setting(name), enumvals from pg_settings where name = any(%s)"
+            query = (
+                "select name, current_setting(name), enumvals from pg_settings where name = any(%s)"
+            )
             rows = connection.execute(query, [list(_RECORDED)]).fetchall()
             methods = [options for name, _, options in rows if name == "default_toast_compression"]
             return ServerFacts(

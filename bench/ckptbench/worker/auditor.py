@@ -71,7 +71,9 @@ class Auditor:
         for place, restored in states.items():
             if self._shortcuts and (found := difference(restored, self._live[place])):
                 raise ShortcutUnsafe(f"the state in memory is not the one restored: {found}")
-            if not self.fault and (found := self._rig.differs(restored, self._oracles[place].state)):
+            if not self.fault and (
+                found := self._rig.differs(restored, self._oracles[place].state)
+            ):
                 self._fail(f"restored state differs from its writes: {found}")
         return states["", ""]
 

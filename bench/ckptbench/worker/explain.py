@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ckptbench.errors import AsyncOnly, Failure, ShortcutUnsafe
 
-_PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_NOT_USERS = [str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
 
 scenario_files: list[str] = []
 """The user's own files, even where they are installed as a package."""
@@ -48,4 +47,4 @@ def _is_users(file: str) -> bool:
     if file in scenario_files:
         return True
     path = Path(file)
-    return path.is_absolute() and not any(map(path.is_relative_to, [_PACKAGE, *_LIBRARIES]))
+    return path.is_absolute() and not any(path.is_relative_to(root) for root in _NOT_USERS)

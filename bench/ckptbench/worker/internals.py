@@ -191,7 +191,7 @@ def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
 @contextlib.contextmanager
 def saving_inline() -> Iterator[None]:
-    """Make the sync API's saver calls at once. Handing them to threads takes longer than they do."""
+    """Make the sync API's saver calls at once: handing them to threads takes longer."""
     submit = _executor.BackgroundExecutor.submit
 
     def inline(executor: Any, call: Any, *args: Any, **kwargs: Any) -> Any:

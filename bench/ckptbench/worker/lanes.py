@@ -34,7 +34,9 @@ class Lanes:
         saver.serde = SimpleNamespace(dumps_typed=lambda value: ready[id(value)])
         if not large:
             return saver.put(config, checkpoint, metadata, new_versions)
-        self._pending.append(self._pool.submit(saver.put, config, checkpoint, metadata, new_versions))
+        self._pending.append(
+            self._pool.submit(saver.put, config, checkpoint, metadata, new_versions)
+        )
         return config  # LangGraph's loop makes the next config itself.
 
     def drain(self) -> None:

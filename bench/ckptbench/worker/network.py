@@ -33,6 +33,7 @@ def forbid() -> None:
     if psycopg := sys.modules.get("psycopg"):
         for kind in (psycopg.Connection, psycopg.AsyncConnection):
             kind.connect = classmethod(_guarded(kind.connect.__func__))
+        vars(psycopg)["connect"] = psycopg.Connection.connect
 
     # A saver's pool or monitor connects from threads of its own.
     start = threading.Thread.start

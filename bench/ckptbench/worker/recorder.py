@@ -72,7 +72,9 @@ class Recorder:
         if run := self.runs.get(loop):
             run.checkpointed = len(run.steps)
         if saved:
-            self.turn.snapshots.update((namespace_kind(loop.namespace), n) for n in loop.snapshots())
+            self.turn.snapshots.update(
+                (namespace_kind(loop.namespace), n) for n in loop.snapshots()
+            )
 
     def replayed(self, writes: int) -> None:
         self.replays += writes

@@ -35,7 +35,7 @@ def holds_messages(channel: Any) -> bool:
 def swap(channels: dict[str, Any], reducer: str, only: Sequence[str] = ()) -> None:
     """Give each channel that has a reducer the form that `reducer` names. Safe to repeat."""
     if reducer != "as-is":
-        convert = _converter(reducer)
+        convert = converter(reducer)
         for name, channel in channels.items():
             if kind_of(channel) != "value" and (not only or name in only):
                 channels[name] = convert(channel)
@@ -43,7 +43,7 @@ def swap(channels: dict[str, Any], reducer: str, only: Sequence[str] = ()) -> No
 
 
 @functools.cache
-def _converter(reducer: str) -> Callable[[Any], Any]:
+def converter(reducer: str) -> Callable[[Any], Any]:
     if reducer == "plain":
         return as_plain
     if reducer == "transcript":
@@ -60,7 +60,7 @@ def as_plain(channel: Any) -> Any:
     if kind_of(channel) == "plain":
         return channel
     if holds_messages(channel):
-        return BinaryOperatorAggregate(list, add_messages)  # type: ignore[arg-type]
+        return BinaryOperatorAggregate(list, add_messages)
     return BinaryOperatorAggregate(channel.typ, lambda old, new: channel.reducer(old, [new]))
 
 

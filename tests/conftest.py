@@ -1,0 +1,113 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from hypothesis import settings
+
+from ckptbench.options import RunOptions
+from ckptbench.running import verb
+from ckptbench.running.schedule import Sampling
+from ckptbench.stores import cluster
+from ckptbench.stores.servers import URL_VARIABLE
+
+ROOT = Path(__file__).parents[1]
+INPUTS = ROOT / "tests" / "inputs"
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=100, deadline=None, database=None
+)
+settings.load_profile("seeded")
+os.environ.pop(URL_VARIABLE, None)  # Tests touch only the servers that they start.
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("postgres") and not cluster.find_binaries():
+        missing("Postgres server binaries")
+
+
+def missing(what):
+    """Skip visibly, except in CI, where everything must run."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this machine has no {what}")
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A server of the tests' own, to play the part of a user's."""
+    if not (binaries := cluster.find_binaries()):
+        missing("Postgres server binaries")
+    with cluster.private_cluster(binaries) as conninfo:
+        yield conninfo
+
+
+@pytest.fixture(scope="session")
+def measure(tmp_path_factory):
+    """`run`, with few timings and no report."""
+
+    def measure(*scenarios, **options):
+        options = {
+            "out": tmp_path_factory.mktemp("run"),
+            "quiet": True,
+            "backend": "sqlite",
+        } | options
+        return verb.measure(scenarios, RunOptions.of(options), Sampling(2, 2))
+
+    return measure
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """The real command, in a folder of its own. No outcome may show a traceback."""
+
+    def cli(*arguments, status=0, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "ckptbench", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=400,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return cli
+
+
+LOG_GRAPH = """
+import operator
+from typing import Annotated, Any, TypedDict
+from langgraph.graph import START, MessagesState, StateGraph
+
+class State(TypedDict):
+    log: Annotated[list, operator.add]
+
+def node(state):
+    return {"log": [f"line {len(state['log'])}"]}
+
+def turn_input(turn, seed):
+    return {"log": []}
+"""
+
+
+@pytest.fixture
+def write_graph(tmp_path):
+    """A user's file: a graph of one node, after `code` has redefined any of its parts."""
+
+    def write_graph(code="", name="agent.py", after=""):
+        build = "graph = StateGraph(State).add_node('node', node).add_edge(START, 'node')"
+        file = tmp_path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("\n".join([LOG_GRAPH, dedent(code), build, dedent(after)]))
+        return file
+
+    return write_graph
+
+
+def assert_ok(run):
+    bad = run.summary[run.summary["status"] != "ok"]
+    assert bad.empty, bad[["scenario", "reducer", "durability", "backend", "detail"]].to_string()
+    assert len(run.summary)

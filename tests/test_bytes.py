@@ -1,0 +1,177 @@
+"""The figures agree with the published table, with independent SQL, and with themselves."""
+
+import io
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from conftest import INPUTS, assert_ok
+
+PUBLISHED = pd.read_csv(INPUTS / "published_growth.csv")
+
+
+def assert_published(summary, delta):
+    for reducer, column in (("plain", "plain_checkpoint_bytes"), (delta, "delta_checkpoint_bytes")):
+        ours = summary[summary["reducer"] == reducer]
+        assert list(ours["checkpoints"]) == list(PUBLISHED["checkpoints"])
+        assert list(ours["writes"]) == list(PUBLISHED["writes"])
+        assert list(ours["checkpoint_bytes"]) == pytest.approx(list(PUBLISHED[column]), rel=0.02)
+
+
+def test_the_published_table(measure):
+    run = measure(
+        "append", turns=list(PUBLISHED["turns"]), reducer="plain,delta:1000", set="payload=filler"
+    )
+    assert_ok(run)
+    assert_published(run.summary, "delta:1000")
+    ratios = run.summary[run.summary["turns"] == 200]["doubling_ratio"]
+    assert list(ratios) == pytest.approx([3.90, 2.00], rel=0.01)
+
+
+def test_a_chain_of_50_nodes_saves_1_52_and_52_checkpoints(measure):
+    run = measure("chain", turns=1, reducer="plain", durability="exit,async,sync")
+    assert list(run.summary["checkpoints"]) == [1, 52, 52]
+
+
+@pytest.mark.parametrize(
+    ("file", "reducers"),
+    [
+        ("chat.py", "as-is,delta:10"),
+        ("support_agent.py", "as-is,delta:10"),
+        ("deep_agent.py", "as-is"),
+    ],
+)
+def test_users_graphs_match_the_hand_written_loop_and_its_sql(measure, server, file, reducers):
+    grid = {"turns": "12", "reducer": reducers, "backend": "sqlite,postgres"}
+    flags = [word for name, value in grid.items() for word in (f"--{name}", value)]
+    command = [
+        sys.executable,
+        INPUTS / "plain_loop.py",
+        INPUTS / file,
+        *flags,
+        "--postgres-url",
+        server,
+    ]
+    loop = pd.read_csv(io.BytesIO(subprocess.check_output(command)))
+    run = measure(INPUTS / file, **grid)
+    assert_ok(run)
+    assert list(run.summary["checkpoints"]) == list(loop["checkpoints"])
+    assert list(run.summary["writes"]) == list(loop["writes"])
+    assert list(run.summary["logical_bytes"]) == pytest.approx(
+        list(loop["logical_bytes"]), rel=0.002
+    )
+    assert list(run.summary["disk_bytes"]) == pytest.approx(
+        list(loop["disk_bytes"]), rel=0.03, abs=32768
+    )
+
+
+@pytest.fixture(scope="module")
+def twice(measure):
+    grid = {
+        "turns": "6,18",
+        "reducer": "plain,delta:8",
+        "backend": "sqlite,postgres,memory",
+        "threads": 2,
+    }
+    return measure("subgraph", **grid), measure("subgraph", **grid)
+
+
+@pytest.mark.postgres
+def test_the_same_seed_gives_the_same_figures(twice):
+    first, second = (run.summary for run in twice)
+    assert first[["case_id", "checkpoints", "writes"]].equals(
+        second[["case_id", "checkpoints", "writes"]]
+    )
+    assert list(first["logical_bytes"]) == pytest.approx(list(second["logical_bytes"]), rel=0.001)
+
+
+@pytest.mark.postgres
+def test_every_table_adds_up_to_the_summary(twice):
+    run = twice[0]
+    assert set(run.channels["namespace"]) == {"", "expert"}
+    for row in run.summary.itertuples():
+        channels = run.channels.query("case_id == @row.case_id and turns == @row.turns")
+        growth = run.growth.query("case_id == @row.case_id and turn <= @row.turns")
+        columns = pd.Series(
+            [row.checkpoint_bytes, row.metadata_bytes, row.blob_bytes, row.write_bytes]
+        )
+        assert columns.sum() == channels["logical_bytes"].sum() == row.logical_bytes
+        assert growth["logical_bytes"].sum() == row.logical_bytes * row.threads
+        assert growth.query("table == 'writes'")["rows"].sum() == row.writes * row.threads
+        assert growth.query("namespace == ''")["updates"].sum() == 2 * row.turns * row.threads
+
+
+@pytest.mark.postgres
+def test_a_figure_that_does_not_apply_is_empty(twice):
+    rows = twice[0].summary.set_index(["backend", "reducer", "turns"]).sort_index()
+    assert rows.loc["sqlite", ["blob_bytes", "wal_bytes", "rtt_ms"]].isna().all(axis=None)
+    assert rows.loc["postgres", "wal_file_bytes"].isna().all()
+    assert rows.loc["memory", ["disk_bytes", "stored_bytes"]].isna().all(axis=None)
+    assert rows.xs("plain", level="reducer")["replay_mean"].isna().all()
+    assert rows.xs(6, level="turns")["doubling_ratio"].isna().all()
+
+
+@pytest.mark.postgres
+def test_a_static_channel_repeats_on_sqlite_and_not_on_postgres(measure):
+    run = measure("static", turns=10, reducer="plain", backend="sqlite,postgres")
+    documents = run.channels.query("channel == 'documents'").merge(
+        run.summary[["case_id", "backend"]]
+    )
+    copies = documents.groupby("backend")["logical_bytes"].sum() / 100_000
+    assert dict(copies.round()) == {"sqlite": 30, "postgres": 2}
+
+
+@pytest.mark.postgres
+def test_encryption_removes_compression_and_lz4_differs_from_pglz(measure):
+    grid = {"serde": "msgpack,aes", "compression": "pglz,lz4", "backend": "postgres"}
+    rows = measure("chat", turns=20, reducer="plain", **grid).summary.set_index(
+        ["serde", "compression"]
+    )
+    kept = rows["stored_bytes"] / rows["logical_bytes"]
+    assert kept["msgpack"].max() < 0.6 < 0.98 < kept["aes"].min()
+    assert kept["msgpack", "pglz"] != pytest.approx(kept["msgpack", "lz4"], rel=0.005)
+
+
+def test_encryption_hides_a_marker(measure, write_graph):
+    file = write_graph("""
+        import os
+        from pathlib import Path
+        def node(state):
+            handles = [f"/proc/self/fd/{n}" for n in os.listdir("/proc/self/fd")]
+            files = [Path(h).resolve() for h in handles if "store.db" in str(Path(h).resolve())]
+            if any(b"MARKER" in file.read_bytes() for file in files):
+                raise ValueError("readable")
+            return {"log": ["MARKER"]}
+    """)
+    run = measure(file, turns=3, reducer="plain", serde="msgpack,aes", no_shortcuts=True)
+    assert list(run.summary["status"]) == ["error", "ok"]
+    assert "readable" in run.summary["detail"][0]
+
+
+def test_timings_are_spread_over_the_second_half_and_kept(cli, tmp_path):
+    cli(
+        "run",
+        "append",
+        "--turns=60",
+        "--reducer=plain,delta:20",
+        "--backend=sqlite",
+        "--measure=all",
+        "--out=r",
+    )
+    summary, samples = (
+        pd.read_csv(tmp_path / "r" / name) for name in ("summary.csv", "samples.csv")
+    )
+    restores = [group for _, group in samples.query("metric == 'restore'").groupby("case_id")]
+    assert list(restores[0]["turn"]) == list(restores[1]["turn"])
+    for row in summary.itertuples():
+        own = samples.query("metric == 'restore' and case_id == @row.case_id")
+        assert row.restore_samples == len(own) >= 60
+        assert 30 < row.timed_from == own["turn"].min() < own["turn"].max() == row.timed_to <= 60
+        assert row.restore_p95_ms == pytest.approx(own["ms"].quantile(0.95), abs=0.001)
+        assert row.restore_p50_low_ms <= row.restore_p50_ms <= row.restore_p50_high_ms
+        assert (
+            min(row.first_restore_ms, row.old_restore_ms, row.history_ms, row.peak_memory_bytes) > 0
+        )
+    replayed = samples.dropna(subset="replayed")
+    assert list(replayed["replayed"]) == list(2 * replayed["turn"] % 20)

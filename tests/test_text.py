@@ -1,0 +1,35 @@
+import hashlib
+from pydoc_data.topics import topics
+from random import Random
+
+import psycopg
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ckptbench import Text
+from ckptbench.kit.text import PAYLOADS
+
+PROSE = " ".join(" ".join(dict.fromkeys(topics.values())).split())
+
+
+@given(st.sampled_from(PAYLOADS), st.integers(), st.integers(0, 3000))
+def test_text_has_the_size_asked_for_and_depends_only_on_its_key(payload, key, size):
+    assert len(Text(payload)(key, size).encode()) == size
+    assert Text(payload)(key, size) == Text(payload)(key, size)
+
+
+def test_text_is_the_same_on_every_python():
+    assert hashlib.sha256(Text()("key", 100_000).encode()).hexdigest()[:16] == "45e5159d0f59261f"
+
+
+@pytest.mark.parametrize(("size", "messages"), [(600, 20), (600, 1700), (3000, 340), (400_000, 1)])
+def test_text_compresses_like_real_prose_under_pglz(server, size, messages):
+    starts = (Random(n).randrange(len(PROSE) - size) for n in range(messages))
+    real = "".join(PROSE[start : start + size] for start in starts)
+    ours = "".join(Text()(n, size) for n in range(messages))
+    with psycopg.connect(server) as connection:
+        connection.execute("create temp table t (value bytea compression pglz)")
+        insert = "insert into t values (%s) returning pg_column_size(value)::float / length(value)"
+        kept = [connection.execute(insert, [text.encode()]).fetchone()[0] for text in (ours, real)]
+    assert kept[0] == pytest.approx(kept[1], rel=0.1)
