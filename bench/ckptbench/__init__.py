@@ -8,6 +8,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ckptbench.checking.verb import check as check
+    from ckptbench.comparing.bisection import bisect as bisect
+    from ckptbench.comparing.verb import compare as compare
+    from ckptbench.inspecting.verb import inspect as inspect
+    from ckptbench.sizing.verb import size as size
     from ckptbench.errors import InputError as InputError
     from ckptbench.kit.messages import answer as answer
     from ckptbench.kit.messages import user_turn as user_turn
@@ -24,8 +29,13 @@ _HOMES = {
     "ScriptedChatModel": "kit.model",
     "Text": "kit.text",
     "answer": "kit.messages",
+    "bisect": "comparing.bisection",
+    "check": "checking.verb",
+    "compare": "comparing.verb",
+    "inspect": "inspecting.verb",
     "load": "results.loading",
     "run": "running.verb",
+    "size": "sizing.verb",
     "think": "kit.model",
     "user_turn": "kit.messages",
 }

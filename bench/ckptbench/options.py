@@ -63,6 +63,11 @@ class LabOptions(Options):
 
 
 @dataclass(frozen=True)
+class CheckOptions(LabOptions):
+    check: Listed = listed("Only these checks; a name may end in *. [default: all]")
+
+
+@dataclass(frozen=True)
 class RunOptions(LabOptions):
     turns: Named = listed(
         "Thread lengths; SCENARIO=LIST for one scenario alone. [default: 25,50,100,200]"

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import ckptbench
 from ckptbench.cli.flags import taking
-from ckptbench.options import RunOptions
+from ckptbench.options import CheckOptions, RunOptions
 
 if TYPE_CHECKING:
     from ckptbench.results.result import Result
@@ -54,6 +55,19 @@ def run(
             print(case.id, printable(case.label), f"turns={','.join(map(str, case.turns))}")
     else:
         _finish(verb.run(*scenarios or [], resume=resume, **options))
+
+
+@app.command()
+@taking(CheckOptions)
+def check(
+    scenarios: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE.py]...", help="Test these graphs' own reducers instead."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Check that a release restores the right state."""
+    _finish(ckptbench.check(*scenarios or [], **options))
 
 
 @app.command()

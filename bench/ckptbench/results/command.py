@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from ckptbench.options import Options, flag
+from ckptbench.results.manifest import Manifest
 
 _UNRECORDED = ("postgres_url", "out", "quiet")
 
@@ -23,7 +24,13 @@ def settings_of(options: Options) -> dict[str, Any]:
     }
 
 
-def command_line(verb: str, arguments: Sequence[str], settings: Mapping[str, Any]) -> str:
+def manifest_of(verb: str, arguments: Sequence[object], options: Options, **facts: Any) -> Manifest:
+    typed, settings = [portable(argument) for argument in arguments], settings_of(options)
+    command = _command_line(verb, typed, settings)
+    return Manifest(verb=verb, command=command, arguments=typed, settings=settings, **facts)
+
+
+def _command_line(verb: str, arguments: Sequence[str], settings: Mapping[str, Any]) -> str:
     words = ["ckptbench", verb, *arguments]
     for name, value in settings.items():
         values = value if isinstance(value, list) else [value]

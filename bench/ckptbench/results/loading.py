@@ -7,7 +7,14 @@ from typing import Any
 from ckptbench.errors import InputError
 from ckptbench.results.manifest import read_manifest
 
-_KINDS = {"run": "ckptbench.growth.run:Run"}
+_KINDS = {
+    "run": "ckptbench.growth.run:Run",
+    "compare": "ckptbench.comparing.comparison:Comparison",
+    "bisect": "ckptbench.comparing.boundary:Boundary",
+    "check": "ckptbench.checking.checks:Checks",
+    "size": "ckptbench.sizing.sizing:Sizing",
+    "inspect": "ckptbench.inspecting.inspection:Inspection",
+}
 
 
 def load(folder: str | Path) -> Any:

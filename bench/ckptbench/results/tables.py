@@ -113,6 +113,16 @@ class GrowthRow(NamedTuple):
     steps: int
 
 
+class CheckRow(NamedTuple):
+    check: str
+    backend: str
+    release: str
+    status: str
+    detail: str
+    environment: str
+    meaning: str
+
+
 @dataclass(frozen=True)
 class Measurement:
     """All that one case adds to a results folder."""

@@ -96,7 +96,7 @@ class _Attempt:
                 stack.enter_context(self._bench.lab.servers.turn())
             cleanup = stack.enter_context(contextlib.ExitStack())
             with gate.shared():
-                self._store = stack.enter_context(open_scratch(case, self._bench.lab.servers))
+                self._store = stack.enter_context(open_scratch(case.backend, self._bench.lab.servers, case.compression, case.rtt_ms))
                 self._worker = stack.enter_context(self._launcher.worker(self._bench.seconds))
                 # Last in, first out: the gate is held from here until the store is gone.
                 stack.callback(lambda: cleanup.enter_context(gate.shared()))

@@ -8,7 +8,7 @@ from ckptbench.launching.lab import Lab
 from ckptbench.options import LabOptions, RunOptions
 from ckptbench.planning.grid import Grid
 from ckptbench.progress import Progress
-from ckptbench.results.command import command_line, portable, settings_of
+from ckptbench.results.command import manifest_of
 from ckptbench.results.folder import Tables
 from ckptbench.results.manifest import Manifest, cores
 from ckptbench.results.tables import FAILED
@@ -41,17 +41,15 @@ class Runner:
         )
 
     def manifest(self, verb: str, arguments: Sequence[str | Path]) -> Manifest:
-        grid, settings = self._grid, settings_of(self._options)
-        typed = [portable(argument) for argument in arguments]
-        return Manifest(
-            verb=verb,
-            command=command_line(verb, typed, settings),
+        grid = self._grid
+        return manifest_of(
+            verb,
+            arguments,
+            self._options,
             seed=grid.cases[0].seed,
             postgres=grid.server,
             environments=grid.interpreters,
             scenarios=grid.scenarios,
-            arguments=typed,
-            settings=settings,
             cases=[case.id for case in grid.cases],
             notes=self._bench.lab.notes,
         )

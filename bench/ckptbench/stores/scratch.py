@@ -11,7 +11,6 @@ from pathlib import Path
 from psycopg.conninfo import make_conninfo
 from psycopg.sql import SQL, Literal
 
-from ckptbench.case import Case
 from ckptbench.records import Address, Row
 from ckptbench.stores import postgres
 from ckptbench.stores.connecting import connect, with_settings
@@ -173,7 +172,9 @@ class PostgresScratch(Scratch):
             self._link.active = active
 
 
-def open_scratch(case: Case, servers: Servers) -> Scratch:
-    if case.backend == "postgres":
-        return PostgresScratch(servers, case.compression, case.rtt_ms)
-    return SqliteScratch() if case.backend == "sqlite" else Scratch()
+def open_scratch(
+    backend: str, servers: Servers, compression: str | None = None, rtt_ms: float | None = None
+) -> Scratch:
+    if backend == "postgres":
+        return PostgresScratch(servers, compression, rtt_ms)
+    return SqliteScratch() if backend == "sqlite" else Scratch()

@@ -37,12 +37,13 @@ class Rig:
             for name, graph in self.graph.get_subgraphs(recurse=True)
             if hasattr(graph, "channels")
         }
+        self.graphs = {"": self.graph, **subgraphs}
         # Other subgraphs start empty at each call, and hand what they make to their parent.
         self.stateful = {"": self.graph} | {
             name: graph for name, graph in subgraphs.items() if graph.checkpointer is True
         }
         self.originals = {name: original_channels(graph) for name, graph in self.stateful.items()}
-        for graph in (self.graph, *subgraphs.values()):
+        for graph in self.graphs.values():
             swap(graph.channels, case.reducer, case.workload.channels)
 
         if case.factory:
@@ -55,9 +56,10 @@ class Rig:
         self.saver.measured_by_ckptbench = True  # Survives the copies that LangGraph makes.
         self.graph.checkpointer = self.saver
         self._stand_ins = {"store": InMemoryStore(), "cache": InMemoryCache()}
-        self._require_transcript_support([self.graph, *subgraphs.values()])
+        self._require_transcript_support()
 
-    def _require_transcript_support(self, graphs: list[Any]) -> None:
+    def _require_transcript_support(self) -> None:
+        graphs = self.graphs.values()
         if any(kind_of(c) == "transcript" for graph in graphs for c in graph.channels.values()):
             if not savers.supports_transcripts(self.saver):
                 saver = type(self.saver).__name__

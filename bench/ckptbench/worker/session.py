@@ -17,7 +17,7 @@ from ckptbench.worker.auditor import Auditor
 from ckptbench.worker.blame import blame
 from ckptbench.worker.counter import RowCounter
 from ckptbench.worker.lanes import Lanes
-from ckptbench.worker.recorder import Recorder
+from ckptbench.worker.recorder import Recorder, Run
 from ckptbench.worker.rig import Rig
 from ckptbench.worker.shortcuts import Mirror
 from ckptbench.worker.swap import kind_of, reducer_of
@@ -28,13 +28,13 @@ _YOUNG_COLLECTIONS = 30
 
 
 class Session:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, follow_subgraphs: bool = False) -> None:
         self._rig = rig = Rig(job)
         # A full collection takes as long as the process's heap is large, which says nothing of
         # the store. So those run only between timings, and pass over what is loaded by now.
         gc.freeze()
         gc.set_threshold(*gc.get_threshold()[:2], 2**30)
-        self._recorder = Recorder(rig.stateful, rig.prepare)
+        self._recorder = Recorder(rig.graphs if follow_subgraphs else rig.stateful, rig.prepare)
         internals.watch(self._recorder)
         self._counter = None if job.case.backend in DATABASES else RowCounter(rig.saver)
         self._address = job.address
@@ -44,6 +44,14 @@ class Session:
             self._mirror = Mirror(rig.saver, Lanes(rig.saver, self._lane) if wide else None)
         self._relaxed = False
         self._auditors = [Auditor(rig, i, job.shortcuts) for i in range(job.case.threads)]
+
+    @property
+    def runs(self) -> list[Run]:
+        """Those of the last turn. The root's is the first."""
+        return list(self._recorder.runs.values())
+
+    def channels(self) -> dict[str, dict[str, object]]:
+        return {name: graph.channels for name, graph in self._rig.graphs.items()}
 
     def advance(self, thread: int, calm: bool) -> Turn:
         """An untimed turn. A calm one leaves nothing for a timed one after it to clear up."""
@@ -160,7 +168,7 @@ class Session:
             raise blame(error, rig, recorder) from None
         finally:
             network.raise_if_attempted()
-        turn, runs = recorder.turn, list(recorder.runs.values())
+        turn, runs = recorder.turn, [run for run in self.runs if run.graph in rig.stateful]
         auditor.follow(runs, snapshotted=through_mirror and bool(turn.snapshots))
         if self._mirror:
             self._mirror.remember(rig.thread_ids[thread], runs[0].loop)

@@ -1,0 +1,1 @@
+"""`check`: is a release correct?"""

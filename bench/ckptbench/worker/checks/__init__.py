@@ -1,0 +1,1 @@
+"""Correctness checks. Each has the same name on every release."""

@@ -1,0 +1,24 @@
+"""What the host calls."""
+
+import inspect
+
+from ckptbench.records import Catalogue, Site
+from ckptbench.worker.checks import delta, processes, streams, threads, upkeep  # noqa: F401
+from ckptbench.worker.checks.bed import CHECKS, Bed
+from ckptbench.worker.checks.changes import CHANGES
+from ckptbench.worker.checks.deliveries import DELIVERIES
+
+
+def catalogue() -> Catalogue:
+    def meaning(function: object) -> str:
+        return inspect.getdoc(function) or ""
+
+    return Catalogue(
+        {name: (meaning(check), seconds) for name, (check, seconds) in sorted(CHECKS.items())},
+        {name: meaning(function) for name, function in DELIVERIES.items()},
+        {name: meaning(function) for name, function in CHANGES.items()},
+    )
+
+
+def run(site: Site, name: str) -> str:
+    return CHECKS[name][0](Bed(site)) or ""

@@ -1,0 +1,144 @@
+"""Faults that DeltaChannel has had, and the bound on its replay."""
+
+import contextlib
+import functools
+import time
+from typing import Any
+
+from langgraph.types import Command, interrupt
+
+from ckptbench.worker.checks.bed import (
+    DELTA, Bed, Log, abreast, check, expect, line, log, looping, thread, writes,
+)  # fmt: skip
+from ckptbench.worker.checks.streams import Planned
+
+# Order in a parallel step has hung on random task ids, so one small trial proves nothing.
+_WRITERS, _THREADS = 8, 10
+_SAVER_PAGE_ROWS = 1024
+_SUPERSTEP_BOUND = 5000
+
+
+def _asks(_: Log) -> Log:
+    return {"log": [interrupt("?")]}
+
+
+@check()
+def delta_read_as_plain(bed: Bed) -> None:
+    """A delta thread can be read with a plain reducer again."""
+    builder, config = line(a=writes("a")), thread()
+    delta = bed.compile(builder, DELTA)
+    for turn in range(3):
+        delta.invoke({"log": [turn]}, config)
+    expect(log(bed.compile(builder), config), [0, "a", 1, "a", 2, "a"], "read as plain")
+
+
+@check()
+def delta_after_plain(bed: Bed) -> None:
+    """Twenty plain turns with `exit`, then one delta turn, restore all 21 items."""
+    builder, config = line(a=writes("a")), thread()
+    plain, delta = bed.compile(builder), bed.compile(builder, DELTA)
+    for graph in [plain] * 20 + [delta]:
+        graph.invoke({"log": []}, config, durability="exit")
+    expect(log(delta, config), ["a"] * 21, "restored")
+
+
+@check(seconds=10)
+def delta_long_loop(bed: Bed) -> None:
+    """A 300-step delta loop at the default durability finishes."""
+    put = bed.saver.put
+
+    # The deadlock is a race, which a saver that lags behind the graph loses every time.
+    @functools.wraps(put)
+    def lagging(*args: Any) -> Any:
+        time.sleep(0.001)
+        return put(*args)
+
+    bed.saver.put = lagging
+    graph, config = bed.compile(looping(300), DELTA), thread()
+    graph.invoke({"log": []}, config)
+    expect(log(graph, config), list(range(300)), "restored")
+
+
+@check()
+def delta_parallel_order(bed: Bed) -> None:
+    """Eight parallel writers to a delta channel restore in their live order."""
+    graph = bed.compile(abreast(**{f"w{n}": writes(n) for n in range(_WRITERS)}), DELTA)
+    for _ in range(_THREADS):
+        config = thread()
+        live = graph.invoke({"log": []}, config)["log"]
+        expect(log(graph, config), live, "restored")
+
+
+@check()
+def delta_exit_resume(bed: Bed) -> None:
+    """With `exit`, resuming one of two parallel nodes doubles no write."""
+    graph = bed.compile(abreast(a=writes("a"), b=_asks), DELTA)
+    for _ in range(_THREADS):
+        config = thread()
+        graph.invoke({"log": []}, config, durability="exit")
+        graph.invoke(Command(resume="b"), config, durability="exit")
+        expect(sorted(log(graph, config)), ["a", "b"], "restored")
+
+
+@check()
+def delta_failed_write(bed: Bed) -> None:
+    """After one failed `put_writes` and a resume, that node's output is kept."""
+    put_writes = bed.saver.put_writes
+
+    @functools.wraps(put_writes)
+    def failing(config: Any, values: Any, *args: Any) -> None:
+        if ("log", ["b"]) in values:
+            bed.saver.put_writes = put_writes
+            raise Planned
+        put_writes(config, values, *args)
+
+    graph, config = bed.compile(line(a=writes("a"), b=writes("b"), c=writes("c")), DELTA), thread()
+    bed.saver.put_writes = failing
+    with contextlib.suppress(Planned):
+        graph.invoke({"log": []}, config, durability="sync")
+    graph.invoke(None, config, durability="sync")
+    expect(log(graph, config), ["a", "b", "c"], "restored")
+
+
+@check()
+def delta_fork(bed: Bed) -> None:
+    """New input on an earlier delta checkpoint takes nothing from the abandoned branch."""
+    graph, config = bed.compile(line(a=writes("a")), DELTA), thread()
+    graph.invoke({"log": ["first"]}, config)
+    earlier = next(s for s in graph.get_state_history(config) if s.next == ("a",))
+    graph.invoke({"log": ["fork"]}, earlier.config)
+    expect(log(graph, config), ["first", "fork", "a"], "the fork")
+
+
+@check()
+def delta_paused_subgraph(bed: Bed) -> None:
+    """A paused subgraph's delta state can be read."""
+    inner = line(a=writes("a"), b=_asks).compile()
+    graph, config = bed.compile(line(inner=inner), DELTA), thread()
+    graph.invoke({"log": ["in"]}, config)
+    (task,) = graph.get_state(config, subgraphs=True).tasks
+    expect(task.state.values.get("log"), ["in", "a"], "the subgraph's state")
+
+
+@check()
+def delta_old_checkpoint(bed: Bed) -> None:
+    """A delta checkpoint more than 1,024 rows behind the head can be read."""
+    graph, config = bed.compile(line(a=writes("a")), DELTA), thread()
+    graph.invoke({"log": ["first"]}, config)
+    old = graph.get_state(config).config
+    busy = bed.compile(looping(_SAVER_PAGE_ROWS + 10, write=False), DELTA)
+    busy.invoke({"count": 0}, config, durability="sync")
+    expect(log(graph, old), ["first", "a"], "the old checkpoint")
+
+
+@check()
+def delta_superstep_bound(bed: Bed) -> None:
+    """A channel that is no longer written is snapshotted within 5,000 supersteps."""
+    graph, config = bed.compile(looping(_SUPERSTEP_BOUND // 2 + 10, write=False), DELTA), thread()
+    for value in ({"log": ["once"]}, {"count": 0}):
+        graph.invoke(value, config, durability="exit")
+    bed.compile(line(a=lambda _: {}), DELTA).invoke({"count": 0}, config, durability="exit")
+    state = graph.get_state(config)
+    history = bed.saver.get_delta_channel_history(config=state.config, channels=["log"])["log"]
+    expect(len(history["writes"]), 0, "writes still replayed")
+    expect(state.values.get("log"), ["once"], "restored")

@@ -1,0 +1,86 @@
+"""What every checkpointer promises, plain and with delta."""
+
+import contextlib
+import time
+from collections import Counter
+from typing import Any
+
+from ckptbench.errors import Failure
+from ckptbench.kit.messages import user_turn
+from ckptbench.worker.checks.bed import Bed, Log, abreast, check, expect, line, log, thread, writes
+from ckptbench.worker.checks.streams import Planned
+from ckptbench.worker.counter import RowCounter
+
+
+@check()
+def thread_isolation(bed: Bed) -> None:
+    """Interleaved threads see none of each other's state, even where one id starts another."""
+    for reducer, graph in bed.each(line(a=writes("a"))):
+        stem = thread()["configurable"]["thread_id"]
+        configs = {end: thread(thread_id=stem + end) for end in ("", "1", "10", "%", "_")}
+        for _ in range(2):
+            for end, config in configs.items():
+                graph.invoke({"log": [end]}, config)
+        for end, config in configs.items():
+            expect(log(graph, config), [end, "a"] * 2, reducer)
+
+
+@check()
+def replay_and_fork(bed: Bed) -> None:
+    """A replay and an edited fork each give their own state, and leave the original intact."""
+    for reducer, graph in bed.each(line(a=writes("a"), b=writes("b"))):
+        config = thread()
+        graph.invoke({"log": ["in"]}, config)
+        original, middle, *_ = (state.config for state in graph.get_state_history(config))
+        graph.invoke(None, middle)
+        replay = graph.get_state(config).config
+        graph.invoke(None, graph.update_state(middle, {"log": ["edit"]}, as_node="a"))
+        expect(log(graph, config), ["in", "a", "edit", "b"], f"{reducer}, the fork")
+        expect(log(graph, replay), ["in", "a", "b"], f"{reducer}, the replay")
+        expect(log(graph, original), ["in", "a", "b"], f"{reducer}, the original")
+
+
+@check()
+def pending_writes(bed: Bed) -> None:
+    """When a parallel step fails, the nodes that had finished do not run again."""
+    runs = Counter[str]()
+
+    def steady(_: Log) -> Log:
+        runs["steady"] += 1
+        return {"log": ["steady"]}
+
+    def flaky(_: Log) -> Log:
+        runs["flaky"] += 1
+        if runs["flaky"] == 1:
+            time.sleep(0.2)  # Its sibling must be done by then, on a busy machine too.
+            raise Planned
+        return {"log": ["flaky"]}
+
+    for reducer, graph in bed.each(abreast(steady=steady, flaky=flaky)):
+        runs.clear()
+        config = thread()
+        with contextlib.suppress(Planned):
+            graph.invoke({"log": []}, config)
+        graph.invoke(None, config)
+        expect(runs["steady"], 1, f"{reducer}, runs of the finished node")
+        expect(sorted(log(graph, config)), ["flaky", "steady"], reducer)
+
+
+@check()
+def agent_tool_calls_without_state(bed: Bed) -> None:
+    """An agent's parallel tool calls do not each carry the whole state."""
+    try:
+        from langchain.agents import create_agent
+    except ImportError:
+        raise Failure("unsupported", "langchain is not installed") from None
+    from ckptbench.kit.model import ScriptedChatModel
+
+    def search(query: str) -> str:
+        """Search."""
+        return query
+
+    counter, size = RowCounter(bed.saver), 100_000
+    agent: Any = create_agent(ScriptedChatModel(tool_calls=4), [search], checkpointer=bed.saver)
+    agent.invoke(user_turn(0, 0, size=size), thread())
+    copies = sum(row.logical for row in counter.drain() if row.table == "writes") // size
+    expect(copies, 1, "copies of the question in the writes")

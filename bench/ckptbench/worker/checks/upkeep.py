@@ -1,0 +1,72 @@
+"""Which upkeep methods the saver has, and whether state survives them."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from ckptbench.errors import Failure
+from ckptbench.worker.checks.bed import DELTA, Bed, check, expect, line, log, thread, writes
+
+_STATE = [0, "a", 1, "a", 2, "a", 3, "a"]
+
+
+def _grown(bed: Bed) -> Iterator[tuple[str, Any, Any, list[str]]]:
+    """A thread of four runs, with a bystander that must come to no harm."""
+    for reducer, graph in bed.each(line(a=writes("a")), (DELTA, "delta:3")):
+        config, bystander = thread(), thread()
+        runs = [str(uuid.uuid4()) for _ in range(4)]
+        for turn, run in enumerate(runs):
+            graph.invoke({"log": [turn]}, config | {"metadata": {"run_id": run}})
+            graph.invoke({"log": [turn]}, bystander)
+        yield reducer, graph, config, runs
+        expect(log(graph, bystander), _STATE, f"{reducer}, another thread")
+
+
+def _call(bed: Bed, method: str, *arguments: Any) -> None:
+    try:
+        if not hasattr(bed.saver, method):
+            raise NotImplementedError
+        getattr(bed.saver, method)(*arguments)
+    except NotImplementedError:
+        raise Failure("unsupported", f"{type(bed.saver).__name__} has no {method}") from None
+
+
+def _id(config: Any) -> str:
+    return str(config["configurable"]["thread_id"])
+
+
+@check()
+def delete_thread(bed: Bed) -> None:
+    """`delete_thread` removes a thread, and only that one."""
+    for reducer, _, config, _ in _grown(bed):
+        _call(bed, "delete_thread", _id(config))
+        expect(len(list(bed.saver.list(config))), 0, f"{reducer}, checkpoints left")
+
+
+@check()
+def prune(bed: Bed) -> None:
+    """After `prune` a thread restores, and goes on."""
+    for reducer, graph, config, _ in _grown(bed):
+        _call(bed, "prune", [_id(config)])
+        expect(log(graph, config), _STATE, f"{reducer}, restored")
+        graph.invoke({"log": [4]}, config)
+        expect(log(graph, config), [*_STATE, 4, "a"], f"{reducer}, a turn later")
+
+
+@check()
+def copy_thread(bed: Bed) -> None:
+    """`copy_thread` gives a thread with the same state, which goes its own way."""
+    for reducer, graph, config, _ in _grown(bed):
+        copy = thread()
+        _call(bed, "copy_thread", _id(config), _id(copy))
+        graph.invoke({"log": [4]}, copy)
+        expect(log(graph, copy), [*_STATE, 4, "a"], f"{reducer}, the copy")
+        expect(log(graph, config), _STATE, f"{reducer}, the original")
+
+
+@check()
+def delete_for_runs(bed: Bed) -> None:
+    """After `delete_for_runs` on earlier runs, the head restores."""
+    for reducer, graph, config, runs in _grown(bed):
+        _call(bed, "delete_for_runs", runs[:2])
+        expect(log(graph, config), _STATE, f"{reducer}, restored")
