@@ -11,9 +11,8 @@ if TYPE_CHECKING:
     from ckptbench.checking.verb import check as check
     from ckptbench.comparing.bisection import bisect as bisect
     from ckptbench.comparing.verb import compare as compare
-    from ckptbench.inspecting.verb import inspect as inspect
-    from ckptbench.sizing.verb import size as size
     from ckptbench.errors import InputError as InputError
+    from ckptbench.inspecting.verb import inspect as inspect
     from ckptbench.kit.messages import answer as answer
     from ckptbench.kit.messages import user_turn as user_turn
     from ckptbench.kit.model import ScriptedChatModel as ScriptedChatModel
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from ckptbench.kit.text import Text as Text
     from ckptbench.results.loading import load as load
     from ckptbench.running.verb import run as run
+    from ckptbench.sizing.verb import size as size
 
 _HOMES = {
     "InputError": "errors",

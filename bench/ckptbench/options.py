@@ -92,3 +92,20 @@ class RunOptions(LabOptions):
         "Stop a case before it takes this much. [default: half the free space]", "SIZE"
     )
     no_shortcuts: bool = option("Grow each thread as production would.", default=False)
+
+
+@dataclass(frozen=True)
+class CompareOptions(RunOptions):
+    fail_on: Listed = listed(
+        "Exit with 1 if a metric gets this much worse, as in logical_bytes:5%; "
+        "or `checks`, if a check that passed now fails.",
+        "METRIC:PERCENT",
+    )
+    rounds: int | str = option("Processes that time each case. [default: 5]", "N", default=5)
+    no_checks: bool = option("Leave out the correctness checks.", default=False)
+
+
+@dataclass(frozen=True)
+class BisectOptions(RunOptions):
+    check: Listed = listed("Find where this check's status changes.", "NAME")
+    fail_on: Listed = listed("Find where a metric moves this much, either way.", "METRIC:PERCENT")

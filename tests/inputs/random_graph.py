@@ -31,7 +31,10 @@ def make_node(name, alone):
         if alone:
             writes += [("note", text), ("log", Overwrite(state["log"][-3:]))]
             for old in state["messages"][:1]:
-                writes += [("messages", [RemoveMessage(old.id)]), ("messages", [AIMessage(text, id=old.id)])]
+                writes += [
+                    ("messages", [RemoveMessage(old.id)]),
+                    ("messages", [AIMessage(text, id=old.id)]),
+                ]
         return dict(random.sample(writes, random.randrange(4)))
 
     return node

@@ -18,10 +18,15 @@ _MIXED = "Seeded random sequences of the operations that pass on their own."
 def meanings(catalogue: Catalogue) -> dict[str, str]:
     """Every check, in the order of the report."""
     named = {name: meaning for name, (meaning, _) in catalogue.checks.items()}
-    ways = {name: f"Any change of state is right when: {text}" for name, text in catalogue.deliveries.items()}
+    ways = {
+        name: f"Any change of state is right when: {text}"
+        for name, text in catalogue.deliveries.items()
+    }
     what = {name: f"Right by any delivery: {text}" for name, text in catalogue.changes.items()}
     del what["append"]  # It is what each delivery is first tried with.
-    return named | {DIFFERENTIAL + name: text for name, text in (ways | what | {"mixed": _MIXED}).items()}
+    return named | {
+        DIFFERENTIAL + name: text for name, text in (ways | what | {"mixed": _MIXED}).items()
+    }
 
 
 def chosen(catalogue: Catalogue, patterns: Sequence[str]) -> list[str]:
@@ -43,7 +48,9 @@ class Suite:
     def run(self, names: Sequence[str]) -> Iterator[Verdict]:
         for name in (name for name in names if name in self._catalogue.checks):
             try:
-                yield Verdict(name, "pass", self._call(self._catalogue.checks[name][1], "catalogue:run", name))
+                yield Verdict(
+                    name, "pass", self._call(self._catalogue.checks[name][1], "catalogue:run", name)
+                )
             except Failure as failure:
                 yield failed(name, failure)
             self._tick(name)
@@ -60,7 +67,9 @@ class Suite:
         sound: list[tuple[str, str]] = []
         for name in (name for name in deliveries if name in wanted):
             try:
-                found, passed, lacking = self._call(_DIFFERENTIAL_SECONDS, "differential:delivery", name, changes)
+                found, passed, lacking = self._call(
+                    _DIFFERENTIAL_SECONDS, "differential:delivery", name, changes
+                )
             except Failure as failure:
                 stopped[name] = failure
                 continue

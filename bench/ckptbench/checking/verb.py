@@ -87,7 +87,12 @@ def run_checks(
         launcher.preload([f"{suite.CHECKS}.catalogue", f"{suite.CHECKS}.differential"])
         with open_scratch(backend, lab.servers) as store:
             site = Site(backend, factories.get(backend), store.address)
-            checks = suite.Suite(launcher, site, catalogue, lambda name: progress.advance(1, f"{name} on {label} {backend}"))
+            checks = suite.Suite(
+                launcher,
+                site,
+                catalogue,
+                lambda name: progress.advance(1, f"{name} on {label} {backend}"),
+            )
             verdicts = list(checks.run(names[backend]))
         return [_row(v, backend, label, interpreters[label], meanings[v.check]) for v in verdicts]
 
@@ -97,7 +102,9 @@ def run_checks(
     return sorted(rows, key=lambda row: order.index((row.environment, row.backend)))
 
 
-def _own(source: Source, options: CheckOptions, interpreters: Mapping[str, Interpreter], lab: Lab) -> list[CheckRow]:
+def _own(
+    source: Source, options: CheckOptions, interpreters: Mapping[str, Interpreter], lab: Lab
+) -> list[CheckRow]:
     rows = []
     for label, interpreter in interpreters.items():
         job = Job(Case(Workload(source), (), backend="memory"), allow_network=options.allow_network)
@@ -117,6 +124,8 @@ def _own(source: Source, options: CheckOptions, interpreters: Mapping[str, Inter
     return rows
 
 
-def _row(verdict: Verdict, backend: str, label: str, interpreter: Interpreter, meaning: str) -> CheckRow:
+def _row(
+    verdict: Verdict, backend: str, label: str, interpreter: Interpreter, meaning: str
+) -> CheckRow:
     release = interpreter.packages["langgraph"]
     return CheckRow(verdict.check, backend, release, verdict.status, verdict.detail, label, meaning)

@@ -7,7 +7,7 @@ import typer
 
 import ckptbench
 from ckptbench.cli.flags import taking
-from ckptbench.options import CheckOptions, RunOptions
+from ckptbench.options import BisectOptions, CheckOptions, CompareOptions, RunOptions
 
 if TYPE_CHECKING:
     from ckptbench.results.result import Result
@@ -55,6 +55,30 @@ def run(
             print(case.id, printable(case.label), f"turns={','.join(map(str, case.turns))}")
     else:
         _finish(verb.run(*scenarios or [], resume=resume, **options))
+
+
+@app.command()
+@taking(CompareOptions, without=("release", "python"))
+def compare(
+    old: Annotated[
+        str, typer.Argument(help="A release, as for `run --release`, or a results folder.")
+    ],
+    new: Annotated[str, typer.Argument(help="Likewise.")],
+    scenarios: Scenarios = None,
+    **options: Any,
+) -> None:
+    """Show what changes between two releases or two results folders.
+
+    For releases, --turns defaults to 50,200 and --reducer to plain (or as-is),delta.
+    """
+    _finish(ckptbench.compare(old, new, *scenarios or [], **options))
+
+
+@app.command()
+@taking(BisectOptions, without=("release", "python"))
+def bisect(old: str, new: str, scenarios: Scenarios = None, **options: Any) -> None:
+    """Find the first release at which a check or a metric changes."""
+    _finish(ckptbench.bisect(old, new, *scenarios or [], **options))
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ckptbench.growth.findings import finding
-from ckptbench.report.naming import METRICS, TURNS, names, slug
+from ckptbench.report.naming import CASE, METRICS, TURNS, names, slug
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.results.tables import FAILED
 from ckptbench.units import plural
@@ -15,7 +15,6 @@ from ckptbench.units import plural
 if TYPE_CHECKING:
     from ckptbench.growth.run import Run
 
-CASE = Column("case", "case")
 _BRIEF = ("logical_bytes", "disk_bytes", "doubling_ratio", "restore_p50_ms", "restore_p95_ms")
 _REQUESTED = ("first_restore_ms", "old_restore_ms", "history_ms", "peak_memory_bytes")
 _WINDOW = "Timings at N turns come from positions between N/2 and N."

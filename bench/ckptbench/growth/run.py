@@ -1,9 +1,11 @@
 """The results of `run`."""
 
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
+from ckptbench.errors import InputError
 from ckptbench.growth.page import run_page
 from ckptbench.report.page import Page
 from ckptbench.results.cells import read_frame
@@ -12,6 +14,15 @@ from ckptbench.results.tables import FAILED, TABLES
 
 
 class Run(Result):
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        run = cls(folder)
+        if not run.manifest.cases:
+            raise InputError(
+                f"{folder} was written by `{run.manifest.verb}`, and holds no measured cases"
+            )
+        return run
+
     def _table(self, name: str) -> pd.DataFrame:
         """In the order of the grid, whichever case ended first."""
         frame = read_frame(self.folder, name, TABLES[name])

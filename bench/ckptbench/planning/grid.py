@@ -17,9 +17,17 @@ from ckptbench.planning.sources import find_scenarios
 from ckptbench.records import Interpreter, Outline, ServerFacts
 from ckptbench.units import split_list
 
-DEFAULT_TURNS = (25, 50, 100, 200)
-DEFAULT_DELTAS = ("delta:100", "delta:1000")
 MAX_CASES = 10_000
+
+
+@dataclass(frozen=True)
+class Defaults:
+    turns: tuple[int, ...] = (25, 50, 100, 200)
+    deltas: tuple[str, ...] = ("delta:100", "delta:1000")
+    """Beside `plain`, or `as-is` for a user's graph."""
+
+
+_USUAL = Defaults()
 
 
 @dataclass(frozen=True)
@@ -33,20 +41,29 @@ class Grid:
 
 
 def plan(
-    scenarios: Sequence[str], options: RunOptions, lab: Lab, deltas: Sequence[str] = DEFAULT_DELTAS
+    scenarios: Sequence[str],
+    options: RunOptions,
+    lab: Lab,
+    defaults: Defaults = _USUAL,
+    pair: Sequence[str] = (),
 ) -> Grid:
     axes = read_axes(options)
     sources = find_scenarios(scenarios or ["chat"])
     if unknown := axes.turns.keys() - {"", *(source.name for source in sources)}:
         raise InputError(f"--turns names {min(unknown)!r}, which is not a scenario of this run")
-    lists: list[Sequence[object]] = [*axes.settings.values(), axes.reducers, axes.threads, axes.rtts_ms]
+    lists: list[Sequence[object]] = [
+        *axes.settings.values(),
+        axes.reducers,
+        axes.threads,
+        axes.rtts_ms,
+    ]
     _limit(math.prod(max(len(values), 1) for values in lists))
     conversation = read_conversation(Path(options.conversation)) if options.conversation else None
     backends = lab.backends(list(axes.backends))
     if "postgres" not in backends and (axes.compressions or any(axes.rtts_ms)):
         raise InputError("--compression and --rtt apply to Postgres, which is not in this run")
 
-    interpreters = start_environments(options, lab)
+    interpreters = start_environments(options, lab, pair)
     require_packages(interpreters, backends, axes.serdes, lab)
     for label, factory in itertools.product(interpreters, filter(None, axes.backends.values())):
         lab.ask(label, "probe:factory", factory)
@@ -58,7 +75,7 @@ def plan(
     cases = [
         replace(case, environment=label)
         for workload in workloads
-        for case in _cases(workload, axes, backends, server, deltas)
+        for case in _cases(workload, axes, backends, server, defaults)
         for label in interpreters
     ]
     _limit(len(cases))
@@ -129,11 +146,11 @@ def _cases(
     axes: Axes,
     backends: Sequence[str],
     server: ServerFacts | None,
-    deltas: Sequence[str],
+    defaults: Defaults,
 ) -> Iterator[Case]:
     name = workload.source.name
-    turns = axes.turns.get(name) or axes.turns.get("") or DEFAULT_TURNS
-    reducers = axes.reducers or ["plain" if workload.source.builtin else "as-is", *deltas]
+    turns = axes.turns.get(name) or axes.turns.get("") or defaults.turns
+    reducers = axes.reducers or ["plain" if workload.source.builtin else "as-is", *defaults.deltas]
     apis: Sequence[str | None] = axes.apis or [None]
     for reducer, durability, backend, serde, api, threads in itertools.product(
         reducers, axes.durabilities, backends, axes.serdes, apis, axes.threads

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -22,9 +23,10 @@ SAVER_PACKAGES = {
 
 
 def start_environments(
-    options: LabOptions, lab: Lab
+    options: LabOptions, lab: Lab, pair: Sequence[str] = ()
 ) -> dict[str, Interpreter]:
-    typed, extras = split_list(options.release), split_list(options.with_)
+    """`pair` stands in for --release, and may name one release twice."""
+    typed, extras = pair or split_list(options.release), split_list(options.with_)
     if options.python and typed:
         raise InputError("--python and --release each choose the environment; give one of them")
     if extras and not typed:
@@ -35,9 +37,13 @@ def start_environments(
         return lab.add(
             [environments.own(str(options.python)) if options.python else environments.current()]
         )
-    releases = {release.label: release for release in map(environments.parse_release, typed)}
+    releases: dict[str, environments.Release] = {}
+    for release in map(environments.parse_release, typed):
+        releases[release.label + " again" * (bool(pair) and release.label in releases)] = release
     announce(f"Preparing {', '.join(releases)}", options.quiet)
-    return lab.add([environments.build(release, extras) for release in releases.values()])
+    return lab.add(
+        [replace(environments.build(r, extras), label=name) for name, r in releases.items()]
+    )
 
 
 def require_packages(

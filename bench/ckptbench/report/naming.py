@@ -27,6 +27,7 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= 0.0995 else f"{share:.1%}"
 
 
+CASE = Column("case", "case")
 TURNS = Column("turns", "turns", whole)
 METRICS = {
     column.key: column

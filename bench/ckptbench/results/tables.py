@@ -113,6 +113,30 @@ class GrowthRow(NamedTuple):
     steps: int
 
 
+@dataclass(frozen=True)
+class CompareRow(CaseColumns):
+    turns: int
+    old_release: str
+    new_release: str
+    metric: str
+    old: float | None
+    new: float | None
+    ratio: float | None
+    verdict: str
+    ratio_low: float | None
+    ratio_high: float | None
+    old_status: str
+    new_status: str
+    detail: str
+
+
+class BisectRow(NamedTuple):
+    release: str
+    side: str
+    """`old` if it is like the first release, else `new`."""
+    detail: str
+
+
 class CheckRow(NamedTuple):
     check: str
     backend: str

@@ -2,23 +2,20 @@
 
 import contextlib
 import os
-import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import psycopg
-
 from ckptbench.case import DATABASES, Case
-from ckptbench.errors import AsyncOnly, Failure, InputError, ShortcutUnsafe
+from ckptbench.errors import Failure, ShortcutUnsafe
 from ckptbench.launching.lab import Lab
 from ckptbench.launching.workers import Worker
 from ckptbench.records import Interpreter, Job, Milestone, Timing, Turn
 from ckptbench.results.tables import ChannelRow, Measurement, SampleRow, SummaryRow
-from ckptbench.running.gate import Gate
+from ckptbench.running.gate import Gate, Lockstep
 from ckptbench.running.schedule import Sampling, window
 from ckptbench.running.summary import Reading, blank_row, with_bytes, with_timings
 from ckptbench.running.tally import Tally
-from ckptbench.stores.connecting import explain, redact
+from ckptbench.stores.connecting import redact
 from ckptbench.stores.scratch import Scratch, open_scratch
 from ckptbench.units import format_bytes
 
@@ -41,44 +38,23 @@ class Bench:
     allow_network: bool
 
 
-def measure(case: Case, bench: Bench, reached: Callable[[int], None]) -> Measurement:
-    """A failure is part of the result. Where a short cut is in doubt, start again without."""
-    case_id = case.id
-    shortcuts = bench.shortcuts and case.backend in DATABASES
-    while True:
-        attempt = _Attempt(case_id, case, bench, shortcuts, reached)
-        try:
-            attempt.run()
-            return attempt.measurement(None)
-        except AsyncOnly:
-            if case.api:
-                detail = "the graph has async-only parts; use --api async"
-                return attempt.measurement(Failure("unsupported", detail))
-            case = replace(case, api="async")
-        except ShortcutUnsafe:
-            shortcuts = False
-        except Failure as failure:
-            if not (shortcuts and failure.status in ("error", "wrong_state")):
-                return attempt.measurement(failure)
-            shortcuts = False
-        except (OSError, sqlite3.Error, psycopg.Error, InputError) as error:
-            return attempt.measurement(Failure("error", f"the store failed: {explain(error)}"))
+@dataclass(frozen=True)
+class Escort:
+    """What goes along with one case."""
+
+    reached: Callable[[int], None]
+    lockstep: Lockstep
 
 
-class _Attempt:
+class Attempt:
     _store: Scratch
     _worker: Worker
 
     def __init__(
-        self,
-        case_id: str,
-        case: Case,
-        bench: Bench,
-        shortcuts: bool,
-        reached: Callable[[int], None],
+        self, case_id: str, case: Case, bench: Bench, shortcuts: bool, escort: Escort
     ) -> None:
         self._id, self._case, self._bench = case_id, case, bench
-        self._shortcuts, self._reached = shortcuts, reached
+        self._shortcuts, self._escort = shortcuts, escort
         self._launcher = bench.lab.launchers[case.environment]
         self._windows = [window(turns, case.seed, bench.sampling) for turns in case.turns]
         self._timed = {at: i for w in self._windows for i, at in enumerate(w.positions)}
@@ -96,7 +72,11 @@ class _Attempt:
                 stack.enter_context(self._bench.lab.servers.turn())
             cleanup = stack.enter_context(contextlib.ExitStack())
             with gate.shared():
-                self._store = stack.enter_context(open_scratch(case.backend, self._bench.lab.servers, case.compression, case.rtt_ms))
+                self._store = stack.enter_context(
+                    open_scratch(
+                        case.backend, self._bench.lab.servers, case.compression, case.rtt_ms
+                    )
+                )
                 self._worker = stack.enter_context(self._launcher.worker(self._bench.seconds))
                 # Last in, first out: the gate is held from here until the store is gone.
                 stack.callback(lambda: cleanup.enter_context(gate.shared()))
@@ -134,7 +114,7 @@ class _Attempt:
                     self._note(number, thread, self._worker.call("advance", thread, calm))
             if number in self._case.turns:
                 self._read(number)
-            self._reached(number)
+            self._escort.reached(number)
         return None
 
     def _time(self, number: int, thread: int) -> None:
@@ -144,15 +124,20 @@ class _Attempt:
             if any(number == w.positions[0] for w in windows):
                 self._store.analyze()
                 self._worker.call("warm_up", thread, _WARM_UP_READS)
-        with self._bench.gate.alone():
-            self._store.delay(True)
+        with self._escort.lockstep.turn(), self._timing():
             turn = self._worker.call("time", thread, sum(w.restores_each for w in windows))
-            self._store.delay(not self._shortcuts)
             self._note(number, thread, turn)
         invoke, *restores = turn.samples
         for w in windows:
             self._keep(w.turns, number, thread, [invoke, *restores[: w.restores_each]])
             del restores[: w.restores_each]
+
+    @contextlib.contextmanager
+    def _timing(self) -> Iterator[None]:
+        with self._bench.gate.alone():
+            self._store.delay(True)
+            yield
+            self._store.delay(not self._shortcuts)
 
     def _keep(self, turns: int, number: int, thread: int, timings: Sequence[Timing]) -> None:
         self._samples += [SampleRow(self._id, turns, number, thread, *timing) for timing in timings]
@@ -200,13 +185,11 @@ class _Attempt:
         for name in self._bench.measures:
             if name == "memory" or (name == "first_restore" and not self._reopens):
                 continue
-            with self._bench.gate.alone():
-                self._store.delay(True)
+            with self._timing():
                 if name == "first_restore":
                     timings = self._in_new_process(name, self._job)
                 else:
                     timings = self._worker.call(name)
-                self._store.delay(not self._shortcuts)
             self._keep(turns, turns, 0, timings)
 
     def _verify(self) -> None:

@@ -1,9 +1,15 @@
 """Run the cases of a grid side by side, and save each as it ends."""
 
+import sqlite3
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ckptbench.case import Case
+import psycopg
+
+from ckptbench.case import DATABASES, Case
+from ckptbench.errors import AsyncOnly, Failure, InputError, ShortcutUnsafe
 from ckptbench.launching.lab import Lab
 from ckptbench.options import LabOptions, RunOptions
 from ckptbench.planning.grid import Grid
@@ -11,10 +17,11 @@ from ckptbench.progress import Progress
 from ckptbench.results.command import manifest_of
 from ckptbench.results.folder import Tables
 from ckptbench.results.manifest import Manifest, cores
-from ckptbench.results.tables import FAILED
-from ckptbench.running.driver import Bench, measure
-from ckptbench.running.gate import Gate
+from ckptbench.results.tables import FAILED, Measurement
+from ckptbench.running.driver import Attempt, Bench, Escort
+from ckptbench.running.gate import Gate, Lockstep
 from ckptbench.running.schedule import Sampling, effort
+from ckptbench.stores.connecting import explain
 from ckptbench.stores.scratch import free_bytes
 from ckptbench.units import parse_bytes, parse_count, parse_seconds
 
@@ -54,28 +61,62 @@ class Runner:
             notes=self._bench.lab.notes,
         )
 
-    def run(self, cases: Sequence[Case], tables: Tables) -> None:
-        """Cases start in the order given."""
-        total = sum(effort(case, case.turns[-1]) for case in cases)
+    def run(self, groups: Sequence[Sequence[Case]], tables: Tables) -> None:
+        """Groups start in the order given. A group of two is timed in lockstep, where it can be."""
+        lab = self._bench.lab
+        if self._jobs == 1 or lab.servers.given:
+            groups = [[case] for group in groups for case in group]
+        total = sum(effort(case, case.turns[-1]) for group in groups for case in group)
         with Progress(total, self._options.quiet) as progress:
 
-            def one(case: Case) -> None:
-                done = 0.0
+            def together(group: Sequence[Case]) -> None:
+                barrier = threading.Barrier(len(group))
+                members = [(case, Lockstep(barrier, n)) for n, case in enumerate(group)]
+                lab.each(lambda member: self._one(*member, tables, progress), members, len(group))
 
-                def reached(turn: int) -> None:
-                    nonlocal done
-                    before, done = done, effort(case, turn)
-                    progress.advance(done - before, f"{case.label}: turn {turn:,}")
+            lab.each(together, groups, self._jobs // max(map(len, groups), default=1))
 
-                measurement = measure(case, self._bench, reached)
-                with self._bench.gate.shared():
-                    tables.add(measurement)
-                reached(case.turns[-1])
-                if (last := measurement.summary[-1]).status in FAILED:
-                    progress.say(f"{case.label}: {last.status}: {last.detail}")
+    def _one(self, case: Case, lockstep: Lockstep, tables: Tables, progress: Progress) -> None:
+        done = 0.0
 
-            self._bench.lab.each(one, cases, self._jobs)
+        def reached(turn: int) -> None:
+            nonlocal done
+            before, done = done, effort(case, turn)
+            progress.advance(done - before, f"{case.label}: turn {turn:,}")
+
+        measurement = _measure(case, self._bench, Escort(reached, lockstep))
+        with self._bench.gate.shared():
+            tables.add(measurement)
+        reached(case.turns[-1])
+        if (last := measurement.summary[-1]).status in FAILED:
+            progress.say(f"{case.label}: {last.status}: {last.detail}")
 
 
-def longest_first(cases: Sequence[Case]) -> list[Case]:
-    return sorted(cases, key=lambda case: -effort(case, case.turns[-1]))
+def _measure(case: Case, bench: Bench, escort: Escort) -> Measurement:
+    """A failure is part of the result. Where a short cut is in doubt, start again without."""
+    case_id = case.id
+    shortcuts = bench.shortcuts and case.backend in DATABASES
+    while True:
+        attempt = Attempt(case_id, case, bench, shortcuts, escort)
+        try:
+            attempt.run()
+            return attempt.measurement(None)
+        except AsyncOnly:
+            if case.api:
+                detail = "the graph has async-only parts; use --api async"
+                return attempt.measurement(Failure("unsupported", detail))
+            case = replace(case, api="async")
+        except ShortcutUnsafe:
+            shortcuts = False
+        except Failure as failure:
+            if not (shortcuts and failure.status in ("error", "wrong_state")):
+                return attempt.measurement(failure)
+            shortcuts = False
+        except (OSError, sqlite3.Error, psycopg.Error, InputError) as error:
+            return attempt.measurement(Failure("error", f"the store failed: {explain(error)}"))
+        finally:
+            escort.lockstep.leave()
+
+
+def longest_first(cases: Sequence[Case]) -> list[list[Case]]:
+    return [[case] for case in sorted(cases, key=lambda case: -effort(case, case.turns[-1]))]

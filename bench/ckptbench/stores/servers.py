@@ -39,6 +39,10 @@ class Servers(contextlib.ExitStack):
     def available(self) -> bool:
         return bool(self._given or self._binaries)
 
+    @property
+    def given(self) -> bool:
+        return bool(self._given)
+
     def require(self) -> None:
         if not self.available:
             raise InputError(f"--backend postgres: no server was found; {cluster.HOW_TO_GET}")

@@ -6,7 +6,10 @@ from pathlib import Path
 
 from ckptbench.errors import AsyncOnly, Failure, ShortcutUnsafe
 
-_NOT_USERS = [str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
+_NOT_USERS = [
+    str(Path(__file__).parents[1]),
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+]
 
 scenario_files: list[str] = []
 """The user's own files, even where they are installed as a package."""

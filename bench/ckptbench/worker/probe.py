@@ -1,11 +1,13 @@
 """Questions that the host asks before any work."""
 
+import ast
 import inspect
 import sys
 from pathlib import Path
 
 from ckptbench.case import Source, Workload, digest
 from ckptbench.errors import Failure
+from ckptbench.kit.text import Text
 from ckptbench.records import Outline
 from ckptbench.worker import loader, network, savers
 from ckptbench.worker.swap import kind_of
@@ -21,10 +23,11 @@ def parameters(source: Source, allow_network: bool) -> Outline:
     module = loader.load_module(source)
     build = loader.builder(module, source)
     declared = inspect.signature(build).parameters.values() if build else ()
+    code = ast.unparse(ast.parse(Path(str(module.__file__)).read_bytes()))  # Without comments.
     simple = str | int | float | None
     return Outline(
         defaults={p.name: p.default for p in declared if isinstance(p.default, simple)},
-        digest=digest(Path(str(module.__file__)).read_bytes()),
+        digest=digest((code, Text()("sample", 500))),
         imports=tuple(name for name in _SLOW_IMPORTS if name in sys.modules),
     )
 

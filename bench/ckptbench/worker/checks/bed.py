@@ -68,7 +68,11 @@ def looping(steps: int, write: bool = True) -> Any:
 def expect(found: Any, expected: Any, what: str) -> None:
     if found != expected:
         long = isinstance(found, list) and len(found) + len(expected) > 14
-        show = (lambda items: f"{len(items):,} items") if long and len(found) != len(expected) else brief
+        show = (
+            (lambda items: f"{len(items):,} items")
+            if long and len(found) != len(expected)
+            else brief
+        )
         raise Failure("wrong_state", f"{what}: {show(found)}, not {show(expected)}")
 
 
@@ -110,7 +114,10 @@ class Bed:
 
 
 def thread(**configurable: Any) -> Any:
-    return {"configurable": {"thread_id": str(uuid.uuid4()), **configurable}, "recursion_limit": 10**4}
+    return {
+        "configurable": {"thread_id": str(uuid.uuid4()), **configurable},
+        "recursion_limit": 10**4,
+    }
 
 
 def log(graph: Any, config: Any) -> list[Any]:

@@ -61,7 +61,9 @@ def nothing(_: State, tag: str) -> Write:
 
 def without_ids(_: State, tag: str) -> Write:
     """Add messages as a tuple, a string, a dict and an object, none with an id."""
-    return Write([tag], lambda: [("ai", tag), tag, {"role": "user", "content": tag}, AIMessage(tag)])
+    return Write(
+        [tag], lambda: [("ai", tag), tag, {"role": "user", "content": tag}, AIMessage(tag)]
+    )
 
 
 def chunk(_: State, tag: str) -> Write:
@@ -83,12 +85,16 @@ def remove(state: State, tag: str) -> Write:
 def remove_and_add(state: State, tag: str) -> Write:
     """Remove a message and add one with its id, in one write."""
     first = _named(state)[:1]
-    return Write([tag], lambda: [m for i in first for m in (RemoveMessage(i), AIMessage(tag, id=i))])
+    return Write(
+        [tag], lambda: [m for i in first for m in (RemoveMessage(i), AIMessage(tag, id=i))]
+    )
 
 
 def remove_all(state: State, tag: str) -> Write:
     """Remove all messages, and add one."""
-    return Write([tag], lambda: [RemoveMessage(REMOVE_ALL_MESSAGES), *append(state, tag).messages()])
+    return Write(
+        [tag], lambda: [RemoveMessage(REMOVE_ALL_MESSAGES), *append(state, tag).messages()]
+    )
 
 
 def overwrite(state: State, tag: str) -> Write:

@@ -74,7 +74,9 @@ def steps(p: Puppet, change: Change) -> None:
     """It comes between other steps of one run, which is streamed."""
     first = _next(p)
     p.tell(w0=_next(p, change).update, then=_next(p).update)
-    for values in p.graph.stream(first.update(), p.config, stream_mode="values", durability=p.durability):
+    for values in p.graph.stream(
+        first.update(), p.config, stream_mode="values", durability=p.durability
+    ):
         p.look(values)
 
 
@@ -125,7 +127,10 @@ def _command(p: Puppet, change: Change) -> None:
 def subgraph(p: Puppet, change: Change) -> None:
     """A subgraph pauses, then sends it to its parent."""
     write = _next(p, change)
-    p.tell(["subgraph"], inner=lambda: interrupt("?") and Command(graph=Command.PARENT, update=write.update()))
+    p.tell(
+        ["subgraph"],
+        inner=lambda: interrupt("?") and Command(graph=Command.PARENT, update=write.update()),
+    )
     p.go()
     p.invoke(Command(resume=True))
 

@@ -8,7 +8,17 @@ from typing import Any
 from langgraph.types import Command, interrupt
 
 from ckptbench.worker.checks.bed import (
-    DELTA, Bed, Log, abreast, check, expect, line, log, looping, thread, writes,
+    DELTA,
+    Bed,
+    Log,
+    abreast,
+    check,
+    expect,
+    line,
+    log,
+    looping,
+    thread,
+    writes,
 )  # fmt: skip
 from ckptbench.worker.checks.streams import Planned
 

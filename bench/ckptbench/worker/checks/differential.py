@@ -42,7 +42,11 @@ class _Twins:
         for ours, theirs in zip(delta, plain, strict=False):
             for name in (name for name in ours if ours[name] != theirs[name]):
                 return f"delta reads {name} as {brief(ours[name])}, plain as {brief(theirs[name])}"
-        return None if len(plain) == len(delta) else f"delta gives {len(delta)} states, plain {len(plain)}"
+        return (
+            None
+            if len(plain) == len(delta)
+            else f"delta gives {len(delta)} states, plain {len(plain)}"
+        )
 
     def shortest(self, sequence: list[Operation], durability: str) -> tuple[int, str] | None:
         """Drop or simplify one operation at a time, for as long as the sequence still fails."""
@@ -51,7 +55,9 @@ class _Twins:
         index = len(sequence) - 1
         while index >= 0:
             before, after = sequence[:index], sequence[index + 1 :]
-            simpler = [before + after] + [[*before, SIMPLEST, *after]] * (sequence[index] != SIMPLEST)
+            simpler = [before + after] + [[*before, SIMPLEST, *after]] * (
+                sequence[index] != SIMPLEST
+            )
             for candidate in filter(None, simpler):
                 faults = (self.fault(candidate, durability) for _ in range(_TRIES))
                 if found := next(filter(None, faults), None):
@@ -62,7 +68,9 @@ class _Twins:
         return len(sequence), f"{steps} under {durability} -> {fault}"
 
 
-def delivery(site: Site, name: str, changes: Sequence[str]) -> tuple[list[Fault], list[str], list[str]]:
+def delivery(
+    site: Site, name: str, changes: Sequence[str]
+) -> tuple[list[Fault], list[str], list[str]]:
     """Each change by one delivery, from an empty thread on: the faults, the changes that pass,
     and those that this release lacks."""
     twins, faults, passed, lacking = _Twins(site), [], [], []

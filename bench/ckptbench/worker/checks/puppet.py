@@ -33,13 +33,17 @@ class Puppet:
     def __init__(self, bed: Bed, delta: bool) -> None:
         self._route: list[Any] = []
         self._actions: dict[str, Action] = {}
-        inner: Any = StateGraph(_Inner).add_node("inner", self._node("inner")).add_edge(START, "inner")
+        inner: Any = (
+            StateGraph(_Inner).add_node("inner", self._node("inner")).add_edge(START, "inner")
+        )
         builder: Any = StateGraph(_Channels).add_node("subgraph", inner.compile())
         builder.add_node("sent", lambda name: self._actions[name]())
         builder.add_node("then", self._node("then"))
         for name in WRITERS:
             builder.add_node(name, self._node(name))
-            builder.add_conditional_edges(name, lambda _: "then" if "then" in self._actions else END)
+            builder.add_conditional_edges(
+                name, lambda _: "then" if "then" in self._actions else END
+            )
         self.graph = bed.compile(builder.add_conditional_edges(START, lambda _: self._route))
         if delta:
             swap(self.graph.channels, DELTA)
@@ -70,7 +74,9 @@ class Puppet:
         self._route = [name for name in actions if name in WRITERS] if route is None else route
 
     def invoke(self, value: Any, config: Any = None, **options: Any) -> Any:
-        return self.graph.invoke(value, config or self.config, durability=self.durability, **options)
+        return self.graph.invoke(
+            value, config or self.config, durability=self.durability, **options
+        )
 
     def go(self, config: Any = None, **options: Any) -> Any:
         return self.invoke({"go": True}, config, **options)
@@ -81,7 +87,9 @@ class Puppet:
         return config
 
     def look(self, values: Any = None) -> None:
-        self.seen.append(_seen(self.graph.get_state(self.config).values if values is None else values))
+        self.seen.append(
+            _seen(self.graph.get_state(self.config).values if values is None else values)
+        )
 
     def verify(self, config: Any, expected: State, what: str) -> Any:
         state = self.graph.get_state(config)

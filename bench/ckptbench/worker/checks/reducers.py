@@ -44,11 +44,17 @@ def check_reducers(job: Job) -> list[Verdict]:
         for run in session.runs:
             for tasks in (step() for step in run.steps):
                 for name in {name for task in tasks for name, _ in task.writes}:
-                    own = [Task(t.path, t.name, [w for w in t.writes if w[0] == name], ()) for t in tasks]
+                    own = [
+                        Task(t.path, t.name, [w for w in t.writes if w[0] == name], ())
+                        for t in tasks
+                    ]
                     steps = histories[run.graph, name][run.loop.namespace]
                     internals.apply_step({name: _Collector(steps)}, own)
     return [
-        Verdict(f"{test.__name__.strip('_')}:{'/'.join(filter(None, (graph, name)))}", *_judge(test, channel, histories[graph, name]))
+        Verdict(
+            f"{test.__name__.strip('_')}:{'/'.join(filter(None, (graph, name)))}",
+            *_judge(test, channel, histories[graph, name]),
+        )
         for graph, channels in session.channels().items()
         for name, channel in channels.items()
         if kind_of(channel) != "value"
@@ -62,7 +68,9 @@ def _judge(test: Any, channel: Any, histories: dict[str, Steps]) -> tuple[str, s
         return "unsupported", "this release has no DeltaChannel"
     if not count:
         return "unsupported", f"nothing wrote to it in {_TURNS} turns"
-    examples = (found for steps in histories.values() for found in test(channel, steps[:_LONGEST_HISTORY]))
+    examples = (
+        found for steps in histories.values() for found in test(channel, steps[:_LONGEST_HISTORY])
+    )
     example = next(examples, None)
     return ("fail", example) if example else ("pass", f"on {count:,} writes")
 

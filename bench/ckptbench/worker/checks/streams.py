@@ -74,7 +74,9 @@ def _expect_handled(bed: Bed, sibling: bool, **stream: Any) -> None:
     try:
         list(graph.stream({"log": []}, config, **stream))
     except Planned:
-        raise Failure("wrong_state", f"the handled error was raised again {stream or ''}".strip()) from None
+        raise Failure(
+            "wrong_state", f"the handled error was raised again {stream or ''}".strip()
+        ) from None
     expect(sorted(log(graph, config)), ["handled", "sibling"][: 1 + sibling], "the log")
 
 

@@ -1,0 +1,1 @@
+"""`compare` and `bisect`: what does another release change?"""

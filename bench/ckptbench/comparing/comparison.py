@@ -1,0 +1,62 @@
+"""The results of `compare`."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from ckptbench.checking.checks import BAD
+from ckptbench.comparing.metrics import CHECKS, read_limits
+from ckptbench.comparing.page import comparison_page
+from ckptbench.report.page import Page
+from ckptbench.results.cells import as_frame, read_frame
+from ckptbench.results.result import Result
+from ckptbench.results.tables import FAILED, CheckRow, CompareRow
+
+
+class Comparison(Result):
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """compare.csv: one row for each case, turn count and metric."""
+        return read_frame(self.folder, "compare", CompareRow)
+
+    @property
+    def changed(self) -> pd.DataFrame:
+        return self.table[self.table["verdict"].isin(["better", "worse"])]
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """Each check and backend, with its `old` and `new` status. Empty if none ran."""
+        ran = any(self.folder.glob("checks.csv*"))
+        rows = read_frame(self.folder, "checks", CheckRow) if ran else as_frame([], CheckRow)
+        old, new = (rows[rows["environment"] == label] for label in self.manifest.environments)
+        both = old.merge(new, on=["check", "backend", "meaning"], suffixes=("_old", "_new"))
+        both = both.rename(columns={"status_old": "old", "status_new": "new"})
+        both["detail"] = both["detail_new"].where(both["new"] != "pass", both["detail_old"])
+        return both[["check", "backend", "old", "new", "detail", "meaning"]]
+
+    @property
+    def tripped(self) -> list[str]:
+        """The --fail-on limits that were passed, or could not be tested."""
+        found = []
+        for metric, limit in read_limits(self.manifest.settings.get("fail_on")).items():
+            rows = self.table[self.table["metric"] == metric]
+            if metric == CHECKS:
+                broken = (self.checks["old"] == "pass") & self.checks["new"].isin(BAD)
+                found += [CHECKS] * bool(broken.any())
+            elif rows.empty:
+                found.append(f"{metric}, which no case could compare")
+            elif ((rows["verdict"] == "worse") & ~(rows["ratio"] <= 1 + limit)).any():
+                found.append(f"{metric}:{limit * 100:g}%")
+        return found
+
+    @property
+    def failed(self) -> bool:
+        statuses = self.table[["old_status", "new_status"]]
+        return bool(self.tripped or statuses.isin(FAILED).to_numpy().any())
+
+    def page(self) -> Page:
+        return comparison_page(self)
+
+    def write_report(self) -> None:
+        super().write_report()
+        (self.folder / "compare.md").write_text(self.markdown(), encoding="utf-8")

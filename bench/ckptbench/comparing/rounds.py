@@ -1,0 +1,30 @@
+"""Measure two releases against each other, in interleaved rounds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ckptbench.case import Case
+from ckptbench.launching.lab import Lab
+from ckptbench.options import RunOptions
+from ckptbench.planning.grid import Defaults, Grid, plan
+from ckptbench.running.schedule import Sampling
+
+# `delta` with no frequency, since a release's default is part of what it changes.
+_DEFAULTS = Defaults(turns=(50, 200), deltas=("delta",))
+SAMPLING = Sampling(positions=10, restores=20)
+"""For each round. Several rounds together time more than one `run` does."""
+
+
+def plan_rounds(
+    pair: Sequence[str], scenarios: Sequence[str], options: RunOptions, rounds: int, lab: Lab
+) -> Grid:
+    """Its cases come in twins, one for each release."""
+    grid = plan(scenarios, options, lab, _DEFAULTS, pair)
+    cases = [replace(case, round=number) for number in range(1, rounds + 1) for case in grid.cases]
+    return replace(grid, cases=cases)
+
+
+def twins(grid: Grid) -> list[list[Case]]:
+    """Old first in odd rounds, and new first in even ones."""
+    pairs = zip(grid.cases[::2], grid.cases[1::2], strict=True)
+    return [[old, new] if old.round % 2 else [new, old] for old, new in pairs]
