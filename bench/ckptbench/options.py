@@ -34,6 +34,11 @@ class Options:
             raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(known)}")
         return cls(**{name: value for name, value in given.items() if value is not None})
 
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """From those of a wider set of options that apply."""
+        return cls.of({f.name: given.get(f.name) for f in fields(cls)})
+
 
 @dataclass(frozen=True)
 class LabOptions(Options):
@@ -109,3 +114,36 @@ class CompareOptions(RunOptions):
 class BisectOptions(RunOptions):
     check: Listed = listed("Find where this check's status changes.", "NAME")
     fail_on: Listed = listed("Find where a metric moves this much, either way.", "METRIC:PERCENT")
+
+
+@dataclass(frozen=True)
+class SizeOptions(RunOptions):
+    threads_per_day: float | str | None = option("New threads a day.", "N")
+    lengths: int | str | Path | None = option(
+        "Turns in a thread: median=6,p99=150,max=500, a number, or a CSV with a `turns` column "
+        "and an optional `threads` count.",
+        "SPEC|FILE.csv",
+    )
+    retention: str | None = option("How long a thread is kept, such as 30d.", "TIME")
+    price_per_gb: float | str | None = option("The price of a GB for a month.", "N")
+    disk: str | None = option("Say when a disk of this size fills.", "SIZE")
+    restore_p95: str | None = option(
+        "Find the snapshot frequency that stores least within this budget, and confirm it with "
+        "a real run.",
+        "TIME",
+    )
+    prune_after: str | None = option("Prune a thread's history once it is this old.", "TIME")
+    measure_retention: bool = option("Measure each way to delete, in scratch stores.", default=False)
+    verify: bool = option("Write a scaled-down fleet, and give the forecast's error.", default=False)
+    verify_threads: int | str = option("Threads in that fleet. [default: 150]", "N", default=150)
+
+
+@dataclass(frozen=True)
+class InspectOptions(Options):
+    schema: str | None = option("The Postgres schema. [default: by the search path]", "NAME")
+    what_if: Listed = listed("Changes to size, each alone: delta:K, exit, prune, retention:30d.")
+    thread: str | None = option("Show one thread, row by row.", "ID")
+    sample: str | None = option("Read only this share of the threads, such as 5%.", "PERCENT")
+    jobs: int | str | None = option("Readers side by side. [default: 2]", "N")
+    out: str | Path | None = option("A new folder for the results. [default: under results/]", "DIR")
+    quiet: bool = option("Show no progress.", default=False)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ckptbench.case import Case, Source, Value
 
@@ -14,6 +14,24 @@ UNREADABLE = "(unreadable)"
 """A checkpoint that is encrypted or pickled, so that its channels cannot be told apart."""
 
 
+class Facts(NamedTuple):
+    """What a checkpoint says of itself. None of it is conversation content."""
+
+    parent: str | None
+    source: str | None = None
+    step: int | None = None
+    counters: dict[str, list[int]] | None = None
+    """For each delta channel, the updates and supersteps since its last snapshot."""
+    versions: dict[str, Any] | None = None
+    """Of its channels. None where the checkpoint cannot be read."""
+    start: Any = None
+    """The version of the last input that the graph took in."""
+    resumed: int | None = None
+    """Changes whenever the thread is resumed."""
+    time: str | None = None
+    damaged: bool = False
+
+
 class Row(NamedTuple):
     """One row of a store, sized."""
 
@@ -21,17 +39,19 @@ class Row(NamedTuple):
     """`checkpoints`, `blobs` or `writes`."""
     thread: str
     namespace: str
-    key: str
-    """Unique within the table, thread and namespace. A checkpoint's key is its id."""
+    key: tuple[Any, ...]
+    """The rest of the primary key: (id), (channel, version) or (checkpoint, task, index)."""
     parts: tuple[tuple[str, int], ...]
     """Uncompressed payload bytes by channel."""
     stored: int | None = None
     """Payload bytes after the database's compression."""
     key_bytes: int = 0
     """The other columns: ids, names and versions."""
+    index_bytes: int = 0
     mark: int = 0
     """Rises with the order in which rows were written."""
-    parent: str | None = None
+    type: str | None = None
+    facts: Facts | None = None
 
     @property
     def logical(self) -> int:
@@ -104,6 +124,8 @@ class Turn:
     snapshots: Counter[tuple[str, str]] = field(default_factory=Counter)
     steps: int = 0
     """Supersteps of the root graph."""
+    state: dict[tuple[str, str], int] = field(default_factory=dict)
+    """The serialized size of each channel's value, on some turns."""
     rows: list[Row] = field(default_factory=list)
     """Only from savers that are counted at their interface."""
     samples: list["Timing"] = field(default_factory=list)
@@ -124,8 +146,9 @@ class Channel:
     """`plain`, `delta`, `transcript`, or `value` where there is no reducer."""
     snapshot_frequency: int | None
     state_bytes: int
-    reducer: str
-    """The name of the reducer that the scenario gave it."""
+    value_type: str
+    batch_reducer: str
+    """Python source for its reducer in the form that DeltaChannel takes."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import typer
 
 import ckptbench
 from ckptbench.cli.flags import taking
-from ckptbench.options import BisectOptions, CheckOptions, CompareOptions, RunOptions
+from ckptbench.options import BisectOptions, CheckOptions, CompareOptions, InspectOptions, RunOptions, SizeOptions
 
 if TYPE_CHECKING:
     from ckptbench.results.result import Result
@@ -55,6 +55,28 @@ def run(
             print(case.id, printable(case.label), f"turns={','.join(map(str, case.turns))}")
     else:
         _finish(verb.run(*scenarios or [], resume=resume, **options))
+
+
+@app.command()
+@taking(SizeOptions)
+def size(
+    source: Annotated[
+        str, typer.Argument(metavar="DIR|SCENARIO", help="A folder from `run` or `inspect`, or a scenario to measure first.")
+    ],
+    **options: Any,
+) -> None:
+    """Forecast production's disk, and say which setting to change."""
+    _finish(ckptbench.size(source, **options))
+
+
+@app.command()
+@taking(InspectOptions)
+def inspect(
+    store: Annotated[str, typer.Argument(metavar="FILE|URL", help="A SQLite file or a Postgres URL.")],
+    **options: Any,
+) -> None:
+    """Show what fills an existing database, and what each change would save. It only reads."""
+    _finish(ckptbench.inspect(store, **options))
 
 
 @app.command()

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +98,7 @@ def _by_check(first: str, options: BisectOptions) -> Probe:
 def _by_metric(first: str, scenarios: Sequence[str | Path], options: BisectOptions) -> Probe:
     limits = read_limits(options.fail_on)
     exact = all(isinstance(COMPARED[metric], Exact) for metric in limits)
-    shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)}
+    shared = vars(RunOptions.among(vars(options))).copy()
     shared |= {
         "fail_on": options.fail_on,
         "no_checks": True,

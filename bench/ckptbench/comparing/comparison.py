@@ -40,12 +40,13 @@ class Comparison(Result):
         found = []
         for metric, limit in read_limits(self.manifest.settings.get("fail_on")).items():
             rows = self.table[self.table["metric"] == metric]
+            ratio = rows["paired_ratio"].fillna(rows["ratio"])
             if metric == CHECKS:
                 broken = (self.checks["old"] == "pass") & self.checks["new"].isin(BAD)
                 found += [CHECKS] * bool(broken.any())
             elif rows.empty:
                 found.append(f"{metric}, which no case could compare")
-            elif ((rows["verdict"] == "worse") & ~(rows["ratio"] <= 1 + limit)).any():
+            elif ((rows["verdict"] == "worse") & ~(ratio <= 1 + limit)).any():
                 found.append(f"{metric}:{limit * 100:g}%")
         return found
 

@@ -38,11 +38,11 @@ def comparison_page(result: "Comparison") -> Page:
         Plot(name, partial(_draw, rows, name, f"{old} to {new}"), caption)
         for name, caption in (
             ("bytes", "Counts and bytes are exact; the band is their tolerance."),
-            ("latency", "Bars are 95% confidence intervals; the band is too small to count."),
+            ("latency", "Ratios of timings paired by position, with 95% confidence intervals; the band is too small to count."),
         )
         if len(rows)
     ]
-    interval = [Column("ratio_low", "low", times), Column("ratio_high", "high", times)]
+    interval = [Column("paired_ratio", "paired", times), Column("paired_low", "low", times), Column("paired_high", "high", times)]
     sections = [
         Section("What changed", tables=[Table(changed, _CHANGE, brief=True)]),
         Section(

@@ -15,6 +15,7 @@ _MOST_CASES = 40
 
 def ratios(question: str, rows: pd.DataFrame, metrics: Sequence[str]) -> Figure:
     rows = rows[rows["turns"] == rows.groupby("case")["turns"].transform("max")]
+    rows = rows.assign(ratio=rows["paired_ratio"].fillna(rows["ratio"]))
     metrics = [metric for metric in metrics if (rows["metric"] == metric).any()]
     rows = rows.assign(label=rows["case"] + ", " + rows["turns"].map(lambda n: plural(n, "turn")))
     labels = list(rows["label"].unique())[:_MOST_CASES]
@@ -33,7 +34,7 @@ def ratios(question: str, rows: pd.DataFrame, metrics: Sequence[str]) -> Figure:
         panel.axvline(1, color=GREY, linewidth=1)
         for row in own.to_dict("records"):
             at, shade = labels.index(row["label"]), colour(row["reducer"])
-            panel.plot([row["ratio_low"], row["ratio_high"]], [at, at], color=shade)
+            panel.plot([row["paired_low"], row["paired_high"]], [at, at], color=shade)
             panel.plot(row["ratio"], at, "o", color=shade)
             text = f"{times(row['ratio'])} {row['verdict']}"
             panel.annotate(

@@ -100,7 +100,7 @@ def _case(
     blank = CompareRow(
         **{column: first[column] for column in (*CASE_COLUMNS, "turns")},
         old_release=old.release, new_release=new.release, metric="status",
-        old=None, new=None, ratio=None, verdict="unsure", ratio_low=None, ratio_high=None,
+        old=None, new=None, ratio=None, verdict="unsure", paired_ratio=None, paired_low=None, paired_high=None,
         old_status=was, new_status=now, detail=why_new or why_old,
     )  # fmt: skip
     if a is None or b is None or (was, now) != ("ok", "ok"):
@@ -130,9 +130,9 @@ def _case(
             yield (
                 replace(
                     row,
-                    ratio=shift.ratio,
-                    ratio_low=shift.low,
-                    ratio_high=shift.high,
+                    paired_ratio=shift.ratio,
+                    paired_low=shift.low,
+                    paired_high=shift.high,
                     detail=detail,
                 ),
                 shift,

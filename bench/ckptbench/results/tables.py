@@ -92,7 +92,8 @@ class ChannelRow(NamedTuple):
     logical_bytes: float
     stored_bytes: float | None
     kind: str
-    original_reducer: str
+    value_type: str
+    batch_reducer: str
     snapshot_frequency: int | None
     state_bytes: float | None
 
@@ -111,6 +112,7 @@ class GrowthRow(NamedTuple):
     updates: int
     snapshots: int
     steps: int
+    state_bytes: int | None
 
 
 @dataclass(frozen=True)
@@ -123,11 +125,67 @@ class CompareRow(CaseColumns):
     new: float | None
     ratio: float | None
     verdict: str
-    ratio_low: float | None
-    ratio_high: float | None
+    paired_ratio: float | None
+    paired_low: float | None
+    paired_high: float | None
     old_status: str
     new_status: str
     detail: str
+
+
+@dataclass(frozen=True)
+class SizingRow(CaseColumns):
+    """Every figure is a forecast, except those that start with `verify_`."""
+
+    status: str
+    detail: str = ""
+    disk_bytes: float | None = None
+    disk_bytes_low: float | None = None
+    disk_bytes_high: float | None = None
+    bloat_bytes: float | None = None
+    wal_bytes_per_day: float | None = None
+    wal_bytes_per_day_high: float | None = None
+    growth_bytes_per_day: float | None = None
+    rows: float | None = None
+    longest_1_percent_share: float | None = None
+    restore_p95_ms: float | None = None
+    turn_p95_ms: float | None = None
+    monthly_cost: float | None = None
+    disk_full_day: float | None = None
+    existing_bytes: float | None = None
+    measured_turns: int | None = None
+    extrapolated_share: float | None = None
+    fit_error: float | None = None
+    growth: str = ""
+    verify_disk_bytes: float | None = None
+    verify_forecast_bytes: float | None = None
+    verify_error: float | None = None
+    verify_in_range: str = ""
+    environment: str = ""
+
+
+class RetentionRow(NamedTuple):
+    case_id: str
+    method: str
+    status: str
+    threads: int
+    turns: int
+    disk_bytes: int | None = None
+    reusable_bytes: int | None = None
+    vacuum_returned_bytes: int | None = None
+    vacuum_full_returned_bytes: int | None = None
+    seconds: float | None = None
+    wal_bytes: int | None = None
+    threads_restoring: int | None = None
+
+
+class AdviceRow(NamedTuple):
+    setting: str
+    reducer: str
+    """What to use."""
+    text: str
+    code: str
+    caveats: str
 
 
 class BisectRow(NamedTuple):

@@ -19,7 +19,7 @@ from ckptbench.stores.connecting import redact
 from ckptbench.stores.scratch import Scratch, open_scratch
 from ckptbench.units import format_bytes
 
-_SESSION = "ckptbench.worker.session"
+SESSION = "ckptbench.worker.session"
 _WARM_UP_READS = 3
 
 
@@ -93,7 +93,7 @@ class Attempt:
             self._case, store.address, self._shortcuts, bench.allow_network, os.urandom(16)
         )
         store.delay(not self._shortcuts)
-        self._worker.call(f"{_SESSION}:Session", self._job, keep=True)
+        self._worker.call(f"{SESSION}:Session", self._job, keep=True)
         store.begin()
         self._tally = Tally(self._case.threads, store.position().marks)
 
@@ -206,7 +206,7 @@ class Attempt:
         return self._case.backend in DATABASES
 
     def _in_new_process(self, function: str, *arguments: object) -> list[Timing]:
-        return self._launcher.call(self._bench.seconds, f"{_SESSION}:{function}", *arguments) or []
+        return self._launcher.call(self._bench.seconds, f"{SESSION}:{function}", *arguments) or []
 
     def _blank(self, turns: int) -> SummaryRow:
         interpreter = self._bench.interpreters[self._case.environment]

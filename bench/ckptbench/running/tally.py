@@ -3,7 +3,7 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ckptbench.records import METADATA, Channel, Row, Turn, channel_kind, namespace_kind
 from ckptbench.results.tables import ChannelRow, GrowthRow
@@ -35,12 +35,12 @@ class Tally:
         self._threads = threads
         self._marks = {table: [mark] for table, mark in start.items()}
         self._turns: list[tuple[int, int, Turn]] = []
-        self._rows: dict[tuple[str, str, str, str], Row] = {}
+        self._rows: dict[tuple[object, ...], Row] = {}
         self.read_to = start
 
     def note(self, number: int, thread: int, turn: Turn, marks: Marks) -> None:
         """A turn has ended, with each table at its mark."""
-        self._turns.append((number, thread, Turn(turn.updates, turn.snapshots, turn.steps)))
+        self._turns.append((number, thread, replace(turn, rows=[], samples=[])))
         for table, mark in marks.items():
             self._marks[table].append(mark)
 
@@ -52,7 +52,8 @@ class Tally:
     def has_orphans(self) -> bool:
         """Whether a checkpoint's parent never reached the store."""
         rows = self._rows
-        return any(r.parent and (*r[:3], r.parent) not in rows for r in rows.values())
+        parents = ((*r[:3], (r.facts.parent,)) for r in rows.values() if r.facts and r.facts.parent)
+        return any(parent not in rows for parent in parents)
 
     def totals(self) -> Totals:
         counts: dict[str, int] = defaultdict(int)
@@ -83,7 +84,8 @@ class Tally:
                 case_id, turns, table, namespace, name,
                 total.rows / n, total.logical / n, total.stored / n or None,
                 channel.kind if channel else "",
-                channel.reducer if channel else "",
+                channel.value_type if channel else "",
+                channel.batch_reducer if channel else "",
                 channel.snapshot_frequency if channel else None,
                 channel.state_bytes / n if channel else None,
             )  # fmt: skip
@@ -92,15 +94,15 @@ class Tally:
         """What each of the first `turns` turns added."""
         rows = list(self._rows.values())
         sums: list[dict[tuple[str, str, str], _Sum]] = [defaultdict(_Sum) for _ in self._turns]
-        for row, pages in zip(rows, page_bytes(backend, rows), strict=True):
+        for row, pages in zip(rows, page_bytes(backend, rows).tolist(), strict=True):
             index = bisect.bisect_left(self._marks[row.table], row.mark, lo=1) - 1
             _add(sums[index], (row.table, namespace_kind(row.namespace)), row, pages)
         for (number, thread, turn), added in zip(self._turns, sums, strict=True):
             if number > turns:
                 break
-            updates, snapshots = dict(turn.updates), dict(turn.snapshots)
-            for place in updates.keys() - {key[1:] for key in added}:
-                added["", *place] = _Sum()  # Updated, but not stored in this turn.
+            updates, snapshots, state = dict(turn.updates), dict(turn.snapshots), dict(turn.state)
+            for place in (updates | state).keys() - {key[1:] for key in added}:
+                added["", *place] = _Sum()  # Nothing of it was stored in this turn.
             for (table, namespace, name), total in sorted(added.items()):
                 # Counts go on a channel's first row alone, so that every column can be summed.
                 yield GrowthRow(
@@ -110,6 +112,7 @@ class Tally:
                     updates.pop((namespace, name), 0),
                     snapshots.pop((namespace, name), 0),
                     turn.steps if name == METADATA and not namespace else 0,
+                    state.pop((namespace, name), None),
                 )  # fmt: skip
 
 

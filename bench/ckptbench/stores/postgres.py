@@ -1,76 +1,103 @@
 """Byte accounting for a Postgres checkpoint store. No blob is fetched or detoasted."""
 
-from collections.abc import Iterator
-from typing import Any, LiteralString
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+import msgspec
 from psycopg import Connection
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import Identifier
 
-from ckptbench.records import METADATA, STRUCTURE, Row
+from ckptbench.records import METADATA, STRUCTURE, UNREADABLE, Facts, Row
+from ckptbench.stores.ledger import COUNTERS, KEYS, Footing, Ledger
 
-TABLES = {"checkpoints": "checkpoints", "blobs": "checkpoint_blobs", "writes": "checkpoint_writes"}
+NAMES = {"checkpoints": "checkpoints", "blobs": "checkpoint_blobs", "writes": "checkpoint_writes"}
 
 # Strings and numbers stay inside the checkpoint. `true` may also stand for a snapshot's blob.
-_CHECKPOINTS = """
+_CHECKPOINTS = f"""
     select thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id,
            octet_length(checkpoint::text), octet_length(metadata::text),
            pg_column_size(checkpoint) + pg_column_size(metadata),
-           octet_length(concat(thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id)),
-           (select jsonb_object_agg(key, octet_length(value::text))
-            from jsonb_each(checkpoint -> 'channel_values') where value not in ('null', 'true')),
-           {mark}
-    from {checkpoints} where {where}"""
-_VALUES = """
-    select thread_id, checkpoint_ns, concat_ws(' ', {key}), channel,
-           coalesce(octet_length(blob), 0), coalesce(pg_column_size(blob), 0),
-           octet_length(concat(thread_id, checkpoint_ns, type, {names})), {mark}
-    from {table} where {where}"""
+           json_build_array(
+               case when jsonb_typeof(checkpoint -> 'channel_values') = 'object' then (
+                   select json_object_agg(key, octet_length(value::text))
+                   from jsonb_each(checkpoint -> 'channel_values')
+                   where value not in ('null', 'true')) end,
+               metadata -> 'source', metadata -> 'step', metadata -> '{COUNTERS}',
+               checkpoint -> 'channel_versions', checkpoint #> '{{versions_seen,__start__,__start__}}',
+               hashtext(checkpoint #>> '{{versions_seen,__interrupt__}}'), checkpoint -> 'ts')::text"""
+_read_facts = msgspec.json.Decoder(
+    tuple[
+        dict[str, int] | None, str | None, int | None, dict[str, list[int]] | None,
+        dict[str, str | int | float], str | int | float | None, int | None, str | None,
+    ]
+).decode  # fmt: skip
+_FOOTING = """
+    select pg_table_size(oid), coalesce(pg_total_relation_size(nullif(reltoastrelid, 0)), 0),
+           pg_indexes_size(oid), pg_stat_get_dead_tuples(oid)
+    from pg_class where oid = ?::regclass"""
 
 
-class PostgresLedger:
-    def __init__(self, connection: Connection[Any], schema: str) -> None:
-        self.connection = connection
-        self.tables = {kind: Identifier(schema, name) for kind, name in TABLES.items()}
+class PostgresLedger(Ledger):
+    backend = "postgres"
+    tables = tuple(NAMES)
 
-    def value(self, query: LiteralString | Composable, *parameters: object) -> Any:
-        statement: Any = query
-        return next(self.connection.execute(statement, parameters or None))[0]
+    def __init__(self, connection: Connection[Any], schema: str, mark: str = "0") -> None:
+        """`mark` is SQL for the order in which a row was written."""
+        self.connection, self._mark = connection, mark
+        self.names = {kind: Identifier(schema, name).as_string() for kind, name in NAMES.items()}
+        # Savers before 2.0.14 have no task_path.
+        path = "select attname from pg_attribute where attrelid = ?::regclass and attname = 'task_path'"
+        self._path = [name for (name,) in self.query(path, [self.names["writes"]])]
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def query(self, start: str, parameters: Sequence[object] = (), table: str = "", end: str = "") -> list[Any]:
+        """A schema's name may hold `?` or `%`, so it stays out of the text that is rewritten."""
+        name = self.names[table].replace("%", "%%") if table else ""
+        text = f"{start.replace('?', '%s')} {name} {end.replace('?', '%s')}"
+        return self.connection.execute(text.encode(), list(parameters)).fetchall()
 
     def disk_bytes(self) -> int:
-        names = [table.as_string() for table in self.tables.values()]
-        return int(
-            self.value(
-                "select sum(pg_total_relation_size(unnest)) from unnest(%s::regclass[])", names
-            )
+        return sum(footing.disk_bytes or 0 for footing in self.footings())
+
+    def footings(self) -> list[Footing]:
+        sizes = {table: self.query(_FOOTING, [name])[0] for table, name in self.names.items()}
+        return [
+            Footing(table, both - toast, toast, indexes, both + indexes, dead)
+            for table, (both, toast, indexes, dead) in sizes.items()
+        ]
+
+    def thread_counts(self, after: str | None, limit: int) -> list[tuple[str, int]]:
+        where, values = ("true", []) if after is None else ("thread_id > ?", [after])
+        end = f"where {where} group by 1 order by 1 limit ?"
+        return self.query("select thread_id, count(*) from", [*values, limit], "checkpoints", end)
+
+    def rows(self, table: str, where: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
+        if table == "checkpoints":
+            return map(_checkpoint, self.query(f"{_CHECKPOINTS}, {self._mark} from", parameters, table, f"where {where}"))
+        keys = [name for name in KEYS[table] if name != "idx"]
+        others = ["type", *(["channel", *self._path] if table == "writes" else [])]
+        start = f"""
+            select thread_id, checkpoint_ns, channel, type, coalesce(octet_length(blob), 0),
+                   coalesce(pg_column_size(blob), 0),
+                   octet_length(concat(thread_id, checkpoint_ns, {", ".join(keys)})),
+                   octet_length(concat({", ".join(others)})), {self._mark}, {", ".join(KEYS[table])}
+            from"""
+        return (
+            Row(table, r[0], r[1], r[9:], ((r[2], r[4]),), r[5], r[6] + r[7], r[6] + len(r) - 9, r[8], r[3])
+            for r in self.query(start, parameters, table, f"where {where}")
         )
 
-    def rows(self, where: Composable, mark: Composable) -> Iterator[Row]:
-        yield from self.checkpoints(where, mark)
-        yield from self.values("blobs", where, mark)
-        yield from self.values("writes", where, mark)
 
-    def checkpoints(self, where: Composable, mark: Composable) -> Iterator[Row]:
-        query = SQL(_CHECKPOINTS).format(**self.tables, where=where, mark=mark)
-        for row in self.connection.execute(query):
-            thread, namespace, key, parent, size, metadata, stored, key_bytes, inline, at = row
-            inline = inline or {}
-            parts = (
-                *inline.items(),
-                (STRUCTURE, size - sum(inline.values())),
-                (METADATA, metadata),
-            )
-            yield Row("checkpoints", thread, namespace, key, parts, stored, key_bytes, at, parent)
-
-    def values(self, table: str, where: Composable, mark: Composable) -> Iterator[Row]:
-        key, names = SQL("channel, version"), SQL("channel, version")
-        if table == "writes":
-            key, names = (
-                SQL("checkpoint_id, task_id, idx"),
-                SQL("checkpoint_id, task_id, channel, task_path"),
-            )
-        query = SQL(_VALUES).format(
-            table=self.tables[table], key=key, names=names, where=where, mark=mark
-        )
-        for row in self.connection.execute(query):
-            thread, namespace, id_, channel, size, stored, key_bytes, at = row
-            yield Row(table, thread, namespace, id_, ((channel, size),), stored, key_bytes, at)
+def _checkpoint(found: tuple[Any, ...]) -> Row:
+    thread, namespace, key, parent, size, metadata, stored, about, mark = found
+    try:
+        inline, *rest = _read_facts(about)
+        inline = inline or {}
+        parts = (*inline.items(), (STRUCTURE, size - sum(inline.values())), (METADATA, metadata))
+        facts = Facts(parent, *rest)
+    except msgspec.DecodeError:
+        parts, facts = ((UNREADABLE, size), (METADATA, metadata)), Facts(parent, damaged=True)
+    indexed = len(thread) + len(namespace) + len(key)
+    return Row("checkpoints", thread, namespace, (key,), parts, stored, indexed + len(parent or ""), indexed, mark, "jsonb", facts)

@@ -3,16 +3,16 @@
 import contextlib
 import os
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from psycopg.conninfo import make_conninfo
-from psycopg.sql import SQL, Literal
 
 from ckptbench.records import Address, Row
-from ckptbench.stores import postgres
+from ckptbench.stores.ledger import KEYS
 from ckptbench.stores.connecting import connect, with_settings
 from ckptbench.stores.delay import DelayedLink
 from ckptbench.stores.postgres import PostgresLedger
@@ -41,7 +41,7 @@ class Scratch(contextlib.ExitStack):
     """A saver's own store, such as the one in memory. Its rows are counted in the worker."""
 
     address = Address()
-    tables: Sequence[str] = tuple(postgres.TABLES)
+    tables: Sequence[str] = tuple(KEYS)
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,7 +99,8 @@ class SqliteScratch(Scratch):
         return Position(self.ledger.marks(), self.ledger.disk_bytes())
 
     def rows_after(self, marks: Marks) -> Iterable[Row]:
-        return self.ledger.rows_after(marks)
+        for table in self.tables:
+            yield from self.ledger.rows(table, "rowid > ?", [marks[table]])
 
     def footprint(self) -> Footprint:
         wal = Path(f"{self.file}-wal").stat().st_size
@@ -111,34 +112,58 @@ class SqliteScratch(Scratch):
     def flush(self) -> None:
         os.fsync(self._handle.fileno())
 
+    def name(self, table: str) -> str:
+        return table
+
+    def execute(self, statement: str) -> None:
+        with contextlib.closing(sqlite3.connect(self.file, isolation_level=None)) as connection:
+            connection.execute(statement)
+
+    def vacuum(self, full: bool) -> None:
+        """SQLite has only the kind that rewrites the file."""
+        if full:
+            self.execute("vacuum")
+
 
 class PostgresScratch(Scratch):
     def __init__(self, servers: Servers, compression: str | None, rtt_ms: float | None) -> None:
         super().__init__()
         with contextlib.ExitStack() as opened:
             conninfo, schema = opened.enter_context(servers.scratch())
-            self.ledger = PostgresLedger(opened.enter_context(connect(conninfo)), schema)
-            if compression and self.ledger.connection.info.server_version >= 140000:
+            self.connection = opened.enter_context(connect(conninfo))
+            if compression and self.connection.info.server_version >= 140000:
                 conninfo = with_settings(conninfo, default_toast_compression=compression)
             self._link = None
             if rtt_ms:
-                self._link = opened.enter_context(DelayedLink(self.ledger.connection.info, rtt_ms))
+                self._link = opened.enter_context(DelayedLink(self.connection.info, rtt_ms))
                 conninfo = make_conninfo(conninfo, **self._link.parameters)
             self.address = Address(conninfo, schema)
             self.push(opened.pop_all())
 
     def begin(self) -> None:
-        for table in self.ledger.tables.values():
-            quiet = "alter table {} set (autovacuum_enabled = off, toast.autovacuum_enabled = off)"
-            self.ledger.connection.execute(SQL(quiet).format(table))
-        self._empty = self.ledger.disk_bytes()
-        self._first_id, self._wal_start = self._now()
+        self._first_id = self._now()[0]
+        # A row's xmin is the low 32 bits of its transaction's id.
+        self._mark = f"((xmin::text::bigint - {self._first_id} + 1) & 4294967295)"
+        self.ledger = PostgresLedger(self.connection, str(self.address.schema), self._mark)
+        for table in self.tables:
+            quiet = "set (autovacuum_enabled = off, toast.autovacuum_enabled = off)"
+            self.execute(f"alter table {self.ledger.names[table]} {quiet}")
+        self._empty, self._wal_start = self.ledger.disk_bytes(), self._now()[1]
+
+    def execute(self, statement: str) -> None:
+        self.connection.execute(statement.encode())
+
+    def name(self, table: str) -> str:
+        return self.ledger.names[table]
+
+    def vacuum(self, full: bool) -> None:
+        self.execute(f"vacuum {'full' * full} {', '.join(map(self.name, self.tables))}")
 
     def _now(self) -> tuple[int, int]:
         """The next transaction id, and the WAL position."""
         query = """select pg_snapshot_xmax(pg_current_snapshot())::text::bigint,
                           (pg_current_wal_insert_lsn() - '0/0')::bigint"""
-        next_id, wal = next(self.ledger.connection.execute(query, prepare=True))
+        next_id, wal = next(self.connection.execute(query, prepare=True))
         return next_id, wal
 
     def wal_bytes(self) -> int:
@@ -151,9 +176,8 @@ class PostgresScratch(Scratch):
         return Position(dict.fromkeys(self.tables, next_id - self._first_id), used)
 
     def rows_after(self, marks: Marks) -> Iterable[Row]:
-        # A row's xmin is the low 32 bits of its transaction's id.
-        mark = SQL("((xmin::text::bigint - {} + 1) & 4294967295)").format(Literal(self._first_id))
-        return self.ledger.rows(SQL("{} > {}").format(mark, Literal(marks["writes"])), mark)
+        for table in self.tables:
+            yield from self.ledger.rows(table, f"{self._mark} > ?", [marks[table]])
 
     def footprint(self) -> Footprint:
         return Footprint(self.ledger.disk_bytes() - self._empty, self.wal_bytes())
@@ -163,8 +187,7 @@ class PostgresScratch(Scratch):
 
     def analyze(self) -> None:
         before = self.wal_bytes()
-        tables = SQL(", ").join(self.ledger.tables.values())
-        self.ledger.connection.execute(SQL("analyze {}").format(tables))
+        self.execute(f"analyze {', '.join(self.ledger.names.values())}")
         self._wal_start += self.wal_bytes() - before  # The statistics are not the case's WAL.
 
     def delay(self, active: bool) -> None:

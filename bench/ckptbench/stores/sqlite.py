@@ -1,77 +1,140 @@
 """Byte accounting for a SQLite checkpoint store. Values are sized, never turned into objects."""
 
+import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from ckptbench.records import METADATA, STRUCTURE, UNREADABLE, Row
+from ckptbench.records import METADATA, STRUCTURE, UNREADABLE, Facts, Row
+from ckptbench.stores.ledger import COUNTERS, Footing, Ledger
 
-TABLES = ("checkpoints", "writes")
+FREE = "(free pages)"
+Version = str | int | float
 
 
-class _Checkpoint(msgspec.Struct):
+class _Seen(msgspec.Struct, gc=False):
+    start: dict[str, Version] = msgspec.field(name="__start__", default_factory=dict)
+    resumed: msgspec.Raw = msgspec.field(name="__interrupt__", default=msgspec.Raw())
+
+
+class _Checkpoint(msgspec.Struct, gc=False):
     channel_values: dict[str, msgspec.Raw]
+    channel_versions: dict[str, Version]
+    versions_seen: _Seen = msgspec.field(default_factory=_Seen)
+    ts: str = ""
 
 
-_DECODERS: dict[str, msgspec.msgpack.Decoder[_Checkpoint] | msgspec.json.Decoder[_Checkpoint]] = {
-    "msgpack": msgspec.msgpack.Decoder(_Checkpoint),
-    "json": msgspec.json.Decoder(_Checkpoint),
+class _Metadata(msgspec.Struct, gc=False):
+    source: str | None = None
+    step: int | None = None
+    counters: dict[str, list[int]] | None = msgspec.field(name=COUNTERS, default=None)
+
+
+_DECODERS: dict[str, Any] = {
+    "msgpack": msgspec.msgpack.Decoder(_Checkpoint).decode,
+    "json": msgspec.json.Decoder(_Checkpoint).decode,
 }
+_read_metadata = msgspec.json.Decoder(_Metadata).decode
+_DAMAGE = (msgspec.DecodeError, TypeError, ValueError, RecursionError)
 
 
-def _text_bytes(*columns: str) -> str:
+def _bytes(*columns: str) -> str:
     return " + ".join(f"coalesce(length(cast({column} as blob)), 0)" for column in columns)
 
 
-class SqliteLedger:
-    def __init__(self, file: Path) -> None:
-        self.connection = sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
+class SqliteLedger(Ledger):
+    backend = "sqlite"
+    tables = ("checkpoints", "writes")
+
+    def __init__(self, file: Path, immutable: bool = False) -> None:
+        uri = f"{file.absolute().as_uri()}?mode=ro&immutable={int(immutable)}"
+        self.connection = sqlite3.connect(uri, uri=True)
+        place = ("thread_id", "checkpoint_ns", "checkpoint_id")
+        path = [name for name in ["task_path"] if name in self.columns("writes")]
+        self._queries = {
+            "checkpoints": f"""
+                select {", ".join(place)}, parent_checkpoint_id, type, checkpoint, metadata,
+                       {_bytes(*place, "parent_checkpoint_id", "type")}, rowid
+                from checkpoints where """,
+            "writes": f"""
+                select {", ".join(place)}, task_id, idx, channel, type, coalesce(length(value), 0),
+                       {_bytes(*place, "task_id", "channel", "type", *path)}, rowid
+                from writes where """,
+        }
 
     def close(self) -> None:
         self.connection.close()
 
+    def columns(self, table: str) -> set[str]:
+        return {name for (name,) in self.connection.execute("select name from pragma_table_info(?)", [table])}
+
     def marks(self) -> dict[str, int]:
         """Where each table ends. Later rows have higher marks."""
-        ends = ", ".join(f"(select coalesce(max(rowid), 0) from {table})" for table in TABLES)
-        return dict(zip(TABLES, self.connection.execute(f"select {ends}").fetchone(), strict=True))
+        ends = ", ".join(f"(select coalesce(max(rowid), 0) from {table})" for table in self.tables)
+        return dict(zip(self.tables, self.connection.execute(f"select {ends}").fetchone(), strict=True))
 
     def disk_bytes(self) -> int:
-        pages = "select page_count * page_size from pragma_page_count, pragma_page_size"
-        return int(self.connection.execute(pages).fetchone()[0])
+        return self._pages("page_count")
 
-    def rows_after(self, marks: dict[str, int]) -> Iterator[Row]:
-        yield from self.checkpoints("rowid > ?", marks["checkpoints"])
-        yield from self.writes("rowid > ?", marks["writes"])
+    def _pages(self, pragma: str) -> int:
+        query = f"select {pragma} * page_size from pragma_{pragma}, pragma_page_size"
+        return int(self.connection.execute(query).fetchone()[0])
 
-    def checkpoints(self, where: str, *parameters: object) -> Iterator[Row]:
-        keys = ("thread_id", "checkpoint_ns", "checkpoint_id", "parent_checkpoint_id", "type")
-        query = f"""
-            select {", ".join(keys)}, checkpoint, length(metadata), {_text_bytes(*keys)}, rowid
-            from checkpoints where {where}"""
-        for row in self.connection.execute(query, parameters):
-            thread, namespace, key, parent, kind, blob, metadata, key_bytes, mark = row
-            parts = (*_split(kind, blob), (METADATA, metadata))
-            size = len(blob) + metadata
-            yield Row("checkpoints", thread, namespace, key, parts, size, key_bytes, mark, parent)
+    def footings(self) -> list[Footing]:
+        free = self._pages("freelist_count")
+        found = [Footing(table, None, None, None, None) for table in self.tables]
+        with contextlib.suppress(sqlite3.DatabaseError):  # Not every build has dbstat.
+            # It reads every page that it counts, so the largest table is had by subtraction.
+            objects = self.connection.execute(
+                """select tbl_name, type, sum((select pgsize from dbstat('main', 1) d where d.name = m.name))
+                   from sqlite_master m where rootpage > 0 and name != 'checkpoints' group by 1, 2"""
+            )
+            sizes = {(table, kind): size for table, kind, size in objects}
+            (schema,) = self.connection.execute("select pgsize from dbstat('main', 1) where name in ('sqlite_schema', 'sqlite_master') limit 1").fetchone()
+            sizes["checkpoints", "table"] = self.disk_bytes() - free - schema - sum(sizes.values())
+            pairs = [(t, sizes.get((t, "table"), 0), sizes.get((t, "index"), 0)) for t in self.tables]
+            found = [Footing(table, heap, None, index, heap + index) for table, heap, index in pairs]
+        rest = self.disk_bytes() - free - sum(footing.disk_bytes or 0 for footing in found)
+        return [*found, Footing(FREE, None, None, None, free), Footing("(all else)", None, None, None, rest)]
 
-    def writes(self, where: str, *parameters: object) -> Iterator[Row]:
-        columns = self.connection.execute("select name from pragma_table_info('writes')")
-        keys = [name for (name,) in columns if name not in ("value", "idx")]
-        query = f"""
-            select thread_id, checkpoint_ns, checkpoint_id || ' ' || task_id || ' ' || idx,
-                   channel, coalesce(length(value), 0), {_text_bytes(*keys)}, rowid
-            from writes where {where}"""
-        for row in self.connection.execute(query, parameters):
-            thread, namespace, key, channel, size, key_bytes, mark = row
-            yield Row("writes", thread, namespace, key, ((channel, size),), size, key_bytes, mark)
+    def thread_counts(self, after: str | None, limit: int) -> list[tuple[str, int]]:
+        where, values = ("true", []) if after is None else ("thread_id > ?", [after])
+        query = f"select thread_id, count(*) from checkpoints where {where} group by 1 order by 1 limit ?"
+        return self.connection.execute(query, [*values, limit]).fetchall()
+
+    def rows(self, table: str, where: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
+        found = self.connection.execute(self._queries[table] + where, parameters)
+        if table == "checkpoints":
+            yield from map(_checkpoint, found)
+            return
+        for thread, namespace, at, task, index, channel, kind, size, keys, mark in found:
+            indexed = len(thread) + len(namespace) + len(at) + len(task) + 2
+            parts = ((channel, size),)
+            yield Row(table, thread, namespace, (at, task, index), parts, size, keys, indexed, mark, kind)
 
 
-def _split(kind: str, blob: bytes) -> list[tuple[str, int]]:
-    """A checkpoint's bytes by channel, from the span that each value takes in it."""
-    if kind not in _DECODERS:
-        return [(UNREADABLE, len(blob))]
-    values = _DECODERS[kind].decode(blob).channel_values
-    parts = [(name, len(raw)) for name, raw in values.items()]
-    return [*parts, (STRUCTURE, len(blob) - sum(size for _, size in parts))]
+def _checkpoint(found: tuple[Any, ...]) -> Row:
+    """Its bytes by channel come from the span that each value takes in it."""
+    thread, namespace, key, parent, kind, blob, metadata, keys, mark = found
+    size, metadata_size = (len(v) if isinstance(v, bytes | str) else 0 for v in (blob, metadata))
+    parts, facts = [(UNREADABLE, size)], Facts(parent, damaged=True)
+    try:
+        about = _read_metadata(metadata or b"{}")
+        facts = Facts(parent, about.source, about.step, about.counters, damaged=kind in _DECODERS)
+        if facts.damaged:
+            saved = _DECODERS[kind](blob)
+            parts = [(name, len(raw)) for name, raw in saved.channel_values.items()]
+            parts.append((STRUCTURE, size - sum([span for _, span in parts])))
+            seen = saved.versions_seen
+            facts = Facts(
+                parent, about.source, about.step, about.counters,
+                saved.channel_versions, seen.start.get("__start__"), hash(bytes(seen.resumed)), saved.ts,
+            )  # fmt: skip
+    except _DAMAGE:
+        pass  # The row still counts, and says that it is damaged.
+    parts.append((METADATA, metadata_size))
+    indexed = len(thread) + len(namespace) + len(key)
+    return Row("checkpoints", thread, namespace, (key,), tuple(parts), size + metadata_size, keys, indexed, mark, kind, facts)

@@ -1,7 +1,9 @@
 """Hold what one thread restores against what it wrote."""
 
+from collections.abc import Iterator
+
 from ckptbench.errors import Failure, ShortcutUnsafe
-from ckptbench.records import Expected
+from ckptbench.records import Expected, namespace_kind
 from ckptbench.worker.difference import difference
 from ckptbench.worker.oracle import Oracle, State, state_of
 from ckptbench.worker.recorder import Run
@@ -76,6 +78,11 @@ class Auditor:
             ):
                 self._fail(f"restored state differs from its writes: {found}")
         return states["", ""]
+
+    def live(self) -> Iterator[tuple[tuple[str, str], object]]:
+        """Each channel's value after the last turn, by namespace kind and name."""
+        for (_, namespace), state in self._live.items():
+            yield from (((namespace_kind(namespace), name), state[name]) for name in state)
 
     def expectations(self) -> list[Expected]:
         if self.fault:

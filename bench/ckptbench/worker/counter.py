@@ -44,15 +44,15 @@ class RowCounter:
         values = structure.pop("channel_values")
         metadata = get_checkpoint_metadata(config, metadata)
         parts = ((STRUCTURE, self._size(structure)), (METADATA, self._size(metadata)))
-        yield Row("checkpoints", thread, namespace, saved["id"], parts)
+        yield Row("checkpoints", thread, namespace, (saved["id"],), parts)
         for name in versions.keys() & values.keys():
             part = (name, self._size(values[name]))
-            yield Row("blobs", thread, namespace, f"{name} {versions[name]}", (part,))
+            yield Row("blobs", thread, namespace, (name, versions[name]), (part,))
 
     def _writes(self, config: Any, writes: Any, task: str, *_: Any) -> Iterator[Row]:
         checkpoint = config["configurable"]["checkpoint_id"]
         for index, (name, value) in enumerate(writes):
-            key = f"{checkpoint} {task} {WRITES_IDX_MAP.get(name, index)}"
+            key = (checkpoint, task, WRITES_IDX_MAP.get(name, index))
             yield Row("writes", *_place(config), key, ((name, self._size(value)),))
 
 

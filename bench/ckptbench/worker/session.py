@@ -20,7 +20,7 @@ from ckptbench.worker.lanes import Lanes
 from ckptbench.worker.recorder import Recorder, Run
 from ckptbench.worker.rig import Rig
 from ckptbench.worker.shortcuts import Mirror
-from ckptbench.worker.swap import kind_of, reducer_of
+from ckptbench.worker.swap import declaration, kind_of
 
 _AUDIT_EVERY = 256
 _OLD_CHECKPOINTS = 20
@@ -99,7 +99,7 @@ class Session:
                 kind_of(rig.graph.channels[name]),
                 getattr(rig.graph.channels[name], "snapshot_frequency", None),
                 size,
-                getattr(reducer_of(rig.originals[""][name]), "__name__", ""),
+                *declaration(rig.originals[""][name]),
             )
             for name, size in sizes.items()
         ]
@@ -128,6 +128,27 @@ class Session:
 
     def verify(self, expectations: list[Expected]) -> None:
         self._rig.verify(expectations)
+
+    def clean_up(self, method: str) -> bool:
+        """The saver's `delete_thread` or `prune`, on every thread. False if it has none."""
+        self._relax(False)
+        rig = self._rig
+        call = getattr(rig.saver, "a" * (rig.case.api == "async") + method, None)
+        try:
+            for thread in rig.thread_ids if call else ():
+                rig.waiter.wait(call([thread] if method == "prune" else thread))
+        except NotImplementedError:
+            return False
+        return call is not None
+
+    def count_restoring(self, expectations: list[Expected]) -> int:
+        broken = set()
+        for expected in expectations:
+            try:
+                self._rig.verify([expected])
+            except Exception:
+                broken.add(expected.thread)
+        return len(self._auditors) - len(broken)
 
     def close(self) -> None:
         with network.exempt():
@@ -172,9 +193,18 @@ class Session:
         auditor.follow(runs, snapshotted=through_mirror and bool(turn.snapshots))
         if self._mirror:
             self._mirror.remember(rig.thread_ids[thread], runs[0].loop)
+        if _due(len(auditor.heads)):
+            dump = rig.saver.serde.dumps_typed
+            with mirror.active() if mirror else contextlib.nullcontext():
+                turn.state = {place: len(dump(value)[1]) for place, value in auditor.live()}
         if self._counter:
             turn.rows = self._counter.drain()
         return turn, seconds
+
+
+def _due(turn: int) -> bool:
+    """Whether to size the state, which costs a serialization: 16 times in each doubling."""
+    return turn % 2 ** max(turn.bit_length() - 5, 0) == 0
 
 
 def verify(job: Job, expectations: list[Expected]) -> None:

@@ -1,6 +1,8 @@
 """Change how a graph's channels are stored, from outside."""
 
 import functools
+import operator
+import typing
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -30,6 +32,21 @@ def reducer_of(channel: Any) -> Any:
 def holds_messages(channel: Any) -> bool:
     reducer = reducer_of(channel)
     return reducer is add_messages or internals.is_messages_batch_reducer(reducer)
+
+
+def declaration(channel: Any) -> tuple[str, str]:
+    """The type and the batch reducer with which a user would declare it as a DeltaChannel."""
+    if kind_of(channel) == "value":
+        return "", ""
+    if holds_messages(channel):
+        return "list[AnyMessage]", "_messages_delta_reducer"
+    reducer = reducer_of(channel)
+    name = getattr(reducer, "__name__", "")
+    name = name if name.isidentifier() else "your_reducer"
+    name = f"operator.{name}" if getattr(operator, name, None) is reducer else name
+    fold = f"lambda state, writes: functools.reduce({name}, writes, state)"
+    typ = typing.get_args(channel.typ)[0] if typing.get_origin(channel.typ) is typing.Annotated else channel.typ
+    return getattr(typ, "__name__", "Any"), name if kind_of(channel) == "delta" else fold
 
 
 def swap(channels: dict[str, Any], reducer: str, only: Sequence[str] = ()) -> None:
@@ -85,7 +102,7 @@ def _as_delta(frequency: int | None, channel: Any) -> Any:
     return DeltaChannel(reducer, empty, snapshot_frequency=frequency)
 
 
-def _fold(operator: Callable[[Any, Any], Any], state: Any, writes: Sequence[Any]) -> Any:
+def _fold(reducer: Callable[[Any, Any], Any], state: Any, writes: Sequence[Any]) -> Any:
     if state is MISSING:
-        return functools.reduce(operator, writes)
-    return functools.reduce(operator, writes, state)
+        return functools.reduce(reducer, writes)
+    return functools.reduce(reducer, writes, state)

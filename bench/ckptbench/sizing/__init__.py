@@ -1,0 +1,1 @@
+"""`size`: what will production need, and which setting should change?"""

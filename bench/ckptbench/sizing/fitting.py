@@ -1,0 +1,142 @@
+"""Fit a model to each case of a run, and test it against the run's own last points."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ckptbench.growth.run import Run
+from ckptbench.report.naming import AXES
+from ckptbench.sizing.history import DISK, LOGICAL, ROWS, STORED, History, Place
+from ckptbench.sizing.lengths import Floats
+from ckptbench.sizing.model import Model, Setting
+from ckptbench.units import format_bytes
+
+SHORTEST_TEST = 12
+# What the page model misses by, at most, on fleets of known rows. See docs/sizing.md.
+_PAGE_ERROR = 0.035
+_FIT_TOLERANCE = 0.04
+_TEXT_COMPRESSION = 0.6
+"""Between real text's 0.3 and random bytes' 1, for a value that was never stored whole."""
+_WAL_PER_STORED_BYTE = 1.04
+
+
+@dataclass(frozen=True)
+class Fit:
+    case: Any
+    """Its last row of summary.csv."""
+    model: Model
+    error: float | None
+    """Of the logical bytes at the last turn, as foretold from the first half."""
+    fits: bool
+    guessed_compression: bool
+
+    @property
+    def family(self) -> tuple[str, ...]:
+        """The same for cases that differ in their reducer alone."""
+        return _family(self.case, "reducer")
+
+    def per_turn(self, turns: int, frequency: int | None = None) -> Floats:
+        forecast = self.model.per_turn(turns, frequency)
+        if not self.fits and frequency is None:  # What was measured beats a model that is off.
+            measured = self.model.history.total().mean(axis=1)[:, :turns]
+            forecast[:, : measured.shape[1]] = measured
+        return forecast
+
+    def wal(self, per_turn: Floats) -> Floats | None:
+        if pd.isna(self.case.wal_bytes):
+            return None
+        _, stored, _, rows = self.model.history.total().mean(axis=1).sum(axis=1)
+        per_row = max(self.case.wal_bytes - _WAL_PER_STORED_BYTE * stored, 0) / rows
+        return np.asarray(_WAL_PER_STORED_BYTE * per_turn[STORED] + per_row * per_turn[ROWS])
+
+    def margin(self, per_turn: Floats, weights: Floats, fleet_turns: float = math.inf) -> float:
+        """The forecast may be off by this factor, either way. `weights` are threads by turn."""
+        history = self.model.history
+        noise = _noise(self.model) * math.sqrt(1 + history.threads * history.turns / fleet_turns)
+        share = per_turn[DISK] * weights / (per_turn[DISK] @ weights)
+        margin = 1 + _PAGE_ERROR + 2 * noise
+        if not self.fits:
+            doublings = np.log2(np.maximum(np.arange(1, len(share) + 1) / history.turns, 1))
+            margin *= float(share @ (1 + 2 * abs(self.error or 0.25)) ** doublings)
+        if self.guessed_compression:
+            unsnapped = sum(curve.over(len(share))[DISK] for curve in self.model.series.values())
+            margin *= 1 + float((per_turn[DISK] - unsnapped).clip(0) @ weights / (per_turn[DISK] @ weights))
+        return margin
+
+    def words(self) -> str:
+        """A thread's growth, as a formula in its turns."""
+        model, far = self.model, 20_000
+        added = model.per_turn(far)[DISK]
+        rise = (added[far // 2 :].mean() - added[: far // 2].mean()) / (far / 2)
+        fixed = sum(curve.start[DISK] for curve in model.series.values())
+        if not any(curve.rises for curve in (*model.series.values(), *model.states.values())):
+            return f"linear, as the state stops growing: {format_bytes(added[far // 2 :].mean())} a turn"
+        quadratic = f"{format_bytes(fixed)} \N{MULTIPLICATION SIGN} n + {format_bytes(max(rise, 0) / 2)} \N{MULTIPLICATION SIGN} n\N{SUPERSCRIPT TWO}"
+        if not model.deltas:
+            return f"quadratic: about {quadratic} for n turns"
+        first = min(
+            int(np.argmax(np.cumsum(d.cadence.forecast(d.frequency, far)[0]) >= 0.5)) + 1 for d in model.deltas.values()
+        )
+        return f"quadratic through snapshots, from turn {first:,} on: about {quadratic} for n turns"
+
+
+def fit_all(run: Run) -> list[Fit]:
+    """For each case that has figures and restores the right state."""
+    rows = run.summary[run.summary["status"] == "ok"].groupby("case_id", sort=False).tail(1)
+    cases: list[Any] = list(rows[rows["disk_bytes"].notna()].itertuples())
+    growth = dict(list(run.growth.groupby("case_id")))
+    histories = {case.case_id: History.of(growth[case.case_id][growth[case.case_id]["turn"] <= case.turns]) for case in cases}
+    declared = run.channels.dropna(subset="snapshot_frequency")
+    fits = []
+    for case in cases:
+        own = declared[declared["case_id"] == case.case_id]
+        history = histories[case.case_id]
+        frequencies = {("", str(name)): int(k) for name, k in zip(own["channel"], own["snapshot_frequency"], strict=True)}
+        # A subgraph that keeps its own state was swapped along with the root.
+        if case.reducer.startswith("delta"):
+            k = case.reducer.partition(":")[2] or run.manifest.environments[case.environment].default_snapshot_frequency
+            frequencies |= {p: int(k or 0) for p in history.state if p[0] and history.updates[p].any()}
+        kin = [histories[c.case_id] for c in cases if _family(c, "reducer", "durability") == _family(case, "reducer", "durability")]
+        found = {place: _compression(place, kin) if case.backend == "postgres" and case.serde != "aes" else 1.0 for place in frequencies}
+        compression = {place: ratio or _TEXT_COMPRESSION for place, ratio in found.items()}
+        model = Model(history, Setting(case.backend, case.durability, frequencies, compression))
+        fits.append(Fit(case, model, *_test(model), guessed_compression=None in found.values()))
+    return fits
+
+
+def _family(case: Any, *without: str) -> tuple[str, ...]:
+    return tuple(str(getattr(case, axis)) for axis in AXES if axis not in without)
+
+
+def _compression(place: Place, kin: list[History]) -> float | None:
+    """From any case that stored this channel whole, in its later turns."""
+    whole = [h.added["blobs", place][..., h.turns // 2 :] for h in kin if ("blobs", place) in h.added]
+    logical, stored = (sum(added[metric].sum() for added in whole) for metric in (LOGICAL, STORED))
+    return float(stored / logical) if logical else None
+
+
+def _noise(model: Model) -> float:
+    """The standard error of a forecast, as a share."""
+    history = model.history
+    by_turns = model.variation() / math.sqrt(history.threads * history.turns)
+    if history.threads < 4:
+        return by_turns
+    # Conversations may also differ for good, as a terse user does from a wordy one.
+    totals = history.total()[LOGICAL].sum(axis=1)
+    return max(by_turns, float(totals.std(ddof=1) / totals.mean() / math.sqrt(history.threads)))
+
+
+def _test(model: Model) -> tuple[float | None, bool]:
+    history = model.history
+    if history.turns < SHORTEST_TEST:
+        return None, False
+    half = Model(history.first(history.turns // 2), model.setting)
+    actual = history.total()[LOGICAL].mean(axis=0).sum()
+    error = float(half.per_turn(history.turns)[LOGICAL].sum() / actual - 1)
+    # Where turns vary, a snapshot may fall just either side of the end.
+    varying = [p for p, delta in model.deltas.items() if delta.cadence.updates[:, 1:].std() and history.snapshots[p].any()]
+    slip = sum(history.state[place][:, -1].mean() for place in varying) / actual / math.sqrt(history.threads)
+    return error, bool(abs(error) <= _FIT_TOLERANCE + 2.5 * min(_noise(model), 0.1) + slip)

@@ -1,0 +1,99 @@
+"""`size`: a results folder and a load, to forecasts and advice."""
+
+import contextlib
+import itertools
+from pathlib import Path
+from typing import Any
+
+from ckptbench.errors import InputError
+from ckptbench.growth.run import Run
+from ckptbench.options import RunOptions, SizeOptions, flag
+from ckptbench.results.cells import write_rows
+from ckptbench.results.command import manifest_of, settings_of
+from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.manifest import read_manifest
+from ckptbench.results.result import Result
+from ckptbench.results.tables import AdviceRow, RetentionRow, SizingRow
+from ckptbench.sizing.advice import advise
+from ckptbench.sizing.fleet import Fleet, read_fleet
+from ckptbench.sizing.sizing import Sizing
+from ckptbench.sizing.store import project_store
+from ckptbench.sizing.study import Study
+from ckptbench.units import parse_count
+
+_MEASURED = {"turns": 60, "threads": 8}
+"""Several conversations, since one alone may be a fifth off their mean."""
+
+
+def size(source: str | Path | Result, **options: Any) -> Sizing:
+    """Forecast from a folder of `run` or `inspect`, or from a scenario, which is measured first.
+
+    >>> ckptbench.size(run, threads_per_day=20_000, lengths="median=6,p99=150,max=500", retention="30d")
+    """
+    given = SizeOptions.of(options)
+    require_unused(given.out)
+    path = source.folder if isinstance(source, Result) else Path(source)
+    if path.is_dir() and not (path / "langgraph.json").exists():
+        if unused := [n for n in settings_of(RunOptions.among(vars(given))) if n != "jobs"]:
+            raise InputError(f"{flag(unused[0])} applies to a scenario; {path} is already measured")
+        if read_manifest(path).verb == "inspect":
+            folder = project_store(path, given)
+        else:
+            folder = _size(Run.open(path), read_fleet(given), path, given, None)
+    else:
+        from ckptbench.running.verb import measure
+
+        fleet = read_fleet(given)
+        folder = new_folder(given.out, "size")
+        asked = {name: value for name, value in vars(given).items() if value is not None}
+        try:
+            run = measure([source if isinstance(source, str) else path], RunOptions.among(_MEASURED | asked | {"out": folder / "run"}))
+        except InputError:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+            raise
+        _size(run, fleet, path, given, folder)
+    result = Sizing(folder)
+    result.write_report()
+    return result
+
+
+def _size(run: Run, fleet: Fleet, source: Path, options: SizeOptions, folder: Path | None) -> Path:
+    study = Study(run, fleet)
+    if not study.fits:
+        why = next(iter(run.summary["detail"][run.summary["detail"] != ""]), "none is on SQLite or Postgres")
+        raise InputError(f"no case of {run.folder} can be sized: {why}")
+    threads = parse_count(str(options.verify_threads), "--verify-threads", 10_000)
+    deleting = options.measure_retention or fleet.prune_after_days
+    with contextlib.ExitStack() as stack:
+        evidence = None
+        if options.verify or deleting or fleet.budget_ms:
+            from ckptbench.sizing.evidence import Evidence  # It needs the drivers, which are slow to import.
+
+            evidence = stack.enter_context(Evidence(run, options))
+        out = folder or new_folder(options.out, "size")
+        retention = evidence.retention(study) if evidence and deleting else []
+        rows = study.rows(retention)
+        if evidence and options.verify:
+            rows = evidence.verify(study, rows, threads)
+        numbers = itertools.count(1)
+        confirm = None
+        if evidence and fleet.budget_ms:
+            confirm = lambda fit, k: evidence.confirm(fit, k, fleet.lengths, out / f"confirm-{next(numbers)}")  # noqa: E731
+        advice = list(advise(study, confirm))
+    then = run.manifest
+    facts = {"environments": then.environments, "postgres": then.postgres, "notes": _notes(study)}
+    manifest_of("size", [source], options, **facts).write(out)
+    write_rows(rows, SizingRow, out / "sizing.csv")
+    write_rows(advice, AdviceRow, out / "advice.csv")
+    write_rows(retention, RetentionRow, out / "retention.csv")
+    return out
+
+
+def _notes(study: Study) -> list[str]:
+    notes = []
+    if study.fleet.lengths.uncapped:
+        notes.append("--lengths has no max, so a few very long threads weigh heavily. Give one if threads have a limit.")
+    if all(fit.case.threads == 1 for fit in study.fits):
+        notes.append("One conversation was measured. If yours differ from each other, run with --threads 8.")
+    return notes

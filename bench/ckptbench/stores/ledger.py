@@ -1,0 +1,49 @@
+"""What byte accounting gives for any backend. It serves both `run` and `inspect`."""
+
+import abc
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ckptbench.records import Row
+
+KEYS = {
+    "checkpoints": ("checkpoint_id",),
+    "blobs": ("channel", "version"),
+    "writes": ("checkpoint_id", "task_id", "idx"),
+}
+"""Each table's primary key, after the thread and the namespace."""
+COUNTERS = "counters_since_delta_snapshot"
+
+
+class Footing(NamedTuple):
+    """A table's files. None where the database cannot say."""
+
+    table: str
+    heap_bytes: int | None
+    toast_bytes: int | None
+    index_bytes: int | None
+    disk_bytes: int | None
+    dead_rows: int | None = None
+
+
+class Ledger(abc.ABC):
+    backend: str
+    tables: Sequence[str]
+    """`checkpoints`, `writes`, and `blobs` where there is such a table."""
+
+    @abc.abstractmethod
+    def rows(self, table: str, where: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
+        """`where` is the end of a query, with `?` for parameters. It is never a user's text."""
+
+    @abc.abstractmethod
+    def thread_counts(self, after: str | None, limit: int) -> list[tuple[str, int]]:
+        """Thread ids in the database's own order, each with its number of checkpoints."""
+
+    @abc.abstractmethod
+    def disk_bytes(self) -> int: ...
+
+    @abc.abstractmethod
+    def footings(self) -> list[Footing]: ...
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
