@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-# Extra options for `make bench`, such as ARGS="--out results/today".
+# Extra options for a target's command, such as ARGS="--out results/today".
 ARGS ?=
 
-.PHONY: setup bench test lint pins postgres postgres-down
+.PHONY: setup bench reference test lint pins notebooks check-table postgres postgres-down \
+	microbench speed timings verdicts forecasts inspection
 
 setup: $(READY)
 
@@ -22,6 +23,11 @@ bench: $(READY)
 	$(BIN)/ckptbench run append chat chain --durability sync,async,exit \
 		--turns append=250,500,1000 --turns chat=50,100,200 --turns chain=1,2,4 $(ARGS)
 
+reference: $(READY)
+	rm -rf results/reference
+	$(MAKE) bench ARGS="--out results/reference"
+	gzip -9n results/reference/growth.csv results/reference/samples.csv
+
 test: $(READY)
 	$(BIN)/pytest -n 2
 
@@ -34,6 +40,22 @@ lint: $(READY)
 pins: $(READY)
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make pins" -o requirements.txt
+
+notebooks: $(READY)
+	$(BIN)/python notebooks/refresh.py
+
+check-table: $(READY)
+	$(BIN)/python benchmarks/check_table.py $(ARGS)
+
+# These time or test ckptbench itself; docs/benchmarks.md has their figures.
+microbench: $(READY)
+	$(BIN)/pytest benchmarks/test_micro.py $(ARGS)
+
+timings: $(READY)
+	$(BIN)/pytest -q -s benchmarks/test_timings.py --benchmark-quiet $(ARGS)
+
+speed verdicts forecasts inspection: $(READY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/$@.py $(ARGS)
 
 postgres:
 	docker compose up --detach --wait

@@ -6,9 +6,9 @@ import sys
 
 import pandas as pd
 import pytest
-from conftest import INPUTS, assert_ok
+from conftest import INPUTS, ROOT, assert_ok
 
-PUBLISHED = pd.read_csv(INPUTS / "published_growth.csv")
+PUBLISHED = pd.read_csv(ROOT / "docs" / "published_growth.csv")
 
 
 def assert_published(summary, delta):

@@ -133,8 +133,12 @@ class SizeOptions(RunOptions):
         "TIME",
     )
     prune_after: str | None = option("Prune a thread's history once it is this old.", "TIME")
-    measure_retention: bool = option("Measure each way to delete, in scratch stores.", default=False)
-    verify: bool = option("Write a scaled-down fleet, and give the forecast's error.", default=False)
+    measure_retention: bool = option(
+        "Measure each way to delete, in scratch stores.", default=False
+    )
+    verify: bool = option(
+        "Write a scaled-down fleet, and give the forecast's error.", default=False
+    )
     verify_threads: int | str = option("Threads in that fleet. [default: 150]", "N", default=150)
 
 
@@ -145,5 +149,7 @@ class InspectOptions(Options):
     thread: str | None = option("Show one thread, row by row.", "ID")
     sample: str | None = option("Read only this share of the threads, such as 5%.", "PERCENT")
     jobs: int | str | None = option("Readers side by side. [default: 2]", "N")
-    out: str | Path | None = option("A new folder for the results. [default: under results/]", "DIR")
+    out: str | Path | None = option(
+        "A new folder for the results. [default: under results/]", "DIR"
+    )
     quiet: bool = option("Show no progress.", default=False)

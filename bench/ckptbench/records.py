@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from ckptbench.case import Case, Source, Value
 
-# Bytes of a checkpoint row that belong to no channel.
+SENDS = "__pregel_tasks"
+"""The channel that holds `Send` payloads."""
+# Bytes of a row that belong to no channel of the state.
 STRUCTURE = "(checkpoint)"
 METADATA = "(metadata)"
 ROUTING = "(routing)"

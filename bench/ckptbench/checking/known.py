@@ -11,4 +11,7 @@ def known_faults(release: str, backend: str) -> str:
     if row is None:
         return f"The faults of langgraph {release} are not on record; `ckptbench check` finds them."
     failing = ", ".join(row["delta_faults"].split()) or "none"
-    return f"As shipped, langgraph {release} fails these delta checks: {failing}. `ckptbench check` shows each."
+    return (
+        f"As shipped, langgraph {release} fails these delta checks: {failing}. `ckptbench "
+        "check` shows each."
+    )

@@ -7,7 +7,14 @@ import typer
 
 import ckptbench
 from ckptbench.cli.flags import taking
-from ckptbench.options import BisectOptions, CheckOptions, CompareOptions, InspectOptions, RunOptions, SizeOptions
+from ckptbench.options import (
+    BisectOptions,
+    CheckOptions,
+    CompareOptions,
+    InspectOptions,
+    RunOptions,
+    SizeOptions,
+)
 
 if TYPE_CHECKING:
     from ckptbench.results.result import Result
@@ -61,7 +68,11 @@ def run(
 @taking(SizeOptions)
 def size(
     source: Annotated[
-        str, typer.Argument(metavar="DIR|SCENARIO", help="A folder from `run` or `inspect`, or a scenario to measure first.")
+        str,
+        typer.Argument(
+            metavar="DIR|SCENARIO",
+            help="A folder from `run` or `inspect`, or a scenario to measure first.",
+        ),
     ],
     **options: Any,
 ) -> None:
@@ -72,7 +83,9 @@ def size(
 @app.command()
 @taking(InspectOptions)
 def inspect(
-    store: Annotated[str, typer.Argument(metavar="FILE|URL", help="A SQLite file or a Postgres URL.")],
+    store: Annotated[
+        str, typer.Argument(metavar="FILE|URL", help="A SQLite file or a Postgres URL.")
+    ],
     **options: Any,
 ) -> None:
     """Show what fills an existing database, and what each change would save. It only reads."""

@@ -1,5 +1,6 @@
 """The page of a comparison. It leads with what changed, and gives no single score."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -38,11 +39,19 @@ def comparison_page(result: "Comparison") -> Page:
         Plot(name, partial(_draw, rows, name, f"{old} to {new}"), caption)
         for name, caption in (
             ("bytes", "Counts and bytes are exact; the band is their tolerance."),
-            ("latency", "Ratios of timings paired by position, with 95% confidence intervals; the band is too small to count."),
+            (
+                "latency",
+                "Ratios of timings paired by position, with 95% confidence intervals; the "
+                "band is too small to count.",
+            ),
         )
         if len(rows)
     ]
-    interval = [Column("paired_ratio", "paired", times), Column("paired_low", "low", times), Column("paired_high", "high", times)]
+    interval = [
+        Column("paired_ratio", "paired", times),
+        Column("paired_low", "low", times),
+        Column("paired_high", "high", times),
+    ]
     sections = [
         Section("What changed", tables=[Table(changed, _CHANGE, brief=True)]),
         Section(
@@ -93,7 +102,10 @@ def _findings(result: "Comparison", rows: pd.DataFrame, odd: pd.DataFrame) -> It
             checks[chosen]["check"].nunique()
             for chosen in (was & (checks["new"] == "pass"), ~was & now, was & now)
         )
-        yield f"Correctness: {plural(fixed, 'check')} fixed, {broken} newly failing, {still} failing on both."
+        yield (
+            f"Correctness: {plural(fixed, 'check')} fixed, {broken} newly failing, {still} "
+            "failing on both."
+        )
     if len(odd):
         yield f"{plural(odd['case'].nunique(), 'case')} could not be compared at some turn count."
 
@@ -108,9 +120,7 @@ def _outcome(topic: str, rows: pd.DataFrame, headline: str) -> str:
         return f"{topic}: no change found ({tally or 'nothing to compare'})."
     if (changed["metric"] == headline).any():
         changed = changed[changed["metric"] == headline]
-    most: Any = changed.loc[
-        changed["ratio"].map(lambda ratio: max(ratio, 1 / (ratio or 1e-9))).idxmax()
-    ]
+    most = max(changed.to_dict("records"), key=lambda row: abs(math.log(row["ratio"] or 1e-9)))
     return (
         f"{topic}: {tally}. Most of all, {most['what']} of {most['case']} at "
         f"{plural(most['turns'], 'turn')} goes from {most['before']} to {most['after']}."

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,8 @@ def shift(old: pd.DataFrame, new: pd.DataFrame, quantile: float, interleaved: bo
 
     rounds = (logs(new) - logs(old)).dropna().groupby("round").median().to_numpy()
     mean = float(np.mean(rounds)) if len(rounds) else math.nan
+    reach: Any
+    p: Any
     if not interleaved and min(old["turn"].nunique(), new["turn"].nunique()) >= _FEWEST_POSITIONS:
         error = _DRIFT * (1 if quantile == 0.5 else 2)
         reach, p = ndtri(1 - _ALPHA / 2) * error, 2 * ndtr(-abs(mean) / error)

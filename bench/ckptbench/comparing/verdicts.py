@@ -100,7 +100,8 @@ def _case(
     blank = CompareRow(
         **{column: first[column] for column in (*CASE_COLUMNS, "turns")},
         old_release=old.release, new_release=new.release, metric="status",
-        old=None, new=None, ratio=None, verdict="unsure", paired_ratio=None, paired_low=None, paired_high=None,
+        old=None, new=None, ratio=None, verdict="unsure",
+        paired_ratio=None, paired_low=None, paired_high=None,
         old_status=was, new_status=now, detail=why_new or why_old,
     )  # fmt: skip
     if a is None or b is None or (was, now) != ("ok", "ok"):

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ckptbench.growth.findings import usual
-from ckptbench.report.figures import GREY, colour, legend, literal, panels, shares, units
-from ckptbench.report.naming import names, whole
+from ckptbench.report.figures import GREY, colour, guides, legend, literal, panels, shares, units
+from ckptbench.report.naming import channel_names, names, whole
 from ckptbench.units import format_bytes, format_ms, plural
 
 if TYPE_CHECKING:
@@ -65,10 +65,7 @@ def growth(run: "Run", rows: pd.DataFrame) -> Figure:
     figure = _lines("how does a thread's storage grow?", rows, draw)
     for panel in figure.axes:
         starts = [np.asarray(line.get_ydata())[0] for line in panel.lines[::2]]
-        for power, start, dashes in ((1, min(starts), ":"), (2, max(starts), "--")):
-            ends = [start, start * (last / first) ** power]
-            label = "linear" if power == 1 else "quadratic"
-            panel.plot([first, last], ends, dashes, color=GREY, linewidth=1, label=label, zorder=3)
+        guides(panel, first, last, min(starts), max(starts))
     return _finish(figure, rows, "logical bytes", format_bytes)
 
 
@@ -123,9 +120,7 @@ def where(run: "Run", rows: pd.DataFrame) -> Figure:
     last = usual(rows, "durability", "async").groupby("case_id", sort=False).tail(1)
     last = last.assign(case=names(last, always=["reducer", "backend"])).head(2 * _MOST_PANELS)
     parts = last[["case_id", "turns", "case"]].merge(run.channels)
-    channel = parts["channel"].where(
-        parts["namespace"] == "", parts["namespace"] + "/" + parts["channel"]
-    )
+    channel = channel_names(parts)
     parts["part"] = channel.where(
         parts["channel"].str.startswith("("), channel + " in " + parts["table"]
     )

@@ -72,14 +72,21 @@ def panels(
     return figure, axes
 
 
+def guides(panel: Axes, first: float, last: float, low: float, high: float) -> None:
+    """On log-log axes: linear growth from `low`, and quadratic growth from `high`."""
+    for label, power, start, dashes in (("linear", 1, low, ":"), ("quadratic", 2, high, "--")):
+        ends = [start, start * (last / first) ** power]
+        panel.plot([first, last], ends, dashes, color=GREY, linewidth=1, label=label, zorder=3)
+
+
 def legend(figure: Figure) -> None:
     entries: dict[str, Artist] = {}
     for panel in figure.axes:
         entries |= {label: h for h, label in zip(*panel.get_legend_handles_labels(), strict=True)}
     corner = (0.005, 1 - 0.36 / figure.get_figheight())
     figure.legend(
-        list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=corner, frameon=False,
-        ncols=max(1, len(entries)), fontsize=9, borderaxespad=0, columnspacing=1.2,
+        list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=corner,
+        frameon=False, ncols=max(1, len(entries)), fontsize=9, borderaxespad=0,
     )  # fmt: skip
 
 

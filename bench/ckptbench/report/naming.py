@@ -90,3 +90,10 @@ def _varying_params(frame: pd.DataFrame) -> "pd.Series[str]":
 
 def slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-").lower()[:40] or "scenario"
+
+
+def channel_names(frame: pd.DataFrame) -> "pd.Series[str]":
+    """A subgraph's channels as `subgraph/channel`."""
+    return frame["channel"].where(
+        frame["namespace"] == "", frame["namespace"] + "/" + frame["channel"]
+    )

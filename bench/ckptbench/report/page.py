@@ -1,7 +1,7 @@
 """What a result has to say, apart from how it is shown."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -30,6 +30,8 @@ class Table:
     columns: Sequence[Column]
     brief: bool = False
     """Short enough for the terminal and for Markdown too."""
+    brief_rows: int = 200
+    """Or, where it is not, this many of its first rows."""
 
     @property
     def shown(self) -> list[Column]:
@@ -84,10 +86,19 @@ class Page:
         short = [
             Section(
                 s.heading,
-                s.text if s.brief else (),
-                [table for table in s.tables if table.brief and len(table.frame)],
+                [*(s.text if s.brief else ()), *_cut(s)],
+                [
+                    replace(t, frame=t.frame.head(t.brief_rows))
+                    for t in s.tables
+                    if t.brief and len(t.frame)
+                ],
                 code=s.code if s.brief else "",
             )
             for s in self.sections
         ]
         return [section for section in short if section.text or section.tables or section.code]
+
+
+def _cut(section: Section) -> list[str]:
+    more = sum(max(len(t.frame) - t.brief_rows, 0) for t in section.tables if t.brief)
+    return [f"({more:,} more in the report)"] * bool(more)

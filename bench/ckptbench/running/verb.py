@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ckptbench.case import Case
+from ckptbench.errors import InputError
 from ckptbench.launching.lab import Lab
 from ckptbench.options import RunOptions
 from ckptbench.planning.grid import plan
@@ -39,6 +40,11 @@ def measure(
     resume: bool = False,
 ) -> "Run":
     """`run` without the report."""
+    if odd := [s for s in scenarios if not isinstance(s, str | Path)]:
+        found = type(odd[0]).__name__
+        raise InputError(
+            f"a scenario is named by its file or module, since a worker loads it; not a {found}"
+        )
     typed = [str(scenario) for scenario in scenarios]
     if resume:
         typed, options = resuming.recall(typed, options)

@@ -37,7 +37,9 @@ class _Choice:
 def advise(study: Study, confirm: Confirm | None) -> Iterator[AdviceRow]:
     """For each scenario and backend, at the durability that it would usually have."""
     cases = study.run.summary.drop_duplicates("case_id")
-    cases = cases.assign(setting=names(cases, without=["reducer", "durability"], always=["scenario", "backend"]))
+    cases = cases.assign(
+        setting=names(cases, without=["reducer", "durability"], always=["scenario", "backend"])
+    )
     for setting, group in cases.groupby("setting", sort=False):
         ranked = sorted(set(group["durability"]), key=["async", "sync", "exit"].index)
         ids = set(group["case_id"])
@@ -48,7 +50,14 @@ def advise(study: Study, confirm: Confirm | None) -> Iterator[AdviceRow]:
             yield _advise(str(setting), study, own, fits, wrong, confirm)
 
 
-def _advise(setting: str, study: Study, own: list[Fit], fits: list[Fit], wrong: pd.DataFrame, confirm: Confirm | None) -> AdviceRow:
+def _advise(
+    setting: str,
+    study: Study,
+    own: list[Fit],
+    fits: list[Fit],
+    wrong: pd.DataFrame,
+    confirm: Confirm | None,
+) -> AdviceRow:
     budget = study.fleet.budget_ms
     today = _choice(study, next((f for f in own if f.case.reducer in ("as-is", "plain")), own[0]))
     deltas = [fit for fit in own if fit.case.reducer.startswith("delta") and fit.model.deltas]
@@ -61,22 +70,41 @@ def _advise(setting: str, study: Study, own: list[Fit], fits: list[Fit], wrong: 
     elif not deltas:
         why = "no delta case was measured to set against it"
     else:
-        best, how = _search(study, deltas, confirm) if confirm else (min((_choice(study, f) for f in deltas), key=lambda c: c.disk), "")
+        best, how = (
+            _search(study, deltas, confirm)
+            if confirm
+            else (min((_choice(study, f) for f in deltas), key=lambda c: c.disk), "")
+        )
         why = how
         saving = today.disk - best.disk if best else 0
         in_budget = budget is None or today.p95 <= budget
         if best and in_budget and (saving < _WORTH_SHARE * today.disk or saving < _WORTH_BYTES):
-            why = f"{best.reducer} would save only {format_bytes(saving)} ({percent(saving / today.disk)})"
+            why = (
+                f"{best.reducer} would save only {format_bytes(saving)} "
+                f"({percent(saving / today.disk)})"
+            )
             best, why = None, why if saving > 0 else "no other reducer stores less"
     chosen = best or today
     exiting = _exit(study, chosen, fits)
     if best is None:
-        missed = f" It misses the budget of {format_ms(budget)}." if budget and today.p95 > budget else ""
+        missed = (
+            f" It misses the budget of {format_ms(budget)}."
+            if budget and today.p95 > budget
+            else ""
+        )
         return AdviceRow(setting, today.reducer, f"{stay}: {why}.{missed}", "", exiting)
     text = f"Use {best.reducer}: {_figures(best)}, against {_figures(today)} with {today.reducer}."
     how = how or "It stores least of the reducers measured; --restore-p95 searches them all"
-    caveats = f"DeltaChannel is in beta. {known_faults(best.fit.case.release, best.fit.case.backend)}"
-    return AdviceRow(setting, best.reducer, f"{text} {how}.", _code(study, deltas[0], best), f"{caveats}\n{exiting}".strip())
+    caveats = (
+        f"DeltaChannel is in beta. {known_faults(best.fit.case.release, best.fit.case.backend)}"
+    )
+    return AdviceRow(
+        setting,
+        best.reducer,
+        f"{text} {how}.",
+        _code(study, deltas[0], best),
+        f"{caveats}\n{exiting}".strip(),
+    )
 
 
 def _choice(study: Study, fit: Fit, frequency: int | None = None) -> _Choice:
@@ -94,7 +122,11 @@ def _search(study: Study, deltas: list[Fit], confirm: Confirm) -> tuple[_Choice 
     measured = timed = max(deltas, key=lambda fit: (not fit.guessed_compression, fit.case.turns))
     for _ in range(_TRIES):
         latency = study.latency(timed)
-        fast = {k: study.disk(measured, k) for k in left if latency.p95(study.fleet.lengths, k) <= budget}
+        fast = {
+            k: study.disk(measured, k)
+            for k in left
+            if latency.p95(study.fleet.lengths, k) <= budget
+        }
         if not fast:
             break
         # Of those that store about the same, the lowest keeps the longest threads quickest.
@@ -102,11 +134,17 @@ def _search(study: Study, deltas: list[Fit], confirm: Confirm) -> tuple[_Choice 
         run = confirm(measured, frequency)
         if run.failed:
             last = run.summary.iloc[-1]
-            return None, f"a real run of delta:{frequency} ended in {last['status']} ({last['detail']})"
+            return (
+                None,
+                f"a real run of delta:{frequency} ended in {last['status']} ({last['detail']})",
+            )
         (timed,) = study.add(run)
         p95 = study.latency(timed, alone=True).p95(study.fleet.lengths)
         if p95 <= budget:
-            how = f"A real run to {timed.case.turns:,} turns confirms that it is within {format_ms(budget)}"
+            how = (
+                f"A real run to {timed.case.turns:,} turns confirms that it is within "
+                f"{format_ms(budget)}"
+            )
             return _Choice(measured, frequency, fast[frequency], p95), how
         left = [k for k in left if k < frequency]
     return None, f"no snapshot frequency was found to restore within {format_ms(budget)}"
@@ -116,26 +154,36 @@ def _exit(study: Study, choice: _Choice, fits: list[Fit]) -> str:
     case, lengths = choice.fit.case, study.fleet.lengths
     if case.durability == "exit":
         return ""
-    twin = next((f for f in fits if f.case.durability == "exit" and f.case.reducer == case.reducer), None)
+    twin = next(
+        (f for f in fits if f.case.durability == "exit" and f.case.reducer == case.reducer), None
+    )
     if twin:
         disk, known = study.disk(twin, choice.frequency), ""
     else:
-        disk = study.scale * lengths.mean(choice.fit.model.under_exit(lengths.longest, choice.frequency))
+        disk = study.scale * lengths.mean(
+            choice.fit.model.under_exit(lengths.longest, choice.frequency)
+        )
         known = " (roughly; a run with --durability async,exit measures it)"
     return (
-        f"With durability=\"exit\" it would take {format_bytes(disk)}{known}. "
-        "A crash then loses the whole turn, and there are no checkpoints within a turn to go back to."
+        f'With durability="exit" it would take {format_bytes(disk)}{known}. '
+        "A crash then loses the whole turn, and there are no checkpoints within a turn to "
+        "go back to."
     )
 
 
 def _code(study: Study, fit: Fit, choice: _Choice) -> str:
     channels = study.run.channels
-    own = channels[(channels["case_id"] == fit.case.case_id) & (channels["kind"] == "delta")].drop_duplicates("channel")
+    own = channels[
+        (channels["case_id"] == fit.case.case_id) & (channels["kind"] == "delta")
+    ].drop_duplicates("channel")
     frequency = choice.frequency or max(choice.fit.model.setting.frequencies.values())
     lines = ["from langgraph.channels.delta import DeltaChannel"]
-    lines += ["from langgraph.graph.message import _messages_delta_reducer"] * bool((own["batch_reducer"] == "_messages_delta_reducer").any())
+    lines += ["from langgraph.graph.message import _messages_delta_reducer"] * bool(
+        (own["batch_reducer"] == "_messages_delta_reducer").any()
+    )
     lines += [
-        f"{row['channel']}: Annotated[{row['value_type']}, DeltaChannel({row['batch_reducer']}, snapshot_frequency={frequency})]"
+        f"{row['channel']}: Annotated[{row['value_type']}, "
+        f"DeltaChannel({row['batch_reducer']}, snapshot_frequency={frequency})]"
         for row in own.to_dict("records")
     ]
     return "\n".join(lines)

@@ -49,7 +49,11 @@ def rising(measured: Floats) -> Curve:
     """
     turns = measured.shape[-1]
     if turns < 3:
-        return Curve(measured[..., :-1], measured[..., -1], np.maximum(measured[..., -1] - measured[..., 0], 0))
+        return Curve(
+            measured[..., :-1],
+            measured[..., -1],
+            np.maximum(measured[..., -1] - measured[..., 0], 0),
+        )
     anchored = 2 if turns >= _SHORTEST_TREND else 1  # Two, for graphs whose turns come in pairs.
     rest, middle = measured[..., 1:], (anchored - 1) / 2
     anchor = rest[..., :anchored].mean(axis=-1)

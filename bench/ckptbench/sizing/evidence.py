@@ -3,10 +3,10 @@
 import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ckptbench.case import Case
 from ckptbench.errors import Failure, InputError
@@ -45,15 +45,22 @@ class Evidence(contextlib.ExitStack):
             try:
                 self._grid = plan(self._then.arguments, self._options, self._lab)
             except InputError as error:
-                raise InputError(f"cannot repeat `{self._then.command}` from here: {error}") from None
+                raise InputError(
+                    f"cannot repeat `{self._then.command}` from here: {error}"
+                ) from None
             if self._grid.scenarios != self._then.scenarios:
                 raise InputError(f"the scenario's code has changed since {run.folder} was measured")
             for label, found in self._grid.interpreters.items():
-                if found.packages["langgraph"] != self._then.environments[label].packages["langgraph"]:
+                if (
+                    found.packages["langgraph"]
+                    != self._then.environments[label].packages["langgraph"]
+                ):
                     raise InputError(f"{run.folder} was measured on another release of langgraph")
             self._cases = {case.id: case for case in self._grid.cases}
             if not set(self._then.cases) <= self._cases.keys():
-                raise InputError(f"some cases of {run.folder} cannot run here; is Postgres missing?")
+                raise InputError(
+                    f"some cases of {run.folder} cannot run here; is Postgres missing?"
+                )
             self.push(opened.pop_all())
         seconds = parse_seconds(self._options.timeout, "--timeout")
         self._trials = Trials(self._lab, seconds, self._options.allow_network)
@@ -61,7 +68,9 @@ class Evidence(contextlib.ExitStack):
     def _case(self, fit: Fit) -> Case:
         return replace(self._cases[fit.case.case_id], api=fit.case.api)
 
-    def _each(self, doing: str, work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> list[Result]:
+    def _each(
+        self, doing: str, work: Callable[[Item], Result], items: Sequence[Item], jobs: int
+    ) -> list[Result]:
         announce(doing, self._options.quiet)
         with Progress(len(items), self._options.quiet) as progress:
 
@@ -80,23 +89,37 @@ class Evidence(contextlib.ExitStack):
         lengths, jobs = Lengths.of(Counter(sample)), jobs_of(self._options)
         fits = [fit for fit in study.fits if fit.case.case_id in self._cases]
         added = {fit.case.case_id: fit.per_turn(lengths.longest) for fit in fits}
-        forecasts = {case: threads * lengths.mean(per_turn[DISK]) for case, per_turn in added.items()}
+        forecasts = {
+            case: threads * lengths.mean(per_turn[DISK]) for case, per_turn in added.items()
+        }
         if 2 * jobs * max(forecasts.values()) > free_bytes():
             need = format_bytes(max(forecasts.values()))
-            raise InputError(f"--verify would write {need} for one case; lower --verify-threads or the lengths")
+            raise InputError(
+                f"--verify would write {need} for one case; lower --verify-threads or the lengths"
+            )
         doing = f"Writing {threads:,} threads of up to {lengths.longest:,} turns for each case"
-        actual = self._each(doing, lambda fit: self._trials.disk_bytes(self._case(fit), sample), fits, jobs)
-        found = {}
+        actual = self._each(
+            doing, lambda fit: self._trials.disk_bytes(self._case(fit), sample), fits, jobs
+        )
+        found: dict[str, dict[str, Any]] = {}
         for fit, disk in zip(fits, actual, strict=True):
             case = fit.case.case_id
-            forecast = forecasts[case] + EMPTY[fit.case.backend] / 2  # Its last pages are part-filled.
+            forecast = (
+                forecasts[case] + EMPTY[fit.case.backend] / 2
+            )  # Its last pages are part-filled.
             # This fleet is a small sample too, and its few long threads hold most of its bytes.
-            margin = fit.margin(added[case], lengths.reaching, sum(n**2 for n in sample) ** 2 / sum(n**3 for n in sample))
+            margin = fit.margin(
+                added[case],
+                lengths.reaching,
+                sum(n**2 for n in sample) ** 2 / sum(n**3 for n in sample),
+            )
             found[case] = {
                 "verify_disk_bytes": disk,
                 "verify_forecast_bytes": round(forecast),
                 "verify_error": forecast / disk - 1,
-                "verify_in_range": "yes" if forecast / margin <= disk <= forecast * margin else "no",
+                "verify_in_range": "yes"
+                if forecast / margin <= disk <= forecast * margin
+                else "no",
             }
         return [replace(row, **found.get(row.case_id, {})) for row in rows]
 
@@ -104,12 +127,20 @@ class Evidence(contextlib.ExitStack):
         sample = [min(n, _RETENTION_TURNS) for n in study.fleet.lengths.sample(_RETENTION_THREADS)]
 
         def one(item: tuple[Fit, str]) -> RetentionRow:
-            return self._trials.retention(item[0].case.case_id, self._case(item[0]), sample, item[1])
+            return self._trials.retention(
+                item[0].case.case_id, self._case(item[0]), sample, item[1]
+            )
 
         # One at a time, since they are timed.
-        return self._each("Measuring each way to delete", one, list(itertools.product(study.fits, METHODS)), 1)
+        return self._each(
+            "Measuring each way to delete", one, list(itertools.product(study.fits, METHODS)), 1
+        )
 
-    def confirm(self, fit: Fit, frequency: int, lengths: Lengths, folder: Path) -> Run:
+    def confirmer(self, lengths: Lengths, out: Path) -> Callable[[Fit, int], Run]:
+        folders = (out / f"confirm-{number}" for number in itertools.count(1))
+        return lambda fit, frequency: self._confirm(fit, frequency, lengths, next(folders))
+
+    def _confirm(self, fit: Fit, frequency: int, lengths: Lengths, folder: Path) -> Run:
         """Run one frequency over the lengths at which nearly all requests are made."""
         longest = min(max(lengths.turn_at(0.99), 16), _CONFIRMING_TURNS)
         turns = tuple(longest >> halvings for halvings in (3, 2, 1, 0))

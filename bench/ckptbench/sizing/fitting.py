@@ -63,7 +63,9 @@ class Fit:
             margin *= float(share @ (1 + 2 * abs(self.error or 0.25)) ** doublings)
         if self.guessed_compression:
             unsnapped = sum(curve.over(len(share))[DISK] for curve in self.model.series.values())
-            margin *= 1 + float((per_turn[DISK] - unsnapped).clip(0) @ weights / (per_turn[DISK] @ weights))
+            margin *= 1 + float(
+                (per_turn[DISK] - unsnapped).clip(0) @ weights / (per_turn[DISK] @ weights)
+            )
         return margin
 
     def words(self) -> str:
@@ -73,12 +75,19 @@ class Fit:
         rise = (added[far // 2 :].mean() - added[: far // 2].mean()) / (far / 2)
         fixed = sum(curve.start[DISK] for curve in model.series.values())
         if not any(curve.rises for curve in (*model.series.values(), *model.states.values())):
-            return f"linear, as the state stops growing: {format_bytes(added[far // 2 :].mean())} a turn"
-        quadratic = f"{format_bytes(fixed)} \N{MULTIPLICATION SIGN} n + {format_bytes(max(rise, 0) / 2)} \N{MULTIPLICATION SIGN} n\N{SUPERSCRIPT TWO}"
+            return (
+                "linear, as the state stops growing: "
+                f"{format_bytes(added[far // 2 :].mean())} a turn"
+            )
+        quadratic = (
+            f"{format_bytes(fixed)} \N{MULTIPLICATION SIGN} n + "
+            f"{format_bytes(max(rise, 0) / 2)} \N{MULTIPLICATION SIGN} n\N{SUPERSCRIPT TWO}"
+        )
         if not model.deltas:
             return f"quadratic: about {quadratic} for n turns"
         first = min(
-            int(np.argmax(np.cumsum(d.cadence.forecast(d.frequency, far)[0]) >= 0.5)) + 1 for d in model.deltas.values()
+            int(np.argmax(np.cumsum(d.cadence.forecast(d.frequency, far)[0]) >= 0.5)) + 1
+            for d in model.deltas.values()
         )
         return f"quadratic through snapshots, from turn {first:,} on: about {quadratic} for n turns"
 
@@ -88,19 +97,39 @@ def fit_all(run: Run) -> list[Fit]:
     rows = run.summary[run.summary["status"] == "ok"].groupby("case_id", sort=False).tail(1)
     cases: list[Any] = list(rows[rows["disk_bytes"].notna()].itertuples())
     growth = dict(list(run.growth.groupby("case_id")))
-    histories = {case.case_id: History.of(growth[case.case_id][growth[case.case_id]["turn"] <= case.turns]) for case in cases}
+    histories = {
+        case.case_id: History.of(growth[case.case_id][growth[case.case_id]["turn"] <= case.turns])
+        for case in cases
+    }
     declared = run.channels.dropna(subset="snapshot_frequency")
     fits = []
     for case in cases:
         own = declared[declared["case_id"] == case.case_id]
         history = histories[case.case_id]
-        frequencies = {("", str(name)): int(k) for name, k in zip(own["channel"], own["snapshot_frequency"], strict=True)}
+        frequencies = {
+            ("", str(name)): int(k)
+            for name, k in zip(own["channel"], own["snapshot_frequency"], strict=True)
+        }
         # A subgraph that keeps its own state was swapped along with the root.
         if case.reducer.startswith("delta"):
-            k = case.reducer.partition(":")[2] or run.manifest.environments[case.environment].default_snapshot_frequency
-            frequencies |= {p: int(k or 0) for p in history.state if p[0] and history.updates[p].any()}
-        kin = [histories[c.case_id] for c in cases if _family(c, "reducer", "durability") == _family(case, "reducer", "durability")]
-        found = {place: _compression(place, kin) if case.backend == "postgres" and case.serde != "aes" else 1.0 for place in frequencies}
+            k = (
+                case.reducer.partition(":")[2]
+                or run.manifest.environments[case.environment].default_snapshot_frequency
+            )
+            frequencies |= {
+                p: int(k or 0) for p in history.state if p[0] and history.updates[p].any()
+            }
+        kin = [
+            histories[c.case_id]
+            for c in cases
+            if _family(c, "reducer", "durability") == _family(case, "reducer", "durability")
+        ]
+        found = {
+            place: _compression(place, kin)
+            if case.backend == "postgres" and case.serde != "aes"
+            else 1.0
+            for place in frequencies
+        }
         compression = {place: ratio or _TEXT_COMPRESSION for place, ratio in found.items()}
         model = Model(history, Setting(case.backend, case.durability, frequencies, compression))
         fits.append(Fit(case, model, *_test(model), guessed_compression=None in found.values()))
@@ -113,7 +142,9 @@ def _family(case: Any, *without: str) -> tuple[str, ...]:
 
 def _compression(place: Place, kin: list[History]) -> float | None:
     """From any case that stored this channel whole, in its later turns."""
-    whole = [h.added["blobs", place][..., h.turns // 2 :] for h in kin if ("blobs", place) in h.added]
+    whole = [
+        h.added["blobs", place][..., h.turns // 2 :] for h in kin if ("blobs", place) in h.added
+    ]
     logical, stored = (sum(added[metric].sum() for added in whole) for metric in (LOGICAL, STORED))
     return float(stored / logical) if logical else None
 
@@ -137,6 +168,14 @@ def _test(model: Model) -> tuple[float | None, bool]:
     actual = history.total()[LOGICAL].mean(axis=0).sum()
     error = float(half.per_turn(history.turns)[LOGICAL].sum() / actual - 1)
     # Where turns vary, a snapshot may fall just either side of the end.
-    varying = [p for p, delta in model.deltas.items() if delta.cadence.updates[:, 1:].std() and history.snapshots[p].any()]
-    slip = sum(history.state[place][:, -1].mean() for place in varying) / actual / math.sqrt(history.threads)
+    varying = [
+        p
+        for p, delta in model.deltas.items()
+        if delta.cadence.updates[:, 1:].std() and history.snapshots[p].any()
+    ]
+    slip = (
+        sum(history.state[place][:, -1].mean() for place in varying)
+        / actual
+        / math.sqrt(history.threads)
+    )
     return error, bool(abs(error) <= _FIT_TOLERANCE + 2.5 * min(_noise(model), 0.1) + slip)

@@ -25,21 +25,32 @@ class Fleet:
 
 
 def read_fleet(options: SizeOptions) -> Fleet:
-    examples = {"threads_per_day": "20000", "lengths": "median=6,p99=150,max=500", "retention": "30d"}
-    if missing := [f"--{n.replace('_', '-')} {e}" for n, e in examples.items() if getattr(options, n) is None]:
+    examples = {
+        "threads_per_day": "20000",
+        "lengths": "median=6,p99=150,max=500",
+        "retention": "30d",
+    }
+    if missing := [
+        f"--{n.replace('_', '-')} {e}" for n, e in examples.items() if getattr(options, n) is None
+    ]:
         raise InputError(f"size needs to know the load, as in {' '.join(missing)}")
 
     def seconds(text: str | None, what: str) -> float | None:
         if text is None:
             return None
         if re.fullmatch(r"\s*[0-9.]+\s*m\s*", str(text), re.IGNORECASE) and what != "--restore-p95":
-            raise InputError(f"{what}: {text!r} may be minutes or months; write it in days, like 30d")
+            raise InputError(
+                f"{what}: {text!r} may be minutes or months; write it in days, like 30d"
+            )
         if not (value := parse_seconds(str(text), what)):
             raise InputError(f"{what} must be more than zero")
         return value
 
     days = (seconds(options.retention, "--retention") or 0) / DAY
-    prune, budget = seconds(options.prune_after, "--prune-after"), seconds(options.restore_p95, "--restore-p95")
+    prune, budget = (
+        seconds(options.prune_after, "--prune-after"),
+        seconds(options.restore_p95, "--restore-p95"),
+    )
     if prune and prune / DAY >= days:
         raise InputError("--prune-after must be shorter than --retention")
     price = options.price_per_gb
@@ -57,7 +68,9 @@ def read_fleet(options: SizeOptions) -> Fleet:
 def _positive(value: object, what: str) -> float:
     text = str(value).strip()
     try:
-        number = float(text.replace(",", "") if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text) else text)
+        number = float(
+            text.replace(",", "") if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text) else text
+        )
     except ValueError:
         number = math.nan
     if not 0 < number <= _MOST:

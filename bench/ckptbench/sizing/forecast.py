@@ -37,7 +37,9 @@ def with_forecast(row: SizingRow, demand: Demand, fleet: Fleet) -> SizingRow:
     days = whole_days + (fleet.days - whole_days) * demand.pruned_share
     disk = growth * days
     # A daily job deletes a day's threads at once; their space is reused, not returned.
-    bloat = growth * min(1, fleet.days) + disk * _AUTOVACUUM_SCALE_FACTOR * (row.backend == "postgres")
+    bloat = growth * min(1, fleet.days) + disk * _AUTOVACUUM_SCALE_FACTOR * (
+        row.backend == "postgres"
+    )
     wal = wal_high = None
     if demand.wal is not None:
         wal = per_day * lengths.mean(demand.wal) + growth * demand.delete_wal

@@ -1,6 +1,7 @@
 """One case's growth.csv as arrays."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,21 +33,27 @@ class History:
         values = np.nan_to_num(growth[[*METRICS, "updates", "snapshots", "steps"]].to_numpy(float))
         sizes = growth["state_bytes"].to_numpy(float)
 
-        def spread(rows: object, column: int) -> Floats:
-            flat = np.bincount((threads * shape[1] + turns)[rows], values[rows, column], shape[0] * shape[1])  # type: ignore[index]
+        cells = threads * shape[1] + turns
+
+        def spread(rows: Any, column: int) -> Floats:
+            flat = np.bincount(cells[rows], values[rows, column], shape[0] * shape[1])
             return flat.reshape(shape).astype(float)
 
+        def by(*columns: str) -> Any:
+            return growth.groupby(list(columns)).indices.items()
+
         history = cls({}, {}, {}, {}, spread(slice(None), 6))
-        for key, rows in growth.groupby(["table", "namespace", "channel"]).indices.items():
-            table, *place = key  # type: ignore[misc]
+        for (table, namespace, channel), rows in by("table", "namespace", "channel"):
             if table:
-                history.added[table, tuple(place)] = np.stack([spread(rows, m) for m in range(len(METRICS))])
-        for place, rows in growth.groupby(["namespace", "channel"]).indices.items():
-            history.updates[place], history.snapshots[place] = spread(rows, 4), spread(rows, 5)  # type: ignore[index]
-            sized = rows[~np.isnan(sizes[rows])]
-            if len(sized):
+                metrics = [spread(rows, metric) for metric in range(len(METRICS))]
+                history.added[table, (namespace, channel)] = np.stack(metrics)
+        for place, rows in by("namespace", "channel"):
+            history.updates[place], history.snapshots[place] = spread(rows, 4), spread(rows, 5)
+            if len(sized := rows[~np.isnan(sizes[rows])]):
                 own = [sized[threads[sized] == thread] for thread in range(shape[0])]
-                history.state[place] = np.array([_between(turns[at], sizes[at], shape[1]) for at in own])  # type: ignore[index]
+                history.state[place] = np.array(
+                    [_between(turns[at], sizes[at], shape[1]) for at in own]
+                )
         return history
 
     @property

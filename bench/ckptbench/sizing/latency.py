@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from ckptbench.records import METADATA
+from ckptbench.records import METADATA, SENDS
 from ckptbench.sizing.fitting import Fit
-from ckptbench.sizing.history import ROWS
+from ckptbench.sizing.history import LOGICAL, ROWS
 from ckptbench.sizing.lengths import Floats, Lengths
 
 _SAVER_PAGE_ROWS = 1024
@@ -19,7 +19,7 @@ _POSITIONS, _RESIDUALS = 400, 50
 
 @dataclass(frozen=True)
 class Latency:
-    """A fixed cost, one for the state's size, one for replay, and one for the rows searched."""
+    """A fixed cost, and costs for the state's size, for replay and for the rows walked."""
 
     fit: Fit
     weights: Floats
@@ -36,10 +36,14 @@ class Latency:
         return float(np.quantile(np.outer(typical, self.residuals), 0.95))
 
 
-def fit_latency(fit: Fit, kin: Sequence[Fit], samples: dict[str, pd.DataFrame], metric: str) -> Latency:
-    """Delta cases of one family are pooled: one that never snapshots cannot tell size from replay."""
+def fit_latency(
+    fit: Fit, kin: Sequence[Fit], samples: dict[str, pd.DataFrame], metric: str
+) -> Latency:
+    """A family's delta cases are pooled: with no snapshot, size and replay look the same."""
     pool = [other for other in kin if other.model.deltas] if fit.model.deltas else [fit]
-    data = {other.case.case_id: _observed(other, samples[other.case.case_id], metric) for other in pool}
+    data = {
+        other.case.case_id: _observed(other, samples[other.case.case_id], metric) for other in pool
+    }
     relative = np.concatenate([features / ms[:, None] for features, ms in data.values()])
     scale = np.maximum(relative.max(axis=0), 1e-12)
     weights = nnls(relative / scale, np.ones(len(relative)))[0] / scale
@@ -57,8 +61,16 @@ def _observed(fit: Fit, samples: pd.DataFrame, metric: str) -> tuple[Floats, Flo
     return _features(fit, at - 1, replayed), samples["ms"].to_numpy(float)[kinds == metric]
 
 
-def _features(fit: Fit, at: np.ndarray[tuple[int, ...], np.dtype[np.intp]], replayed: Floats) -> Floats:
+def _features(
+    fit: Fit, at: np.ndarray[tuple[int, ...], np.dtype[np.intp]], replayed: Floats
+) -> Floats:
     model = fit.model
     rows = (at + 1) * model.history.added["checkpoints", ("", METADATA)][ROWS].mean()
-    searched = np.minimum(rows, _SAVER_PAGE_ROWS) * bool(model.deltas and fit.case.backend == "postgres")
-    return np.column_stack([np.ones(len(at)), model.state_bytes(int(at.max()) + 1)[at], replayed, searched])
+    searched = np.minimum(rows, _SAVER_PAGE_ROWS) * bool(
+        model.deltas and fit.case.backend == "postgres"
+    )
+    state = model.state_bytes(int(at.max()) + 1)[at]
+    # The SQLite saver decodes each checkpoint that it walks past, with any Send payload in it.
+    sent = model.series.get(("checkpoints", ("", SENDS)))
+    decoded = replayed * (sent.over(int(at.max()) + 1)[LOGICAL, at] if sent else 0)
+    return np.column_stack([np.ones(len(at)), state, replayed, searched, decoded])

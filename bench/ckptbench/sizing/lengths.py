@@ -55,7 +55,10 @@ class Lengths:
     def sample(self, threads: int) -> list[int]:
         """Evenly spaced quantiles, so that a small fleet has its due of long threads."""
         quantiles = (np.arange(threads) + 0.5) / threads
-        return [min(int(i) + 1, self.longest) for i in np.searchsorted(np.cumsum(self.shares), quantiles)]
+        return [
+            min(int(i) + 1, self.longest)
+            for i in np.searchsorted(np.cumsum(self.shares), quantiles)
+        ]
 
 
 def read_lengths(typed: str) -> Lengths:

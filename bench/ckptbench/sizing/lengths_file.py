@@ -35,18 +35,27 @@ def read_counts(file: Path) -> Counter[int]:
             if cells[0].lower().rstrip(":") in ("total", "grand total", "sum"):
                 continue
             if any(cells[len(header) :]):
-                raise InputError(f"{where}: more cells than the header has; is a number split at its comma?")
+                raise InputError(
+                    f"{where}: more cells than the header has; is a number split at its comma?"
+                )
             cells += [""] * len(header)
             turns = _number(cells[turns_at], f"{where}: turns", separator)
             if turns > MAX_TURNS:
                 raise InputError(f"{where}: {turns:,} turns is past the limit of {MAX_TURNS:,}")
-            counts[turns] += 1 if threads_at is None else _number(cells[threads_at], f"{where}: threads", separator)
+            counts[turns] += (
+                1
+                if threads_at is None
+                else _number(cells[threads_at], f"{where}: threads", separator)
+            )
     except csv.Error as error:
         raise InputError(f"{file.name} is not a CSV file: {error}") from None
     if not any(turns and threads for turns, threads in counts.items()):
         raise InputError(f"{file.name} has no thread with one turn or more")
     if counts[0]:
-        raise InputError(f"{file.name} has threads of 0 turns; remove them, and leave them out of --threads-per-day")
+        raise InputError(
+            f"{file.name} has threads of 0 turns; remove them, and leave them out of "
+            "--threads-per-day"
+        )
     return +counts
 
 
@@ -57,15 +66,24 @@ def _names(cells: list[str]) -> list[str]:
 def _header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:_TITLE_LINES]):
         for separator in ",;\t|":
-            header = _names(next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
+            header = _names(
+                next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+            )
             if "turns" not in header:
                 continue
             if header.count("turns") > 1 or sum(map(header.count, _THREADS)) > 1:
                 raise InputError(f"{name}, line {index + 1}: two columns of turns, or of threads")
             # Ignoring a column of counts would silently weigh every row alike.
-            odd = [h for h in header if re.search("thread|count|freq|^n$", h) and not re.search("id\\b", h)]
+            odd = [
+                h
+                for h in header
+                if re.search("thread|count|freq|^n$", h) and not re.search("id\\b", h)
+            ]
             if odd and not set(header) & set(_THREADS):
-                raise InputError(f"{name}: if the column {odd[0]!r} counts threads, name it `threads`; else remove it")
+                raise InputError(
+                    f"{name}: if the column {odd[0]!r} counts threads, name it `threads`; "
+                    "else remove it"
+                )
             return index, separator, header
     raise InputError(f"{name} has no `turns` column; it must be a CSV file, saved as UTF-8")
 
@@ -76,10 +94,18 @@ def _number(text: str, what: str, separator: str) -> int:
         return int(match[1])
     if len(text) < 30 and (match := _GROUPED.fullmatch(text)):
         digits = re.sub(r"\D", "", re.sub(rf"(?!{re.escape(match[1])})[.,]0+$", "", text))
-        # 6.000 may be six, or six thousand. A comma is a decimal mark only beside semicolons or tabs.
+        # 6.000 may be six or six thousand. Between commas, a comma is no decimal mark.
         decimal = match[1] == "." or (match[1] == "," and separator != ",")
         if not (decimal and re.fullmatch(r"\d+[.,]\d{3}", text)):
             return int(digits)
-        raise InputError(f"{what} is {text!r}, which may be decimals or thousands; write plain digits")
-    problem = "is empty" if not text else "is negative" if text.startswith("-") else "is not a whole number"
+        raise InputError(
+            f"{what} is {text!r}, which may be decimals or thousands; write plain digits"
+        )
+    problem = (
+        "is empty"
+        if not text
+        else "is negative"
+        if text.startswith("-")
+        else "is not a whole number"
+    )
     raise InputError(f"{what} {problem}" + f" ({text[:30]!r})" * bool(text))

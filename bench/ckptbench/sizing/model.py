@@ -42,8 +42,14 @@ class Model:
         self.history, self.setting = history, setting
         turns = history.turns
         self._growing = {place: curves.keeps_growing(size) for place, size in history.state.items()}
-        self.states = {place: self._state(size, self._growing[place]) for place, size in history.state.items()}
-        self.deltas = {place: self._delta(place, k) for place, k in setting.frequencies.items() if place in self.states}
+        self.states = {
+            place: self._state(size, self._growing[place]) for place, size in history.state.items()
+        }
+        self.deltas = {
+            place: self._delta(place, k)
+            for place, k in setting.frequencies.items()
+            if place in self.states
+        }
         # What copies a state that was trimmed rose at first, so only its later turns count.
         trimmed = any(
             not self._growing[place] and size[:, turns // 2 :].mean() > 2 * size[:, 0].mean() + 500
@@ -65,7 +71,11 @@ class Model:
     def _series(self, table: str, place: Place, added: Floats, settled_at: int) -> Curve:
         mean = added.mean(axis=1)
         if table != "writes" and place in self._growing:
-            return curves.rising(mean) if self._growing[place] else curves.level(mean, self.history.turns // 2)
+            return (
+                curves.rising(mean)
+                if self._growing[place]
+                else curves.level(mean, self.history.turns // 2)
+            )
         if curves.trends(added[LOGICAL, :, settled_at:]):
             return curves.rising(mean)
         return curves.level(mean, settled_at)
@@ -81,7 +91,9 @@ class Model:
 
     def per_turn(self, turns: int, frequency: int | None = None) -> Floats:
         """[metric, turn]. `frequency` stands in for that of every delta channel."""
-        return sum((curve.over(turns) for curve in self.series.values()), self._snapshots(turns, frequency))
+        return sum(
+            (curve.over(turns) for curve in self.series.values()), self._snapshots(turns, frequency)
+        )
 
     def _snapshots(self, turns: int, frequency: int | None) -> Floats:
         added, backend = np.zeros((len(METRICS), turns)), self.setting.backend
@@ -114,7 +126,11 @@ class Model:
         checkpoints = self.history.added["checkpoints", ("", METADATA)][ROWS].mean()
         added = self._snapshots(turns, frequency)[DISK]
         for (table, place), curve in self.series.items():
-            copies = checkpoints if table == "checkpoints" else self.history.added[table, place][ROWS].mean()
+            copies = (
+                checkpoints
+                if table == "checkpoints"
+                else self.history.added[table, place][ROWS].mean()
+            )
             if table == "writes":
                 added = added + curve.over(turns)[DISK] * (place in self.deltas)
             elif place in self.states or (not place[0] and place[1].startswith("(")):
@@ -126,10 +142,18 @@ class Model:
         history = self.history
         if history.turns < 4:
             return 1.0
-        grown = sum((np.diff(size) for place, size in history.state.items() if self._growing[place]), np.zeros((history.threads, history.turns - 1)))
+        grown = sum(
+            (np.diff(size) for place, size in history.state.items() if self._growing[place]),
+            np.zeros((history.threads, history.turns - 1)),
+        )
         # Sizes are interpolated after turn 32, which smooths them; turns may also come in pairs.
         pairs = (grown[:, :-1] + grown[:, 1:])[:, :30]
         growth = pairs.std() / pairs.mean() * math.sqrt(2) if pairs.mean() > 0 else 0.0
         plain = sum(history.added[key][LOGICAL] for key in self.series)
-        ratios = (plain / np.maximum(sum(curve.over(history.turns)[LOGICAL] for curve in self.series.values()), 1))[:, 1:]
+        ratios = (
+            plain
+            / np.maximum(
+                sum(curve.over(history.turns)[LOGICAL] for curve in self.series.values()), 1
+            )
+        )[:, 1:]
         return float(growth + np.std(ratios[:, 2:] - ratios[:, :-2]) / math.sqrt(2))

@@ -60,42 +60,94 @@ def sizing_page(result: "Sizing") -> Page:
     settings, table = result.manifest.settings, result.table
     table = table.assign(case=names(table, always=["reducer", "backend"]))
     rows = table[table["status"] == "ok"].copy()
-    rows["range"] = rows["disk_bytes_low"].map(format_bytes) + " to " + rows["disk_bytes_high"].map(format_bytes)
+    rows["range"] = (
+        rows["disk_bytes_low"].map(format_bytes)
+        + " to "
+        + rows["disk_bytes_high"].map(format_bytes)
+    )
     never = "never" if "disk" in settings else ""
-    rows["full"] = rows["disk_full_day"].map(lambda day: never if pd.isna(day) else f"day {day // 1 + 1:,.0f}")
-    plots = [Plot("disk", partial(_draw, "over_time", rows, settings), "Forecast, with bloat. Bands are the ranges.")]
+    rows["full"] = rows["disk_full_day"].map(
+        lambda day: never if pd.isna(day) else f"day {day // 1 + 1:,.0f}"
+    )
+    plots = [
+        Plot(
+            "disk",
+            partial(_draw, "over_time", rows, settings),
+            "Forecast, with bloat. Bands are the ranges.",
+        )
+    ]
     if rows["restore_p95_ms"].notna().any():
-        plots.append(Plot("tradeoff", partial(_draw, "tradeoff", rows, settings), "Forecast. The p95 is over all requests."))
-    growth = [CASE, Column("growth", "a thread's disk"), Column("fit_error", "error on the run's end", "{:+.1%}".format)]
+        plots.append(
+            Plot(
+                "tradeoff",
+                partial(_draw, "tradeoff", rows, settings),
+                "Forecast. The p95 is over all requests.",
+            )
+        )
+    growth = [
+        CASE,
+        Column("growth", "a thread's disk"),
+        Column("fit_error", "error on the run's end", "{:+.1%}".format),
+    ]
     sections = [
-        Section("Forecast for the steady state", [_MEANING], [Table(rows, _BRIEF, True), Table(rows, _MORE, True)], plots),
-        *[Section("How each case grows", tables=[Table(rows, growth)])] * bool((rows["growth"] != "").any()),
+        Section(
+            "Forecast for the steady state",
+            [_MEANING],
+            [Table(rows, _BRIEF, True), Table(rows, _MORE, True)],
+            plots,
+        ),
+        *[Section("How each case grows", tables=[Table(rows, growth)])]
+        * bool((rows["growth"] != "").any()),
     ]
     if rows["verify_error"].notna().any():
-        sections.append(Section("Against a fleet that was really written", tables=[Table(rows, _VERIFIED, True)]))
+        sections.append(
+            Section(
+                "Against a fleet that was really written", tables=[Table(rows, _VERIFIED, True)]
+            )
+        )
     if len(result.retention):
         sections.append(_retention(result.retention.merge(rows[["case_id", "case"]])))
-    remarks = table[table["detail"] != ""].groupby(["status", "detail"], sort=False)["case"].agg(", ".join)
-    notes = [f"{cases}: {'' if status == 'ok' else f'{status}: '}{detail}" for (status, detail), cases in remarks.items()]  # type: ignore[misc]
+    remarks = table[table["detail"] != ""]
+    remark = remarks["detail"].where(
+        remarks["status"] == "ok", remarks["status"] + ": " + remarks["detail"]
+    )
+    notes = [
+        f"{', '.join(cases)}: {text}" for text, cases in remarks["case"].groupby(remark, sort=False)
+    ]
     said: set[str] = set()
     for advice in result.advice.to_dict("records"):
         caveats = [line for line in advice["caveats"].splitlines() if line not in said]
         said.update(caveats)
-        sections.append(Section(f"Advice for {advice['setting']}", [advice["text"], *caveats], code=advice["code"], brief=True))
-    return Page("Production storage", _findings(rows, result), sections, [*notes, *result.manifest.notes])
+        sections.append(
+            Section(
+                f"Advice for {advice['setting']}",
+                [advice["text"], *caveats],
+                code=advice["code"],
+                brief=True,
+            )
+        )
+    return Page(
+        "Production storage", _findings(rows, result), sections, [*notes, *result.manifest.notes]
+    )
 
 
 def _findings(rows: pd.DataFrame, result: "Sizing") -> list[str]:
     settings, findings = result.manifest.settings, []
-    load = f"{float(settings['threads_per_day'].replace(',', '')):,.0f} threads a day, kept {settings['retention']}"
-    rows = rows.assign(setting=names(rows, without=["reducer", "durability"], always=["scenario", "backend"]))
+    load = (
+        f"{float(settings['threads_per_day'].replace(',', '')):,.0f} threads a day, kept "
+        f"{settings['retention']}"
+    )
+    rows = rows.assign(
+        setting=names(rows, without=["reducer", "durability"], always=["scenario", "backend"])
+    )
     advised = dict(zip(result.advice["setting"], result.advice["text"], strict=True))
     for _, group in rows.groupby("scenario", sort=False):
         first = usual(usual(group, "backend", "postgres"), "durability", "async").iloc[0]
         advice = advised.get(first["setting"], "").partition(", against")[0].partition(" (")[0]
         findings.append(
             f"Forecast for {first['setting']}, {load}: {first['reducer']} takes "
-            f"{format_bytes(first['disk_bytes'])} ({first['range']}), and {format_bytes(first['bloat_bytes'])} "
+            f"{format_bytes(first['disk_bytes'])} ({first['range']}), and "
+            f"{format_bytes(first['bloat_bytes'])} "
             f"of bloat on top. {advice.rstrip('.')}{'.' * bool(advice)}".strip()
         )
     return findings
@@ -103,11 +155,20 @@ def _findings(rows: pd.DataFrame, result: "Sizing") -> list[str]:
 
 def _retention(rows: pd.DataFrame) -> Section:
     rows["restore"] = [
-        row["status"] if row["status"] != "ok" else "" if pd.isna(row["threads_restoring"]) else f"{row['threads_restoring']:.0f} of {row['threads']}"
+        row["status"]
+        if row["status"] != "ok"
+        else ""
+        if pd.isna(row["threads_restoring"])
+        else f"{row['threads_restoring']:.0f} of {row['threads']}"
         for row in rows.to_dict("records")
     ]
-    text = "VACUUM and FULL are the bytes returned to the system. SQLite's VACUUM is of the second kind."
-    return Section("Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True)])
+    text = (
+        "VACUUM and FULL are the bytes returned to the system. SQLite's VACUUM is of the "
+        "second kind."
+    )
+    return Section(
+        "Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True)]
+    )
 
 
 def _draw(name: str, rows: pd.DataFrame, settings: dict[str, Any]) -> Any:

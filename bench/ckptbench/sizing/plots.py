@@ -18,7 +18,10 @@ _MOST_PANELS = 12
 def _groups(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     titles = names(rows, without=["reducer"], always=["backend"])
     rows = usual(rows, "durability", "async")
-    return {str(t): group for t, group in list(rows.groupby(titles.loc[rows.index], sort=False))[:_MOST_PANELS]}
+    return {
+        str(t): group
+        for t, group in list(rows.groupby(titles.loc[rows.index], sort=False))[:_MOST_PANELS]
+    }
 
 
 def over_time(rows: pd.DataFrame, settings: dict[str, Any]) -> Figure:
@@ -29,13 +32,20 @@ def over_time(rows: pd.DataFrame, settings: dict[str, Any]) -> Figure:
     at = np.linspace(days / 60, 1.6 * days, 200)
     for panel, group in zip(axes, groups.values(), strict=True):
         for row in group.fillna({"existing_bytes": 0}).to_dict("records"):
-            figures = (row[key] for key in ("growth_bytes_per_day", "disk_bytes", "bloat_bytes"))
-            taken = np.interp(at, *zip(*course(*figures, days, whole_days, row["existing_bytes"]), strict=True))
-            low, high = (taken * row[f"disk_bytes_{end}"] / row["disk_bytes"] for end in ("low", "high"))
+            growth, disk, bloat = (
+                row[k] for k in ("growth_bytes_per_day", "disk_bytes", "bloat_bytes")
+            )
+            corners = np.array(course(growth, disk, bloat, days, whole_days, row["existing_bytes"]))
+            taken = np.interp(at, corners[:, 0], corners[:, 1])
+            low, high = (
+                taken * row[f"disk_bytes_{end}"] / row["disk_bytes"] for end in ("low", "high")
+            )
             panel.plot(at, taken, color=colour(row["reducer"]), label=row["reducer"])
             panel.fill_between(at, low, high, color=colour(row["reducer"]), alpha=0.15, linewidth=0)
         if "disk" in settings:
-            panel.axhline(parse_bytes(settings["disk"], ""), color=GREY, linestyle="--", label="the disk")
+            panel.axhline(
+                parse_bytes(settings["disk"], ""), color=GREY, linestyle="--", label="the disk"
+            )
         panel.set_ylim(bottom=0)
         units(panel.xaxis, "days", "{:,g}".format)
         units(panel.yaxis, "disk", format_bytes)

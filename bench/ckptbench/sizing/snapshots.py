@@ -19,10 +19,20 @@ class Cadence:
 
     def _counted(self, turns: int) -> Floats:
         """Updates so far, for some conversations: each thread's, entered at several turns."""
-        first, later = self.updates[:, :1], self.updates[:, 1:] if self.updates.shape[1] > 1 else self.updates
+        first, later = (
+            self.updates[:, :1],
+            self.updates[:, 1:] if self.updates.shape[1] > 1 else self.updates,
+        )
         phases = _PHASES if later.std() else 1
         lines = [
-            np.concatenate([first[n % len(first)], np.resize(np.roll(later[n % len(first)], n * later.shape[1] // phases), turns - 1)])
+            np.concatenate(
+                [
+                    first[n % len(first)],
+                    np.resize(
+                        np.roll(later[n % len(first)], n * later.shape[1] // phases), turns - 1
+                    ),
+                ]
+            )
             for n in range(phases)
         ]
         return np.cumsum(lines, axis=1)
@@ -33,7 +43,11 @@ class Cadence:
         if not self.at_exit or not mean:
             return frequency
         counted = self._counted(min(int(2 * frequency / mean) + self.updates.shape[1], 10**5))
-        return float(np.mean([line[min(np.searchsorted(line, frequency), len(line) - 1)] for line in counted]).clip(frequency))
+        return float(
+            np.mean(
+                [line[min(np.searchsorted(line, frequency), len(line) - 1)] for line in counted]
+            ).clip(frequency)
+        )
 
     def forecast(self, frequency: int, turns: int) -> tuple[Floats, Floats]:
         """The expected snapshots in each turn, and [conversation, turn] updates left to replay."""
@@ -43,4 +57,6 @@ class Cadence:
         so_far = np.maximum(by_updates, forced)
         taken = np.diff(so_far, prepend=0)
         at_last = np.where(by_updates >= forced, by_updates * period, counted)
-        return taken.mean(axis=0), counted - np.maximum.accumulate(np.where(taken > 0, at_last, 0), axis=1)
+        return taken.mean(axis=0), counted - np.maximum.accumulate(
+            np.where(taken > 0, at_last, 0), axis=1
+        )

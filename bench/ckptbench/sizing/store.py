@@ -26,7 +26,9 @@ _MARGIN_A_DOUBLING = 1.25
 def project_store(path: Path, options: SizeOptions) -> Path:
     for name in ("verify", "measure_retention", "prune_after", "restore_p95"):
         if getattr(options, name):
-            raise InputError(f"{flag(name)} needs a graph to run; for a store, use `inspect --what-if`")
+            raise InputError(
+                f"{flag(name)} needs a graph to run; for a store, use `inspect --what-if`"
+            )
     store = Inspection(path)
     facts, turns = store.facts, store.turns
     if turns.empty:
@@ -40,19 +42,46 @@ def project_store(path: Path, options: SizeOptions) -> Path:
         notes.append("Thread lengths are the store's own, in which live threads are still short.")
     fleet = read_fleet(options)
 
-    longest, each = fleet.lengths.longest, turns[["stored_bytes", "rows"]].div(turns["threads"], axis=0).to_numpy().T
-    extended = (curves.rising if curves.trends(each[:1]) else curves.level)(each).over(max(longest, len(turns)))
+    longest, each = (
+        fleet.lengths.longest,
+        turns[["stored_bytes", "rows"]].div(turns["threads"], axis=0).to_numpy().T,
+    )
+    extended = (curves.rising if curves.trends(each[:1]) else curves.level)(each).over(
+        max(longest, len(turns))
+    )
     extended[:, : len(turns)] = each
     stored, rows = extended[:, :longest]
     marginal = MARGINAL[facts.backend]
-    disk = stored * marginal + rows * (facts.fresh_disk_bytes - facts.stored_bytes * marginal) / facts.rows
+    disk = (
+        stored * marginal
+        + rows * (facts.fresh_disk_bytes - facts.stored_bytes * marginal) / facts.rows
+    )
     doublings = np.log2(np.maximum(np.arange(1, longest + 1) / len(turns), 1))
-    margin = _MARGIN * fleet.lengths.mean(disk * _MARGIN_A_DOUBLING**doublings) / fleet.lengths.mean(disk)
+    margin = (
+        _MARGIN
+        * fleet.lengths.mean(disk * _MARGIN_A_DOUBLING**doublings)
+        / fleet.lengths.mean(disk)
+    )
     margin *= 1 + facts.logical_bytes_error / facts.logical_bytes
     wal = disk if facts.backend == "postgres" else None  # Whatever is stored is logged once.
     demand = Demand(disk, rows, wal, len(turns), margin, existing_bytes=facts.disk_bytes)
 
-    blank = SizingRow("store", "store", "", "as-is", "", facts.backend, "", "", "", None, round(facts.threads), "", "", "ok")
+    blank = SizingRow(
+        "store",
+        "store",
+        "",
+        "as-is",
+        "",
+        facts.backend,
+        "",
+        "",
+        "",
+        None,
+        round(facts.threads),
+        "",
+        "",
+        "ok",
+    )
     folder = new_folder(options.out, "size")
     manifest_of("size", [path], options, notes=notes).write(folder)
     write_rows([with_forecast(blank, demand, fleet)], SizingRow, folder / "sizing.csv")

@@ -48,22 +48,34 @@ class Study:
         fits = {fit.case.case_id: fit for fit in self.fits}
         rows = []
         for case in self.run.summary.groupby("case_id", sort=False).tail(1).to_dict("records"):
-            row = SizingRow(**{key: case[key] for key in (*CASE_COLUMNS, "environment", "status", "detail")})
+            row = SizingRow(
+                **{key: case[key] for key in (*CASE_COLUMNS, "environment", "status", "detail")}
+            )
             if row.case_id in fits:
                 own = [r for r in retention if r.case_id == row.case_id]
                 row = self._forecast(replace(row, status="ok", detail=""), fits[row.case_id], own)
             elif row.status == "ok":
-                row = replace(row, status="unsupported", detail="it has no disk that ckptbench can measure")
+                row = replace(
+                    row, status="unsupported", detail="it has no disk that ckptbench can measure"
+                )
             rows.append(row)
         return rows
 
     def _forecast(self, row: SizingRow, fit: Fit, retention: Sequence[RetentionRow]) -> SizingRow:
         lengths = self.fleet.lengths
         added = fit.per_turn(lengths.longest)
-        demand = Demand(added[DISK], added[ROWS], fit.wal(added), fit.case.turns, fit.margin(added, lengths.reaching))
+        demand = Demand(
+            added[DISK],
+            added[ROWS],
+            fit.wal(added),
+            fit.case.turns,
+            fit.margin(added, lengths.reaching),
+        )
         doubts = self._doubts(fit)
         for deletion in (r for r in retention if r.method == "delete_thread" and r.wal_bytes):
-            demand = replace(demand, delete_wal=(deletion.wal_bytes or 0) / (deletion.disk_bytes or 1))
+            demand = replace(
+                demand, delete_wal=(deletion.wal_bytes or 0) / (deletion.disk_bytes or 1)
+            )
         if self.fleet.prune_after_days:
             share, how = _pruned(retention, lengths.mean(added[DISK]) / lengths.reaching.sum())
             demand, doubts = replace(demand, pruned_share=share), [*doubts, how]
@@ -82,17 +94,28 @@ class Study:
         if not fit.fits and self.fleet.lengths.longest > fit.case.turns:
             why = f"The run is too short to test the model ({SHORTEST_TEST} turns are the least)"
             if fit.error is not None:
-                why = f"The model does not fit: from the run's first half it misses the end by {fit.error:+.0%}"
+                why = (
+                    "The model does not fit: from the run's first half it misses the end "
+                    f"by {fit.error:+.0%}"
+                )
             again = " ".join(self.run.manifest.arguments) or "chat"
-            doubts.append(f"{why}. `ckptbench run {again} --turns {max(longest, 2 * fit.case.turns)}` would settle it.")
+            doubts.append(
+                f"{why}. `ckptbench run {again} --turns {max(longest, 2 * fit.case.turns)}` "
+                "would settle it."
+            )
         if fit.guessed_compression:
-            doubts.append("No snapshot was stored, so its compression is unknown. A run with --reducer plain too would settle it.")
+            doubts.append(
+                "No snapshot was stored, so its compression is unknown. A run with "
+                "--reducer plain too would settle it."
+            )
         return doubts
 
 
 def _pruned(retention: Sequence[RetentionRow], bytes_per_turn: float) -> tuple[float, str]:
     """By the method that frees the most while every thread still restores."""
-    safe = [r for r in retention if r.method != "delete_thread" and r.threads_restoring == r.threads]
+    safe = [
+        r for r in retention if r.method != "delete_thread" and r.threads_restoring == r.threads
+    ]
     if not safe:
         return 1.0, "Not pruned: no method that this saver allows leaves its threads whole."
     best = max(safe, key=lambda r: r.reusable_bytes or 0)

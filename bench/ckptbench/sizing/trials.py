@@ -1,9 +1,7 @@
 """Really write a small fleet: to test a forecast, and to measure each way to delete."""
 
 import contextlib
-import itertools
 import os
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +9,7 @@ from dataclasses import replace
 from random import Random
 
 from ckptbench.case import Case
-from ckptbench.errors import Failure, InputError, ShortcutUnsafe
+from ckptbench.errors import Failure, ShortcutUnsafe
 from ckptbench.launching.lab import Lab
 from ckptbench.launching.workers import Worker
 from ckptbench.records import Job
@@ -37,7 +35,9 @@ class Trials:
         with self._grown(case, lengths) as (store, _):
             return store.footprint().disk_bytes or 0
 
-    def retention(self, case_id: str, case: Case, lengths: Sequence[int], method: str) -> RetentionRow:
+    def retention(
+        self, case_id: str, case: Case, lengths: Sequence[int], method: str
+    ) -> RetentionRow:
         row = RetentionRow(case_id, method, "ok", len(lengths), sum(lengths))
         with self._grown(case, lengths) as (store, worker):
             assert isinstance(store, SqliteScratch | PostgresScratch)
@@ -49,11 +49,17 @@ class Trials:
             start = time.perf_counter()
             if method == "keep_newest_sql":
                 for table in ("writes", "checkpoints"):
-                    store.execute(_KEEP_NEWEST.format(table=store.name(table), checkpoints=store.name("checkpoints")))
+                    store.execute(
+                        _KEEP_NEWEST.format(
+                            table=store.name(table), checkpoints=store.name("checkpoints")
+                        )
+                    )
             elif not worker.call("clean_up", method):
                 return row._replace(status="unsupported")
             seconds, after = time.perf_counter() - start, store.footprint()
-            restoring = None if method == "delete_thread" else worker.call("count_restoring", expectations)
+            restoring = (
+                None if method == "delete_thread" else worker.call("count_restoring", expectations)
+            )
             disk = before.disk_bytes or 0
             reusable = round(disk * (1 - _live(store) / live))
             returned = []
@@ -61,7 +67,15 @@ class Trials:
                 store.vacuum(full)
                 returned.append(max(disk - (store.footprint().disk_bytes or 0), 0))
         wal = None if after.wal_bytes is None else after.wal_bytes - (before.wal_bytes or 0)
-        return RetentionRow(*row[:5], disk, reusable, *returned, seconds, wal, restoring)
+        return row._replace(
+            disk_bytes=disk,
+            reusable_bytes=reusable,
+            vacuum_returned_bytes=returned[0],
+            vacuum_full_returned_bytes=returned[1],
+            seconds=seconds,
+            wal_bytes=wal,
+            threads_restoring=restoring,
+        )
 
     @contextlib.contextmanager
     def _grown(self, case: Case, lengths: Sequence[int]) -> Iterator[tuple[Scratch, Worker]]:

@@ -1,7 +1,6 @@
 """`size`: a results folder and a load, to forecasts and advice."""
 
 import contextlib
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ _MEASURED = {"turns": 60, "threads": 8}
 def size(source: str | Path | Result, **options: Any) -> Sizing:
     """Forecast from a folder of `run` or `inspect`, or from a scenario, which is measured first.
 
-    >>> ckptbench.size(run, threads_per_day=20_000, lengths="median=6,p99=150,max=500", retention="30d")
+    >>> ckptbench.size(run, threads_per_day=20_000, lengths="median=6,p99=150", retention="30d")
     """
     given = SizeOptions.of(options)
     require_unused(given.out)
@@ -47,7 +46,10 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
         folder = new_folder(given.out, "size")
         asked = {name: value for name, value in vars(given).items() if value is not None}
         try:
-            run = measure([source if isinstance(source, str) else path], RunOptions.among(_MEASURED | asked | {"out": folder / "run"}))
+            run = measure(
+                [source if isinstance(source, str) else path],
+                RunOptions.among(_MEASURED | asked | {"out": folder / "run"}),
+            )
         except InputError:
             with contextlib.suppress(OSError):
                 folder.rmdir()
@@ -61,14 +63,19 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
 def _size(run: Run, fleet: Fleet, source: Path, options: SizeOptions, folder: Path | None) -> Path:
     study = Study(run, fleet)
     if not study.fits:
-        why = next(iter(run.summary["detail"][run.summary["detail"] != ""]), "none is on SQLite or Postgres")
+        why = next(
+            iter(run.summary["detail"][run.summary["detail"] != ""]),
+            "none is on SQLite or Postgres",
+        )
         raise InputError(f"no case of {run.folder} can be sized: {why}")
     threads = parse_count(str(options.verify_threads), "--verify-threads", 10_000)
     deleting = options.measure_retention or fleet.prune_after_days
     with contextlib.ExitStack() as stack:
         evidence = None
         if options.verify or deleting or fleet.budget_ms:
-            from ckptbench.sizing.evidence import Evidence  # It needs the drivers, which are slow to import.
+            from ckptbench.sizing.evidence import (
+                Evidence,
+            )  # It needs the drivers, which are slow to import.
 
             evidence = stack.enter_context(Evidence(run, options))
         out = folder or new_folder(options.out, "size")
@@ -76,10 +83,7 @@ def _size(run: Run, fleet: Fleet, source: Path, options: SizeOptions, folder: Pa
         rows = study.rows(retention)
         if evidence and options.verify:
             rows = evidence.verify(study, rows, threads)
-        numbers = itertools.count(1)
-        confirm = None
-        if evidence and fleet.budget_ms:
-            confirm = lambda fit, k: evidence.confirm(fit, k, fleet.lengths, out / f"confirm-{next(numbers)}")  # noqa: E731
+        confirm = evidence.confirmer(fleet.lengths, out) if evidence and fleet.budget_ms else None
         advice = list(advise(study, confirm))
     then = run.manifest
     facts = {"environments": then.environments, "postgres": then.postgres, "notes": _notes(study)}
@@ -93,7 +97,12 @@ def _size(run: Run, fleet: Fleet, source: Path, options: SizeOptions, folder: Pa
 def _notes(study: Study) -> list[str]:
     notes = []
     if study.fleet.lengths.uncapped:
-        notes.append("--lengths has no max, so a few very long threads weigh heavily. Give one if threads have a limit.")
+        notes.append(
+            "--lengths has no max, so a few very long threads weigh heavily. Give one if "
+            "threads have a limit."
+        )
     if all(fit.case.threads == 1 for fit in study.fits):
-        notes.append("One conversation was measured. If yours differ from each other, run with --threads 8.")
+        notes.append(
+            "One conversation was measured. If yours differ from each other, run with --threads 8."
+        )
     return notes

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ckptbench.records import Row
 
@@ -34,6 +34,10 @@ class Ledger(abc.ABC):
     @abc.abstractmethod
     def rows(self, table: str, where: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
         """`where` is the end of a query, with `?` for parameters. It is never a user's text."""
+
+    @abc.abstractmethod
+    def keys(self, table: str, columns: str, where: str, parameters: Sequence[object]) -> list[Any]:
+        """From the index alone, which may be whole where some rows are not."""
 
     @abc.abstractmethod
     def thread_counts(self, after: str | None, limit: int) -> list[tuple[str, int]]:

@@ -35,7 +35,7 @@ _SLACK_SAMPLE = 4000
 
 MARGINAL = {"sqlite": _SQLITE_PAGE / (_SQLITE_PAGE - 4), "postgres": 1.037}
 """Disk bytes for each further stored byte of a large value."""
-EMPTY = {"sqlite": 5 * _SQLITE_PAGE, "postgres": 24 * _POSTGRES_PAGE}
+EMPTY = {"sqlite": 5 * _SQLITE_PAGE, "postgres": 30 * _POSTGRES_PAGE}
 """What a store takes beside its rows: first pages, and Postgres's free space maps."""
 
 
@@ -44,7 +44,9 @@ def page_bytes(backend: str, rows: Sequence[Row]) -> Costs:
     costs = np.zeros(len(rows))
     if model := {"sqlite": _sqlite, "postgres": _postgres}.get(backend):
         tables = np.array([row.table[0] for row in rows])
-        sizes = np.array([(r.stored or 0, r.key_bytes, r.index_bytes) for r in rows], dtype=np.int64)
+        sizes = np.array(
+            [(r.stored or 0, r.key_bytes, r.index_bytes) for r in rows], dtype=np.int64
+        )
         for table in np.unique(tables):
             costs[tables == table] = model(*sizes[tables == table].T)
     return costs
@@ -93,6 +95,8 @@ def _slack(sizes: Sizes, page: int, header: int, reuse: bool) -> float:
             if reuse:
                 bisect.insort(gaps, free)
             fits = bisect.bisect_left(gaps, size)
-            free, pages = (gaps.pop(fits), pages) if fits < len(gaps) else (page - header, pages + 1)
+            free, pages = (
+                (gaps.pop(fits), pages) if fits < len(gaps) else (page - header, pages + 1)
+            )
         free -= size
     return float((pages * page - free) / sum(items)) if items else 1.0

@@ -23,9 +23,11 @@ _CHECKPOINTS = f"""
                    from jsonb_each(checkpoint -> 'channel_values')
                    where value not in ('null', 'true')) end,
                metadata -> 'source', metadata -> 'step', metadata -> '{COUNTERS}',
-               checkpoint -> 'channel_versions', checkpoint #> '{{versions_seen,__start__,__start__}}',
-               hashtext(checkpoint #>> '{{versions_seen,__interrupt__}}'), checkpoint -> 'ts')::text"""
-_read_facts = msgspec.json.Decoder(
+               checkpoint -> 'channel_versions',
+               checkpoint #> '{{versions_seen,__start__,__start__}}',
+               hashtext(checkpoint #>> '{{versions_seen,__interrupt__}}'),
+               checkpoint -> 'ts')::text"""
+_read_facts: Any = msgspec.json.Decoder(
     tuple[
         dict[str, int] | None, str | None, int | None, dict[str, list[int]] | None,
         dict[str, str | int | float], str | int | float | None, int | None, str | None,
@@ -45,14 +47,19 @@ class PostgresLedger(Ledger):
         """`mark` is SQL for the order in which a row was written."""
         self.connection, self._mark = connection, mark
         self.names = {kind: Identifier(schema, name).as_string() for kind, name in NAMES.items()}
-        # Savers before 2.0.14 have no task_path.
-        path = "select attname from pg_attribute where attrelid = ?::regclass and attname = 'task_path'"
+        # Early savers have no task_path.
+        path = (
+            "select attname from pg_attribute where attrelid = ?::regclass and attname = "
+            "'task_path'"
+        )
         self._path = [name for (name,) in self.query(path, [self.names["writes"]])]
 
     def close(self) -> None:
         self.connection.close()
 
-    def query(self, start: str, parameters: Sequence[object] = (), table: str = "", end: str = "") -> list[Any]:
+    def query(
+        self, start: str, parameters: Sequence[object] = (), table: str = "", end: str = ""
+    ) -> list[Any]:
         """A schema's name may hold `?` or `%`, so it stays out of the text that is rewritten."""
         name = self.names[table].replace("%", "%%") if table else ""
         text = f"{start.replace('?', '%s')} {name} {end.replace('?', '%s')}"
@@ -68,6 +75,9 @@ class PostgresLedger(Ledger):
             for table, (both, toast, indexes, dead) in sizes.items()
         ]
 
+    def keys(self, table: str, columns: str, where: str, parameters: Sequence[object]) -> list[Any]:
+        return self.query(f"select {columns} from", parameters, table, f"where {where}")
+
     def thread_counts(self, after: str | None, limit: int) -> list[tuple[str, int]]:
         where, values = ("true", []) if after is None else ("thread_id > ?", [after])
         end = f"where {where} group by 1 order by 1 limit ?"
@@ -75,7 +85,12 @@ class PostgresLedger(Ledger):
 
     def rows(self, table: str, where: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
         if table == "checkpoints":
-            return map(_checkpoint, self.query(f"{_CHECKPOINTS}, {self._mark} from", parameters, table, f"where {where}"))
+            return map(
+                _checkpoint,
+                self.query(
+                    f"{_CHECKPOINTS}, {self._mark} from", parameters, table, f"where {where}"
+                ),
+            )
         keys = [name for name in KEYS[table] if name != "idx"]
         others = ["type", *(["channel", *self._path] if table == "writes" else [])]
         start = f"""
@@ -85,7 +100,18 @@ class PostgresLedger(Ledger):
                    octet_length(concat({", ".join(others)})), {self._mark}, {", ".join(KEYS[table])}
             from"""
         return (
-            Row(table, r[0], r[1], r[9:], ((r[2], r[4]),), r[5], r[6] + r[7], r[6] + len(r) - 9, r[8], r[3])
+            Row(
+                table,
+                r[0],
+                r[1],
+                r[9:],
+                ((r[2], r[4]),),
+                r[5],
+                r[6] + r[7],
+                r[6] + len(r) - 9,
+                r[8],
+                r[3],
+            )
             for r in self.query(start, parameters, table, f"where {where}")
         )
 
@@ -100,4 +126,16 @@ def _checkpoint(found: tuple[Any, ...]) -> Row:
     except msgspec.DecodeError:
         parts, facts = ((UNREADABLE, size), (METADATA, metadata)), Facts(parent, damaged=True)
     indexed = len(thread) + len(namespace) + len(key)
-    return Row("checkpoints", thread, namespace, (key,), parts, stored, indexed + len(parent or ""), indexed, mark, "jsonb", facts)
+    return Row(
+        "checkpoints",
+        thread,
+        namespace,
+        (key,),
+        parts,
+        stored,
+        indexed + len(parent or ""),
+        indexed,
+        mark,
+        "jsonb",
+        facts,
+    )

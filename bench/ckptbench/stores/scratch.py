@@ -12,9 +12,9 @@ from pathlib import Path
 from psycopg.conninfo import make_conninfo
 
 from ckptbench.records import Address, Row
-from ckptbench.stores.ledger import KEYS
 from ckptbench.stores.connecting import connect, with_settings
 from ckptbench.stores.delay import DelayedLink
+from ckptbench.stores.ledger import KEYS
 from ckptbench.stores.postgres import PostgresLedger
 from ckptbench.stores.servers import Servers
 from ckptbench.stores.sqlite import SqliteLedger

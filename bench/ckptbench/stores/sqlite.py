@@ -12,6 +12,11 @@ from ckptbench.records import METADATA, STRUCTURE, UNREADABLE, Facts, Row
 from ckptbench.stores.ledger import COUNTERS, Footing, Ledger
 
 FREE = "(free pages)"
+_OBJECT_SIZES = """
+    with objects as (select name, tbl_name, type from sqlite_master where rootpage > 0
+                     union values ('sqlite_master', '', ''), ('sqlite_schema', '', ''))
+    select tbl_name, type, total((select pgsize from dbstat('main', 1) d where d.name = o.name))
+    from objects o where name != 'checkpoints' group by 1, 2"""
 Version = str | int | float
 
 
@@ -69,12 +74,17 @@ class SqliteLedger(Ledger):
         self.connection.close()
 
     def columns(self, table: str) -> set[str]:
-        return {name for (name,) in self.connection.execute("select name from pragma_table_info(?)", [table])}
+        return {
+            name
+            for (name,) in self.connection.execute("select name from pragma_table_info(?)", [table])
+        }
 
     def marks(self) -> dict[str, int]:
         """Where each table ends. Later rows have higher marks."""
         ends = ", ".join(f"(select coalesce(max(rowid), 0) from {table})" for table in self.tables)
-        return dict(zip(self.tables, self.connection.execute(f"select {ends}").fetchone(), strict=True))
+        return dict(
+            zip(self.tables, self.connection.execute(f"select {ends}").fetchone(), strict=True)
+        )
 
     def disk_bytes(self) -> int:
         return self._pages("page_count")
@@ -88,21 +98,33 @@ class SqliteLedger(Ledger):
         found = [Footing(table, None, None, None, None) for table in self.tables]
         with contextlib.suppress(sqlite3.DatabaseError):  # Not every build has dbstat.
             # It reads every page that it counts, so the largest table is had by subtraction.
-            objects = self.connection.execute(
-                """select tbl_name, type, sum((select pgsize from dbstat('main', 1) d where d.name = m.name))
-                   from sqlite_master m where rootpage > 0 and name != 'checkpoints' group by 1, 2"""
-            )
-            sizes = {(table, kind): size for table, kind, size in objects}
-            (schema,) = self.connection.execute("select pgsize from dbstat('main', 1) where name in ('sqlite_schema', 'sqlite_master') limit 1").fetchone()
-            sizes["checkpoints", "table"] = self.disk_bytes() - free - schema - sum(sizes.values())
-            pairs = [(t, sizes.get((t, "table"), 0), sizes.get((t, "index"), 0)) for t in self.tables]
-            found = [Footing(table, heap, None, index, heap + index) for table, heap, index in pairs]
+            objects = self.connection.execute(_OBJECT_SIZES)
+            sizes = {(table, kind): int(size) for table, kind, size in objects}
+            sizes["checkpoints", "table"] = self.disk_bytes() - free - sum(sizes.values())
+            pairs = [
+                (t, sizes.get((t, "table"), 0), sizes.get((t, "index"), 0)) for t in self.tables
+            ]
+            found = [
+                Footing(table, heap, None, index, heap + index) for table, heap, index in pairs
+            ]
         rest = self.disk_bytes() - free - sum(footing.disk_bytes or 0 for footing in found)
-        return [*found, Footing(FREE, None, None, None, free), Footing("(all else)", None, None, None, rest)]
+        return [
+            *found,
+            Footing(FREE, None, None, None, free),
+            Footing("(all else)", None, None, None, rest),
+        ]
+
+    def keys(self, table: str, columns: str, where: str, parameters: Sequence[object]) -> list[Any]:
+        return self.connection.execute(
+            f"select {columns} from {table} where {where}", parameters
+        ).fetchall()
 
     def thread_counts(self, after: str | None, limit: int) -> list[tuple[str, int]]:
         where, values = ("true", []) if after is None else ("thread_id > ?", [after])
-        query = f"select thread_id, count(*) from checkpoints where {where} group by 1 order by 1 limit ?"
+        query = (
+            f"select thread_id, count(*) from checkpoints where {where} group by 1 order by "
+            "1 limit ?"
+        )
         return self.connection.execute(query, [*values, limit]).fetchall()
 
     def rows(self, table: str, where: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
@@ -113,7 +135,9 @@ class SqliteLedger(Ledger):
         for thread, namespace, at, task, index, channel, kind, size, keys, mark in found:
             indexed = len(thread) + len(namespace) + len(at) + len(task) + 2
             parts = ((channel, size),)
-            yield Row(table, thread, namespace, (at, task, index), parts, size, keys, indexed, mark, kind)
+            yield Row(
+                table, thread, namespace, (at, task, index), parts, size, keys, indexed, mark, kind
+            )
 
 
 def _checkpoint(found: tuple[Any, ...]) -> Row:
@@ -130,11 +154,23 @@ def _checkpoint(found: tuple[Any, ...]) -> Row:
             parts.append((STRUCTURE, size - sum([span for _, span in parts])))
             seen = saved.versions_seen
             facts = Facts(
-                parent, about.source, about.step, about.counters,
-                saved.channel_versions, seen.start.get("__start__"), hash(bytes(seen.resumed)), saved.ts,
+                parent, about.source, about.step, about.counters, saved.channel_versions,
+                seen.start.get("__start__"), hash(bytes(seen.resumed)), saved.ts,
             )  # fmt: skip
     except _DAMAGE:
         pass  # The row still counts, and says that it is damaged.
     parts.append((METADATA, metadata_size))
     indexed = len(thread) + len(namespace) + len(key)
-    return Row("checkpoints", thread, namespace, (key,), tuple(parts), size + metadata_size, keys, indexed, mark, kind, facts)
+    return Row(
+        "checkpoints",
+        thread,
+        namespace,
+        (key,),
+        tuple(parts),
+        size + metadata_size,
+        keys,
+        indexed,
+        mark,
+        kind,
+        facts,
+    )

@@ -134,12 +134,14 @@ class Session:
         self._relax(False)
         rig = self._rig
         call = getattr(rig.saver, "a" * (rig.case.api == "async") + method, None)
+        if call is None:
+            return False
         try:
-            for thread in rig.thread_ids if call else ():
+            for thread in rig.thread_ids:
                 rig.waiter.wait(call([thread] if method == "prune" else thread))
         except NotImplementedError:
             return False
-        return call is not None
+        return True
 
     def count_restoring(self, expectations: list[Expected]) -> int:
         broken = set()
@@ -204,7 +206,7 @@ class Session:
 
 def _due(turn: int) -> bool:
     """Whether to size the state, which costs a serialization: 16 times in each doubling."""
-    return turn % 2 ** max(turn.bit_length() - 5, 0) == 0
+    return turn % (1 << max(turn.bit_length() - 5, 0)) == 0
 
 
 def verify(job: Job, expectations: list[Expected]) -> None:

@@ -45,7 +45,11 @@ def declaration(channel: Any) -> tuple[str, str]:
     name = name if name.isidentifier() else "your_reducer"
     name = f"operator.{name}" if getattr(operator, name, None) is reducer else name
     fold = f"lambda state, writes: functools.reduce({name}, writes, state)"
-    typ = typing.get_args(channel.typ)[0] if typing.get_origin(channel.typ) is typing.Annotated else channel.typ
+    typ = (
+        typing.get_args(channel.typ)[0]
+        if typing.get_origin(channel.typ) is typing.Annotated
+        else channel.typ
+    )
     return getattr(typ, "__name__", "Any"), name if kind_of(channel) == "delta" else fold
 
 

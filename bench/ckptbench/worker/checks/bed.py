@@ -67,13 +67,9 @@ def looping(steps: int, write: bool = True) -> Any:
 
 def expect(found: Any, expected: Any, what: str) -> None:
     if found != expected:
-        long = isinstance(found, list) and len(found) + len(expected) > 14
-        show = (
-            (lambda items: f"{len(items):,} items")
-            if long and len(found) != len(expected)
-            else brief
-        )
-        raise Failure("wrong_state", f"{what}: {show(found)}, not {show(expected)}")
+        if isinstance(found, list) and len(found) != len(expected) > _REPR.maxlist:
+            raise Failure("wrong_state", f"{what}: {len(found):,} items, not {len(expected):,}")
+        raise Failure("wrong_state", f"{what}: {brief(found)}, not {brief(expected)}")
 
 
 _REPR = reprlib.Repr()

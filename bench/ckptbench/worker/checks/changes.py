@@ -68,7 +68,7 @@ def without_ids(_: State, tag: str) -> Write:
 
 def chunk(_: State, tag: str) -> Write:
     """Add a message chunk, as a node does that sums a model's stream."""
-    return Write([tag], lambda: [AIMessageChunk(tag, id=f"id-{tag}")])
+    return Write([tag], lambda: [AIMessageChunk(content=tag, id=f"id-{tag}")])
 
 
 def edit(state: State, tag: str) -> Write:

@@ -94,7 +94,7 @@ def _deterministic(channel: Any, steps: Steps) -> Iterator[str]:
 
 
 def _batching(channel: Any, steps: Steps) -> Iterator[str]:
-    """A restore replays many steps' writes as one batch. Short batches first, for a small example."""
+    """A restore replays many steps as one batch. Short ones come first, for a small example."""
     delta, states = converter("delta")(channel), list(_states(channel, steps))
     spans = [(start, start + n) for n in (1, 2, 3) for start in range(len(steps) - n + 1)]
     for start, end in [*spans, *((start, len(steps)) for start in range(0, len(steps), 10))]:

@@ -1,0 +1,1 @@
+"""`inspect`: what fills an existing database, and what each change would save. It only reads."""

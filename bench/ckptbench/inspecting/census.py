@@ -1,0 +1,175 @@
+"""Sums over threads. Those of several batches add up, and a sample's carry their variance."""
+
+import bisect
+import functools
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ckptbench.inspecting.batches import Reader, Span
+from ckptbench.inspecting.channels import behaviour
+from ckptbench.inspecting.tables import ThreadRow, utc
+from ckptbench.inspecting.thread import Point, Thread
+from ckptbench.inspecting.what_if import CannotTell, Change
+from ckptbench.records import SENDS, Row, channel_kind, namespace_kind
+from ckptbench.stores.pages import page_bytes
+from ckptbench.units import DAY
+
+Key = tuple[object, ...]
+IDLE_DAYS = 30
+LARGEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Questions:
+    changes: Sequence[Change]
+    reduced: Collection[str]
+    """The channels that are known to have a reducer, since a short thread may not show it."""
+    now: float
+
+
+@dataclass
+class Census:
+    sums: dict[Key, float] = field(default_factory=functools.partial(defaultdict, float))
+    variances: dict[Key, float] = field(default_factory=functools.partial(defaultdict, float))
+    threads: list[ThreadRow] = field(default_factory=list)
+    largest: list[Row] = field(default_factory=list)
+
+    def add(self, other: "Census") -> None:
+        for mine, theirs in ((self.sums, other.sums), (self.variances, other.variances)):
+            for key, value in theirs.items():
+                mine[key] += value
+        self.threads += other.threads
+        self.largest = _largest([*self.largest, *other.largest])
+
+    def under(self, kind: str) -> list[tuple[Key, float]]:
+        return [(key[1:], value) for key, value in self.sums.items() if key[0] == kind]
+
+    def error(self, *key: object) -> float:
+        """Half of a 95% interval."""
+        return float(1.96 * self.variances.get(key, 0) ** 0.5)
+
+
+def _largest(rows: Iterable[Row]) -> list[Row]:
+    return heapq.nlargest(LARGEST_ROWS, rows, key=lambda row: row.stored or 0)
+
+
+def take(reader: Reader, spans: Sequence[Span], questions: Questions) -> Census:
+    census = Census()
+    for span in spans:
+        lost = reader.lost
+        part = tally(reader.span(span), questions, reader.ledger.backend)
+        part.sums["damaged",] += reader.lost - lost
+        for key, value in part.sums.items() if span.weight > 1 else ():
+            # Horvitz and Thompson's estimates, for units that are picked by chance.
+            part.sums[key] = span.weight * value
+            part.variances[key] = span.weight * (span.weight - 1) * value**2
+        census.add(part)
+    return census
+
+
+def tally(threads: Mapping[str, Sequence[Row]], questions: Questions, backend: str) -> Census:
+    census = Census()
+    outcomes: dict[str | None, list[Row]] = defaultdict(list)
+    for id_, own in threads.items():
+        census.threads.append(_count(Thread(id_, own), census.sums, outcomes, questions, backend))
+    for change, rows in outcomes.items():
+        census.sums["logical", change] += sum([size for row in rows for _, size in row.parts])
+        census.sums["disk", change] += page_bytes(backend, rows).sum() if rows else 0
+    _by_channel(outcomes[None], census.sums)
+    census.largest = _largest(outcomes[None])
+    return census
+
+
+def _by_channel(rows: Sequence[Row], sums: dict[Key, float]) -> None:
+    sizes: dict[tuple[str, str, str], int] = defaultdict(int)
+    stored: dict[str, int] = defaultdict(int)
+    for row in rows:
+        table, namespace = row.table, row.namespace
+        stored[table] += row.stored or 0
+        for name, size in row.parts:
+            sizes[table, namespace, name] += size
+    for (table, namespace, name), size in sizes.items():
+        kind = namespace_kind(namespace) if namespace else ""
+        sums["channel", table, kind, channel_kind(name)] += size
+        if kind or name == SENDS:
+            sums["cause", "subgraph" if kind else "send", kind] += size
+    for table, count in Counter([row.table for row in rows]).items():
+        sums["rows", table] += count
+        sums["stored", table] += stored[table]
+
+
+def _count(
+    thread: Thread,
+    sums: dict[Key, float],
+    outcomes: dict[str | None, list[Row]],
+    questions: Questions,
+    backend: str,
+) -> ThreadRow:
+    seen, starts, pruned = (
+        behaviour(thread, backend == "postgres"),
+        thread.turn_starts(),
+        thread.pruned,
+    )
+    outcomes[None] += thread.rows
+    for change in questions.changes:
+        try:
+            outcomes[change.typed] += change.apply(thread, seen, questions.reduced)
+        except CannotTell as reason:
+            outcomes[change.typed] += thread.rows
+            sums["unknown", change.typed, str(reason)] += sum(row.logical for row in thread.rows)
+
+    turns = by_turn(thread, starts)
+    orphaned = sum(row.logical for row in thread.orphans)
+    logical = orphaned + sum(turn[0] for turn in turns)
+    times = [point.time() for point in starts or thread.points[:1]]
+    for number, ((size, stored, rows), at) in enumerate(zip(turns, times, strict=True), 1):
+        sums["day", at and int(at // DAY)] += size
+        if starts and not pruned:
+            sums["turn", number, "logical"] += size
+            sums["turn", number, "stored"] += stored
+            sums["turn", number, "rows"] += rows
+    first, last = (times[0], thread.points[-1].time()) if times else (None, None)
+    broken = thread.broken_channels()
+    for kind, sizes in (("quadratic", seen.growing), ("static", seen.repeated)):
+        for name, size in sizes.items():
+            sums["cause", kind, name] += size
+    sums["cause", "orphans", ""] += orphaned
+    if last is not None and last < questions.now - IDLE_DAYS * DAY:
+        sums["cause", "idle", ""] += logical
+    if broken:
+        sums["cause", "broken", ""] += logical
+        sums["broken",] += 1
+    if starts and not pruned:
+        sums["length", len(starts)] += 1
+    if times:
+        sums["started", first and int(first // DAY)] += 1
+    sums["pruned",] += pruned
+    sums["damaged",] += sum([point.facts.damaged for point in thread.points])
+    writes = sum([row.table == "writes" for row in thread.rows])
+    count = None if pruned else len(starts)
+    return ThreadRow(
+        thread.id,
+        len(thread.points),
+        count,
+        logical,
+        writes,
+        utc(first),
+        utc(last),
+        " ".join(broken),
+    )
+
+
+def by_turn(thread: Thread, starts: Sequence[Point]) -> list[list[int]]:
+    """The logical bytes, stored bytes and rows that each turn added."""
+    ids = [point.id for point in starts]
+    turns = [[0, 0, 0] for _ in starts or thread.points[:1]]
+    for point in thread.points:
+        turn = turns[max(bisect.bisect_right(ids, point.id) - 1, 0)]
+        for row in (point.row, *point.writes, *point.blobs):
+            for _, size in row.parts:
+                turn[0] += size
+            turn[1] += row.stored or 0
+            turn[2] += 1
+    return turns

@@ -1,0 +1,91 @@
+"""`inspect`: a store, to a census, to a results folder."""
+
+import contextlib
+import importlib
+import sqlite3
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psycopg
+
+from ckptbench.errors import InputError
+from ckptbench.inspecting.batches import Reader
+from ckptbench.inspecting.census import Questions, tally
+from ckptbench.inspecting.digest import digest, stored_row
+from ckptbench.inspecting.scan import scan
+from ckptbench.inspecting.tables import TABLES
+from ckptbench.inspecting.target import SqliteTarget, Target, find_target
+from ckptbench.inspecting.thread import Thread
+from ckptbench.inspecting.what_if import Change, read_change
+from ckptbench.options import InspectOptions
+from ckptbench.results.cells import write_rows
+from ckptbench.results.command import manifest_of
+from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.stores.connecting import explain
+from ckptbench.units import parse_count, parse_fraction, split_list
+
+if TYPE_CHECKING:
+    from ckptbench.inspecting.inspection import Inspection
+
+
+def inspect(store: str | Path, **options: Any) -> "Inspection":
+    """Read a SQLite file or a Postgres URL. Nothing is written to it, and no content is shown.
+
+    >>> ckptbench.inspect("checkpoints.db", what_if="delta:100,retention:30d")
+    """
+    given = InspectOptions.of(options)
+    changes = [read_change(text) for text in split_list(given.what_if)]
+    require_unused(given.out)
+    try:
+        target = find_target(str(store), given.schema)
+        tables = _read(target, changes, given)
+        if isinstance(target, SqliteTarget) and target.disturbed():
+            tables = _read(replace(target, idle=False), changes, given)
+    except (sqlite3.Error, psycopg.Error) as error:
+        raise InputError(f"cannot read the store: {explain(error)}") from None
+    folder = new_folder(given.out, "inspect")
+    manifest_of("inspect", [target.name], given).write(folder)
+    for name, record in TABLES.items():
+        write_rows(tables[name], record, folder / f"{name}.csv")
+
+    from ckptbench.inspecting.inspection import Inspection
+
+    result = Inspection(folder)
+    result.write_report()
+    return result
+
+
+def _read(
+    target: Target, changes: Sequence[Change], options: InspectOptions
+) -> dict[str, Sequence[object]]:
+    backend = "sqlite" if isinstance(target, SqliteTarget) else "postgres"
+    if options.thread is not None:
+        return _one_thread(target, backend, str(options.thread), changes)
+    share = None if options.sample is None else parse_fraction(str(options.sample), "--sample")
+    if share is not None and not 0 < share <= 1:
+        raise InputError("--sample is a share of the threads, above 0% and up to 100%")
+    jobs = parse_count(str(options.jobs or 2), "--jobs", 32)
+    # The report's libraries take most of a second to import, which can pass while readers work.
+    meanwhile = lambda: importlib.import_module("ckptbench.report.html")  # noqa: E731
+    census, footings = scan(
+        target, changes, None if share == 1 else share, jobs, options.quiet, meanwhile
+    )
+    return digest(target.name, backend, census, footings, changes)
+
+
+def _one_thread(
+    target: Target, backend: str, id_: str, changes: Sequence[Change]
+) -> dict[str, Sequence[object]]:
+    with contextlib.closing(target.open()) as ledger:
+        found = Reader(ledger).threads({"thread_id = ?": id_})
+    if not found:
+        raise InputError(f"{target.name} has no thread {id_!r}")
+    thread = Thread(id_, found[id_])
+    rows = [row for point in thread.points for row in (point.row, *point.blobs, *point.writes)]
+    census = tally(found, Questions(changes, (), time.time()), backend)
+    return digest(target.name, backend, census, [], changes) | {
+        "rows": [stored_row(row) for row in [*rows, *thread.orphans]]
+    }

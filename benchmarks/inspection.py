@@ -1,0 +1,98 @@
+"""`inspect` on large stores, and its what-ifs against really making the change."""
+
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+from stores import execute, new_database, open_saver, totals, write
+from timing import CKPTBENCH, chosen, timed
+
+import ckptbench
+from ckptbench.stores.cluster import find_binaries, private_cluster
+from ckptbench.units import format_bytes
+
+NUMBERS = itertools.count()
+WHAT_IF = "--what-if=delta:100,exit,prune,retention:30d"
+
+
+def fresh(backend):
+    return new_database(server) if backend == "postgres" else Path(folder, f"{next(NUMBERS)}.db")
+
+
+def multiply(store, copies):
+    """Copy each thread under new ids, which is far quicker than running them."""
+    postgres = "host=" in str(store)
+    for table in (
+        ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+        if postgres
+        else ("checkpoints", "writes")
+    ):
+        query = (
+            "select column_name from information_schema.columns where table_name = "
+            f"'{table}' order by ordinal_position"
+        )
+        rest = ", ".join(
+            name
+            for (name,) in execute(
+                store, query if postgres else f"select name from pragma_table_info('{table}')"
+            )[1:]
+        )
+        execute(
+            store,
+            f"""insert into {table}
+                with recursive n(i) as (select 2 union all select i + 1 from n where i < {copies})
+                select i || '-' || thread_id, {rest} from n cross join {table} order by 1""",
+            "analyze",
+        )
+    return store
+
+
+def against_list():
+    store = multiply(write(fresh("sqlite"), [100, 40, 10, 5, 3]), 74)
+    ours = min(timed(CKPTBENCH, "inspect", store, "--quiet")[0] for _ in range(2))
+    with open_saver(store) as saver:
+        start = time.perf_counter()
+        count = sum(1 for _ in saver.list(None))
+        walk = time.perf_counter() - start
+    print(
+        f"{format_bytes(totals(store)[3])}, {count:,} checkpoints: saver.list {walk:.1f} s, "
+        f"inspect {ours:.1f} s: {walk / ours:.1f}x"
+    )
+    store.unlink()
+
+
+def million():
+    for backend, copies in itertools.product(("sqlite", "postgres"), (667, 6667)):
+        store = multiply(write(fresh(backend), [20, 10, 8, 5, 3, 2, 1, 1], "append"), copies)
+        for options in ([], [WHAT_IF], ["--sample=2%"]):
+            seconds, peak = timed(CKPTBENCH, "inspect", store, "--quiet", *options)
+            print(
+                f"{backend}, {150 * copies:,} checkpoints {' '.join(options)}: "
+                f"{seconds:.1f} s, {format_bytes(peak)} a process"
+            )
+
+
+def what_ifs():
+    lengths = [1 + 120 // n for n in range(2, 42)]
+    for backend, scenario in itertools.product(
+        ("sqlite", "postgres"), ("chat", "tools", "fanout", "coding")
+    ):
+        out = Path(folder, str(next(NUMBERS)))
+        found = ckptbench.inspect(
+            write(fresh(backend), lengths, scenario), what_if="delta:100,exit", out=out, quiet=True
+        )
+        for row, change in zip(
+            found.what_if.itertuples(),
+            ({"reducer": "delta:100"}, {"durability": "exit"}),
+            strict=True,
+        ):
+            *_, logical, disk = totals(write(fresh(backend), lengths, scenario, **change))
+            print(
+                f"{backend} {scenario} {row.change}: logical "
+                f"{row.logical_bytes / logical - 1:+.1%}, disk {row.disk_bytes / disk - 1:+.1%}"
+            )
+
+
+with tempfile.TemporaryDirectory() as folder, private_cluster(find_binaries()) as server:
+    chosen(list=against_list, million=million, what_ifs=what_ifs)

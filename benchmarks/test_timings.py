@@ -1,0 +1,87 @@
+"""Whether the harness's timings can be trusted."""
+
+import contextlib
+import runpy
+import statistics
+
+import pandas as pd
+import pytest
+from stores import open_saver
+from timing import INPUTS
+
+import ckptbench
+from ckptbench.case import Case, Workload
+from ckptbench.launching.environments import current
+from ckptbench.launching.lab import Lab
+from ckptbench.planning.sources import find_scenarios
+from ckptbench.records import Job
+from ckptbench.running.driver import SESSION
+from ckptbench.running.schedule import Sampling, window
+from ckptbench.stores.scratch import open_scratch
+from ckptbench.worker.loader import Scenario
+from ckptbench.worker.swap import swap
+
+CHAT = INPUTS / "chat.py"
+
+
+@pytest.mark.parametrize("backend", ["sqlite", "postgres"])
+@pytest.mark.parametrize("reducer", ["plain", "delta:100", "delta:1000"])
+def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer):
+    """At each position, a worker and then this process time the head of one store."""
+    case = Case(Workload(*find_scenarios([str(CHAT)])), (400,), reducer, backend=backend)
+    timed, ours = window(400, 0, Sampling()), []
+    graph = runpy.run_path(str(CHAT))["graph"]
+    swap(graph.channels, reducer)
+    config = Scenario(graph, print, None, None).thread_config(0)
+
+    def rounds():
+        for turn in range(1, timed.positions[-1] + 1):
+            if turn not in timed.positions:
+                worker.call("advance", 0, turn + 1 in timed.positions)
+                continue
+            if turn == timed.positions[0]:
+                store.analyze()
+            samples = worker.call("time", 0, timed.restores_each).samples
+            ours.extend(sample.ms for sample in samples if sample.metric == "restore")
+            graph.get_state(config)  # The worker's timed turn read the thread once, too.
+            yield from range(timed.restores_each)
+
+    with contextlib.ExitStack() as stack:
+        lab = stack.enter_context(Lab(None))
+        lab.add([current()])
+        store = stack.enter_context(open_scratch(backend, lab.servers))
+        worker = stack.enter_context(lab.launchers["current"].worker(600))
+        worker.call(f"{SESSION}:Session", Job(case, store.address, shortcuts=True), keep=True)
+        store.begin()
+        graph.checkpointer = stack.enter_context(open_saver(store.address.target))
+        each = rounds()
+        benchmark.pedantic(
+            lambda: graph.get_state(config), setup=lambda: next(each) and None, rounds=60
+        )
+    ratio = statistics.median(ours) / (benchmark.stats["median"] * 1000)
+    print(f"\n{reducer} {backend}: ckptbench over pytest-benchmark is {ratio:.3f}")
+    assert ratio == pytest.approx(1, abs=0.1)
+
+
+def test_restore_p50_is_the_same_with_one_job_and_with_two(tmp_path):
+    runs = [
+        ckptbench.run(CHAT, turns=200, jobs=jobs, out=tmp_path / str(n), quiet=True).summary.assign(
+            jobs=jobs
+        )
+        for n, jobs in enumerate([1, 2, 2, 1] * 3)
+    ]
+    medians = (
+        pd.concat(runs).groupby(["reducer", "backend", "jobs"])["restore_p50_ms"].median().unstack()
+    )
+    print(f"\ntwo jobs over one:\n{(medians[2] / medians[1]).round(3).to_string()}")
+    assert list(medians[2] / medians[1]) == pytest.approx([1] * len(medians), abs=0.1)
+
+
+def test_sync_is_slower_than_async_across_a_network(tmp_path):
+    grid = {"reducer": "plain", "backend": "postgres", "durability": "sync,async", "rtt": "2ms"}
+    run = ckptbench.run(
+        "chain", turns=12, set="nodes=10,node_ms=10", **grid, out=tmp_path, quiet=True
+    )
+    slow, quick = run.summary["turn_p50_ms"]
+    print(f"\nten 10 ms nodes, 2 ms away: sync {slow:.0f} ms a turn, async {quick:.0f} ms")
+    assert slow > 1.2 * quick

@@ -1,0 +1,77 @@
+"""Stores written by plain LangGraph, and their totals by independent SQL."""
+
+import contextlib
+import importlib
+import sqlite3
+import sys
+import uuid
+from pathlib import Path
+
+import psycopg
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from psycopg.conninfo import make_conninfo
+
+from ckptbench.worker.swap import swap
+
+sys.path.append(str(Path(__file__).parent / "inputs"))
+import plain_loop
+
+
+def new_database(server):
+    name = f"app_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"create database {name}")
+        admin.execute(f"alter database {name} set synchronous_commit = off")
+    return make_conninfo(server, dbname=name)
+
+
+@contextlib.contextmanager
+def open_saver(target):
+    kind = PostgresSaver if "host=" in str(target) else SqliteSaver
+    with kind.from_conn_string(str(target)) as saver:
+        saver.setup()
+        yield saver
+
+
+def thread_id(seed):
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, str(seed)))
+
+
+def write(target, lengths, scenario="chat", reducer="as-is", durability="sync", serde=None):
+    parts = importlib.import_module(f"ckptbench.scenarios.{scenario}").scenario()
+    graph = parts["graph"].compile() if hasattr(parts["graph"], "compile") else parts["graph"]
+    for each in (graph, *dict(graph.get_subgraphs()).values()):
+        swap(each.channels, reducer)
+    with open_saver(target) as saver:
+        graph.checkpointer, saver.serde = saver, serde or saver.serde
+        for turn in range(max(lengths)):
+            for seed in (seed for seed, length in enumerate(lengths) if turn < length):
+                config = {"configurable": {"thread_id": thread_id(seed)}}
+                graph.invoke(parts["turn_input"](turn, seed), config, durability=durability)
+    return target
+
+
+def execute(target, *statements):
+    """The last one's rows."""
+    postgres = "host=" in str(target)
+    connection = (
+        psycopg.connect(target, autocommit=True)
+        if postgres
+        else sqlite3.connect(target, isolation_level=None)
+    )
+    with contextlib.closing(connection):
+        for statement in statements:
+            cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+def totals(target):
+    """Checkpoints, writes, logical bytes and disk bytes."""
+    if "host=" in str(target):
+        return (
+            *execute(target, plain_loop.POSTGRES_BYTES)[0],
+            *execute(target, plain_loop.POSTGRES_DISK)[0],
+        )
+    disk = "select page_count * page_size from pragma_page_count, pragma_page_size"
+    return (*execute(target, plain_loop.SQLITE_BYTES)[0], *execute(target, disk)[0])
