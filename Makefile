@@ -29,7 +29,7 @@ reference: $(READY)
 	gzip -9n results/reference/growth.csv results/reference/samples.csv
 
 test: $(READY)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

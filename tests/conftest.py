@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -111,3 +112,11 @@ def assert_ok(run):
     bad = run.summary[run.summary["status"] != "ok"]
     assert bad.empty, bad[["scenario", "reducer", "durability", "backend", "detail"]].to_string()
     assert len(run.summary)
+
+
+def run_notebook(name, results):
+    """The plots that it drew."""
+    refresh = runpy.run_path(ROOT / "notebooks" / "refresh.py")
+    notebook = refresh["execute"](ROOT / "notebooks" / f"{name}.ipynb", results)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    return [output for output in outputs if "image/png" in output.get("data", ())]

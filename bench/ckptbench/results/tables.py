@@ -146,6 +146,7 @@ class SizingRow(CaseColumns):
     wal_bytes_per_day: float | None = None
     wal_bytes_per_day_high: float | None = None
     growth_bytes_per_day: float | None = None
+    logical_bytes: float | None = None
     rows: float | None = None
     longest_1_percent_share: float | None = None
     restore_p95_ms: float | None = None

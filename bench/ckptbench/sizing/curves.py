@@ -57,7 +57,9 @@ def rising(measured: Floats) -> Curve:
     anchored = 2 if turns >= _SHORTEST_TREND else 1  # Two, for graphs whose turns come in pairs.
     rest, middle = measured[..., 1:], (anchored - 1) / 2
     anchor = rest[..., :anchored].mean(axis=-1)
-    slope = (rest.mean(axis=-1) - anchor) / ((turns - 2) / 2 - middle)
+    weights = np.ones(turns - 1)
+    weights[[0, -1]] = 1 if turns % 2 else 0.5  # As many odd turns as even ones.
+    slope = (rest @ weights / weights.sum() - anchor) / ((turns - 2) / 2 - middle)
     return Curve(measured[..., :1], anchor - slope * middle, slope)
 
 

@@ -19,6 +19,7 @@ class Demand:
     """What each turn of a thread adds."""
 
     disk: Floats
+    logical: Floats
     rows: Floats
     wal: Floats | None
     measured_turns: int
@@ -55,6 +56,7 @@ def with_forecast(row: SizingRow, demand: Demand, fleet: Fleet) -> SizingRow:
         wal_bytes_per_day=wal and round(wal),
         wal_bytes_per_day_high=wal_high and round(wal_high),
         growth_bytes_per_day=round(growth),
+        logical_bytes=round(per_day * days * lengths.mean(demand.logical)),
         rows=round(per_day * days * lengths.mean(demand.rows)),
         longest_1_percent_share=lengths.share_of_longest(demand.disk, 0.01),
         monthly_cost=fleet.price_per_gb and fleet.price_per_gb * (disk + bloat) / 1e9,

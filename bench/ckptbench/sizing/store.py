@@ -44,13 +44,13 @@ def project_store(path: Path, options: SizeOptions) -> Path:
 
     longest, each = (
         fleet.lengths.longest,
-        turns[["stored_bytes", "rows"]].div(turns["threads"], axis=0).to_numpy().T,
+        turns[["logical_bytes", "stored_bytes", "rows"]].div(turns["threads"], axis=0).to_numpy().T,
     )
     extended = (curves.rising if curves.trends(each[:1]) else curves.level)(each).over(
         max(longest, len(turns))
     )
     extended[:, : len(turns)] = each
-    stored, rows = extended[:, :longest]
+    logical, stored, rows = extended[:, :longest]
     marginal = MARGINAL[facts.backend]
     disk = (
         stored * marginal
@@ -64,7 +64,7 @@ def project_store(path: Path, options: SizeOptions) -> Path:
     )
     margin *= 1 + facts.logical_bytes_error / facts.logical_bytes
     wal = disk if facts.backend == "postgres" else None  # Whatever is stored is logged once.
-    demand = Demand(disk, rows, wal, len(turns), margin, existing_bytes=facts.disk_bytes)
+    demand = Demand(disk, logical, rows, wal, len(turns), margin, existing_bytes=facts.disk_bytes)
 
     blank = SizingRow(
         "store",

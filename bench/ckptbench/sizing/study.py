@@ -9,7 +9,7 @@ from ckptbench.results.tables import CASE_COLUMNS, RetentionRow, SizingRow
 from ckptbench.sizing.fitting import SHORTEST_TEST, Fit, fit_all
 from ckptbench.sizing.fleet import Fleet
 from ckptbench.sizing.forecast import Demand, with_forecast
-from ckptbench.sizing.history import DISK, ROWS
+from ckptbench.sizing.history import DISK, LOGICAL, ROWS
 from ckptbench.sizing.latency import Latency, fit_latency
 
 _SETTLING_TURNS = 2000
@@ -66,6 +66,7 @@ class Study:
         added = fit.per_turn(lengths.longest)
         demand = Demand(
             added[DISK],
+            added[LOGICAL],
             added[ROWS],
             fit.wal(added),
             fit.case.turns,

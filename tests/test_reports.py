@@ -1,0 +1,112 @@
+"""Results as people meet them: in a browser, in a notebook and in pytest."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, missing, run_notebook
+from playwright.sync_api import sync_playwright
+
+import ckptbench
+
+REFERENCE = ROOT / "results" / "reference"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        missing("chromium")
+    return chromium
+
+
+@pytest.fixture(scope="module")
+def reports(measure, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    odd = folder / "<img src=x onerror=alert(1)> $a^$.py"
+    odd.write_text("from ckptbench.scenarios.append import scenario")
+    single, grid = (
+        measure(odd, turns=1, reducer="plain"),
+        ckptbench.load(shutil.copytree(REFERENCE, folder / "grid")),
+    )
+    for result in (single, grid):
+        result.write_report()
+    return {"single": single.folder / "report.html", "grid": grid.folder / "report.html"}
+
+
+@pytest.mark.parametrize("width", [1366, 375])
+@pytest.mark.parametrize("name", ["single", "grid"])
+def test_a_report_works_offline_fits_the_screen_and_sorts(browser, reports, name, width):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser).new_page(
+            viewport={"width": width, "height": 800}, offline=True
+        )
+        events = []
+        for event in ("request", "pageerror", "dialog"):
+            page.on(event, lambda happened: events.append(happened))
+        page.goto(reports[name].as_uri())
+        assert len(events) == 1  # The page itself.
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") >= 4
+        table = page.locator("table").last
+        for descending in (False, True):
+            table.get_by_text("logical", exact=True).click()
+            cells = table.locator("td:nth-child(4)").evaluate_all(
+                "cells => cells.map(c => +c.dataset.sort)"
+            )
+            assert cells == sorted(cells, reverse=descending) and min(cells) > 0
+
+
+def test_the_reference_run_opens_whole_and_is_small():
+    run = ckptbench.load(REFERENCE)
+    assert set(run.summary["status"]) == {"ok"}
+    for frame in (run.summary, run.samples, run.channels, run.growth):
+        assert list(frame["case_id"].unique()) == run.manifest.cases
+    assert run.summary.query("reducer == 'delta:1000'")["snapshots"].max() >= 2
+    assert sum(file.stat().st_size for file in REFERENCE.rglob("*")) < 3e6
+
+
+def test_a_folder_from_a_later_format_or_a_damaged_one_is_refused(cli, tmp_path):
+    folder = shutil.copytree(REFERENCE, tmp_path / "r")
+    (folder / "summary.csv").write_text("case_id\nx")
+    assert "summary.csv is not as ckptbench wrote it" in cli("report", "r", status=2).stderr
+    (folder / "run.json").write_text(json.dumps({"format_version": 99}))
+    assert "newer ckptbench" in cli("report", "r", status=2).stderr
+
+
+@pytest.fixture(scope="module")
+def small(measure):
+    return measure("chat", turns="8,16", reducer="plain,delta:10", durability="async,exit").folder
+
+
+@pytest.mark.parametrize(
+    ("name", "plots"),
+    [
+        ("1-growth", 2),
+        ("2-snapshot-frequency", 2),
+        ("3-durability", 1),
+        ("5-sizing", 0),
+        ("6-audit", 1),
+    ],
+)
+def test_a_notebook_runs_on_a_small_run(small, name, plots):
+    assert len(run_notebook(name, None if name == "6-audit" else small)) == plots
+
+
+def test_the_pytest_plugin_names_the_channel_to_blame(tmp_path):
+    (tmp_path / "test_budget.py").write_text("""
+import sys
+def test_start_up():
+    assert not {"pandas", "psycopg", "langgraph", "ckptbench.options"} & set(sys.modules)
+def test_within(storage_budget):
+    storage_budget("chat", turns=10, reducer="delta", max_bytes="60kB", max_doubling_ratio=2.1)
+def test_over(storage_budget):
+    storage_budget("static", turns=10, max_bytes="1MB", max_doubling_ratio=2.01)
+""")
+    shown = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
+    ).stdout
+    assert "1 failed, 2 passed" in shown
+    assert "over the budget of 1.00 MB. Blame `documents`" in shown
+    assert "over the budget of 2.01\N{MULTIPLICATION SIGN}. Blame `messages`" in shown
