@@ -13,8 +13,9 @@ MAX_BYTES = 200_000_000
 _TITLE_LINES = 50
 _THREADS = ("threads", "count", "thread_count", "thread count", "n_threads", "num_threads")
 # The rule under psql's header, and its footer.
-_DECORATION = re.compile(r"[-+|=\s]*|\(\d+ \w+\)|#.*")
+_DECORATION = re.compile(r"[-+|=\s]*|\(\d+ \w+\)")
 _PLAIN = re.compile(r"(\d+)(?:[.,]0{1,2}|[.,]0{4,})?")
+_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d{1,2}")
 _GROUPED = re.compile(r"\d{1,3}([,.' \u00a0\u202f\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]0+)?")
 
 
@@ -92,6 +93,8 @@ def _number(text: str, what: str, separator: str) -> int:
     text = text.removeprefix("'").removeprefix("+")
     if text.isascii() and len(text) < 30 and (match := _PLAIN.fullmatch(text)):
         return int(match[1])
+    if _EXPONENT.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
     if len(text) < 30 and (match := _GROUPED.fullmatch(text)):
         digits = re.sub(r"\D", "", re.sub(rf"(?!{re.escape(match[1])})[.,]0+$", "", text))
         # 6.000 may be six or six thousand. Between commas, a comma is no decimal mark.
