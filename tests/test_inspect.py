@@ -19,6 +19,9 @@ import ckptbench
 from ckptbench import InputError
 from ckptbench.inspecting import batches, scan
 from ckptbench.inspecting.inspection import Inspection
+from ckptbench.inspecting.target import find_target
+from ckptbench.scenarios import chat
+from ckptbench.worker.swap import swap
 
 AES = EncryptedSerializer.from_pycryptodome_aes(key=b"0" * 16)
 LENGTHS = [40, 22, 9, 9, 5, 3, 2, 1]
@@ -328,3 +331,41 @@ def test_size_projects_an_inspected_store(tmp_path, inspect):
         inspect(store), threads_per_day=len(LENGTHS), retention="10d"
     ).table.iloc[0]
     assert sized["disk_bytes"] == pytest.approx(10 * totals(store)[3], rel=0.03)
+
+
+def test_size_does_not_extend_a_delta_store_past_what_it_shows(tmp_path, inspect):
+    found = inspect(write(tmp_path / "s.db", [9], reducer="delta:100"))
+    with pytest.raises(InputError, match="snapshot"):
+        ckptbench.size(found, threads_per_day=1, retention="1d", lengths=500)
+
+
+@pytest.mark.parametrize("action", ["replay", "edit"])
+def test_what_if_with_replays_and_edits(tmp_path, inspect, action):
+    def grown(reducer="plain", durability="sync"):
+        store, graph = tmp_path / f"{reducer}{durability}.db", chat.scenario()["graph"].compile()
+        swap(graph.channels, reducer)
+        config = {"configurable": {"thread_id": "t"}}
+        with open_saver(store) as graph.checkpointer:
+            for turn in range(16):
+                graph.invoke(ckptbench.user_turn(turn, 0), config, durability=durability)
+                if action == "edit":
+                    graph.update_state(config, ckptbench.user_turn(turn, 1, size=5000))
+                elif turn % 4 == 0:
+                    graph.invoke(None, graph.get_state(config).parent_config, durability=durability)
+        return store
+
+    changes = {"delta:100": {"reducer": "delta:100"}} | (
+        {"exit": {"durability": "exit"}} if action == "edit" else {}
+    )
+    found = inspect(grown(), what_if=list(changes)).what_if["logical_bytes"]
+    assert list(found) == pytest.approx([totals(grown(**c))[2] for c in changes.values()], rel=0.05)
+
+
+def test_inspect_leaves_no_setting_in_its_session(server):
+    ledger = find_target(write(new_database(server), [1]), None).open()
+    assert ledger.query("show transaction_read_only") == [("on",)]
+    left = ledger.connection.execute(
+        "select name from pg_settings where source = 'session' and setting != reset_val"
+    )
+    assert left.fetchall() == []
+    ledger.close()

@@ -30,7 +30,7 @@ def blocks(page, language):
 
 def shrunk(words):
     small = dict(SMALL.get(words[0], {}))
-    if words[0] == "compare" and words[1].startswith("results/"):
+    if " ".join(words).startswith(("compare results/", "check my_agent.py")):
         return words
     if words[0] == "size" and words[1].endswith(".py"):
         small |= _GRID

@@ -363,3 +363,66 @@ def test_a_saved_conversation_is_replayed(measure, tmp_path):
     first, second, both_laps = run.summary["state_bytes"]
     assert 6010 < first < 8000 and 2001 < second - first < 3500
     assert both_laps == pytest.approx(2 * second, rel=0.01)
+
+
+MINTS = """
+    import uuid
+    class State(TypedDict):
+        log: Annotated[list, lambda old, new: old + [uuid.uuid4().hex for _ in new]]
+"""
+
+
+def test_a_wrong_state_is_not_forgotten_when_the_case_fails_later(measure, write_graph):
+    file = write_graph(MINTS + "    def node(state): return {'log': [1 / (5 - len(state['log']))]}")
+    rows = measure(file, turns="4,8", reducer="delta:100").summary
+    assert list(rows["status"]) == ["wrong_state"] * 2
+
+
+def test_a_paused_subgraph_is_verified_too(measure, write_graph):
+    file = write_graph(
+        MINTS
+        + """
+    from langgraph.types import Command, interrupt
+    inner = StateGraph(State).add_node(node).add_node("ask", lambda _: interrupt("?") and {})
+    inner = inner.add_edge(START, "node").add_edge("node", "ask").compile()
+    State = TypedDict("State", {"done": bool})
+    def node(state):
+        return {"done": bool(inner.invoke({"log": []}))}
+    def turn_input(turn, seed):
+        return Command(resume=True) if turn % 2 else {"done": False}
+    """
+    )
+    rows = measure(file, turns=6, reducer="as-is,delta:100", durability="async,exit").summary
+    assert list(rows["status"]) == ["ok", "ok", "wrong_state", "wrong_state"]
+
+
+def test_a_pause_that_nothing_resumes_is_an_error(measure, write_graph):
+    after = "del turn_input\napp = graph.compile(interrupt_before=['node'])"
+    rows = measure(
+        write_graph("State = MessagesState", after=after), turns=2, reducer="plain"
+    ).summary
+    assert "Command(resume" in rows["detail"][0]
+
+
+def test_a_graphs_own_serde_env_and_node_names_are_respected(measure, write_graph, tmp_path):
+    after = """
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+        graph = graph.compile(InMemorySaver(serde=EncryptedSerializer.from_pycryptodome_aes()))
+    """
+    write_graph("config = context = node", after=after)
+    (tmp_path / ".env").write_text(f"LANGGRAPH_AES_KEY={'k' * 16}")
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"a": "agent.py:graph"}, "env": ".env"}')
+    run = measure(tmp_path, turns=2, reducer="as-is")
+    assert_ok(run)
+    assert run.summary["serde"][0] == "aes"
+
+
+def test_a_siblings_code_is_part_of_the_workload_and_a_login_is_not(measure, write_graph, tmp_path):
+    file = write_graph("import sibling", after="def scenario(url=''): return graph")
+    runs = []
+    for text in ("SIZE = 1", "SIZE = 22"):
+        (tmp_path / "sibling.py").write_text(text)
+        runs.append(measure(file, turns=1, reducer="as-is", set="url=db://me:s3cret@host"))
+    assert runs[0].manifest.scenarios != runs[1].manifest.scenarios
+    assert not [f for f in runs[0].folder.iterdir() if "s3cret" in f.read_text()]

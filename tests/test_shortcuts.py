@@ -113,7 +113,8 @@ def test_a_dropped_checkpoint_is_wrong_state(measure, write_graph):
                 log: Annotated[list, operator.add]
                 last: Any
             def node(state):
-                return {"log": [type(state.get("last")).__name__ * 50], "last": (1, 2)}
+                last = (1, 2) if len(state["log"]) == 10 else None
+                return {"log": [type(state.get("last")).__name__ * 50], "last": last}
             """,
             id="sees that a tuple comes back as a list",
         ),

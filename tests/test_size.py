@@ -219,3 +219,15 @@ def test_snapshots_fall_where_a_counter_would_put_them(updates, frequency, at_ex
         list(Cadence(np.full((1, 10), float(updates)), 3, at_exit).forecast(frequency, 400)[0])
         == expected
     )
+
+
+def test_a_trim_that_starts_late_in_the_run_is_not_taken_for_growth(measure, write_graph):
+    file = write_graph("""
+        class State(TypedDict):
+            log: Annotated[list, lambda old, new: (old + new)[-30:]]
+        def node(state):
+            return {"log": ["x" * 2000]}
+    """)
+    (fit,) = fit_all(measure(file, turns=40, reducer="plain"))
+    real = measure(file, turns=200, reducer="plain").summary["logical_bytes"][0]
+    assert fit.per_turn(200)[LOGICAL].sum() == pytest.approx(real, rel=0.03)

@@ -1,7 +1,8 @@
 """What is measured. Plain records, shared by the host and the worker."""
 
 import hashlib
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
 Value = str | int | float | bool | None
 
@@ -12,6 +13,8 @@ BACKENDS = (*DATABASES, "memory")
 SERDES = ("msgpack", "pickle", "aes")
 APIS = ("sync", "async")
 COMPRESSIONS = ("pglz", "lz4")
+SUPERSTEP_BOUND = 5000
+"""LangGraph snapshots a delta channel after this many supersteps, whatever its frequency."""
 MEASURES = ("first_restore", "old_restore", "history", "memory")
 
 
@@ -25,6 +28,8 @@ class Source:
     """An absolute file name, or a module name."""
     attribute: str | None = None
     import_paths: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """The `env` of a langgraph.json."""
 
     @property
     def builtin(self) -> bool:
@@ -54,7 +59,7 @@ class Workload:
     @property
     def params_text(self) -> str:
         words = [f"{name}={value}" for name, value in self.params if value is not None]
-        return " ".join(words + [f"channel={name}" for name in self.channels])
+        return without_logins(" ".join(words + [f"channel={name}" for name in self.channels]))
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,11 @@ class Case:
 
 def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:9]
+
+
+def without_logins(text: str) -> str:
+    """Take the user and password out of any URL."""
+    return re.sub(r"://[^/\s]*@", "://", text)
 
 
 def snapshot_frequency(reducer: str) -> int | None:

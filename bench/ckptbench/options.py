@@ -69,7 +69,10 @@ class LabOptions(Options):
 
 @dataclass(frozen=True)
 class CheckOptions(LabOptions):
-    check: Listed = listed("Only these checks; a name may end in *. [default: all]")
+    check: Listed = listed(
+        "Only these checks; a name may end in *, and `named` is all but the differential "
+        "ones. [default: all]"
+    )
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class RunOptions(LabOptions):
     channel: Listed = listed("Swap the reducers of these channels only.")
     conversation: str | Path | None = option("Replay saved messages through `chat`.", "FILE.jsonl")
     threads: Listed = listed("Conversations in each case's store. [default: 1]")
-    serde: Listed = listed("msgpack, pickle, aes. [default: msgpack]")
+    serde: Listed = listed("msgpack, pickle, aes. [default: the graph's own, or msgpack]")
     api: Listed = listed("sync, async. [default: sync, unless the graph needs async]")
     compression: Listed = listed("pglz, lz4, on Postgres. [default: the server's]")
     rtt: Listed = listed("Round-trip delays to add on the way to Postgres, such as 2ms.")

@@ -77,6 +77,8 @@ class Address:
     target: str = field(default="", repr=False)
     """A file name or a connection string, which may hold a password."""
     schema: str | None = None
+    shared: bool = False
+    """On a server of the user's, where a pooler could hand our session's settings to others."""
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,19 @@ class Outline:
     """What a scenario turns out to be, once loaded."""
 
     defaults: dict[str, Value]
-    channels: tuple[str, ...] = ()
-    """Those that have a reducer, in subgraphs too."""
     digest: str = ""
-    """Of the scenario's file, so that unlike workloads are not taken for the same."""
+    """Of the scenario's code, so that unlike workloads are not taken for the same."""
     imports: tuple[str, ...] = ()
     """Slow libraries that are worth importing once for all cases."""
+
+
+class Shape(NamedTuple):
+    """What a scenario's graph turns out to be, once built."""
+
+    channels: set[str]
+    """Those that have a reducer, in subgraphs too."""
+    serde: str
+    """That of a checkpointer which was compiled into it."""
 
 
 @dataclass
@@ -130,6 +139,8 @@ class Turn:
     """The serialized size of each channel's value, on some turns."""
     rows: list[Row] = field(default_factory=list)
     """Only from savers that are counted at their interface."""
+    fault: str | None = None
+    """The first wrong state that this thread has shown."""
     samples: list["Timing"] = field(default_factory=list)
 
 
@@ -157,6 +168,9 @@ class Channel:
 class Milestone:
     state_bytes: int
     channels: tuple[Channel, ...]
+    fault: str | None
+    excused: tuple[str, ...]
+    """Channels that the graph changes other than by its writes."""
 
 
 @dataclass(frozen=True)
@@ -197,6 +211,7 @@ class Expected:
 
     thread: int
     graph: str
-    """Empty for the root graph, or the name of a subgraph that keeps its own state."""
+    """Empty for the root graph, or the name of a subgraph."""
     namespace: str
+    checkpoint: str | None
     values: tuple[str, bytes]

@@ -15,13 +15,17 @@ _WORDS = {"min": 60.0, "hour": 3600.0, "hours": 3600.0, "day": DAY, "days": DAY,
 _QUANTITY = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z%]*)\s*", re.IGNORECASE)
 
 
-def _parse(text: str, units: Mapping[str, float], what: str, example: str) -> float:
+def _parse(
+    text: str, units: Mapping[str, float], what: str, example: str, zero: bool = True
+) -> float:
     match = _QUANTITY.fullmatch(text)
     if not match:
         reason = "is negative" if text.strip().startswith("-") else "is not a number with a unit"
         raise InputError(f"{what}: {text!r} {reason}; write it like {example}")
     number, unit = float(match[1]), match[2].lower()
     factors = {name.lower(): factor for name, factor in units.items()}
+    if number == 0 and not zero:
+        raise InputError(f"{what} must be more than zero")
     if unit in factors:
         return number * factors[unit]
     if number == 0 and not unit:
@@ -34,8 +38,8 @@ def parse_bytes(text: str, what: str) -> int:
     return round(_parse(text, _BYTES | _BINARY, what, "200kB, 500MB or 2GiB"))
 
 
-def parse_seconds(text: str, what: str) -> float:
-    return _parse(text, _SECONDS | _WORDS, what, "50ms, 90s, 10m, 12h or 30d")
+def parse_seconds(text: str, what: str, zero: bool = False) -> float:
+    return _parse(text, _SECONDS | _WORDS, what, "50ms, 90s, 10m, 12h or 30d", zero)
 
 
 def parse_fraction(text: str, what: str) -> float:

@@ -11,6 +11,8 @@ from ckptbench.stores.connecting import redact
 
 CHECKS = "ckptbench.worker.checks"
 DIFFERENTIAL = "differential_"
+NAMED = "named"
+"""Stands for all the checks that are not differential."""
 _DIFFERENTIAL_SECONDS = 60
 _MIXED = "Seeded random sequences of the operations that pass on their own."
 
@@ -31,6 +33,7 @@ def meanings(catalogue: Catalogue) -> dict[str, str]:
 
 def chosen(catalogue: Catalogue, patterns: Sequence[str]) -> list[str]:
     names = meanings(catalogue)
+    patterns = [*patterns, *(catalogue.checks if NAMED in patterns else ())]
     return [n for n in names if not patterns or any(fnmatch.fnmatchcase(n, p) for p in patterns)]
 
 

@@ -42,6 +42,8 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
     given = CheckOptions.of(options)
     require_unused(given.out)
     sources, factories = find_scenarios(list(map(str, scenarios))), read_backends(given.backend)
+    if sources and (factories or given.check):
+        raise InputError("a graph's reducers are checked in memory, without --backend or --check")
     with Lab(given.postgres_url) as lab:
         backends = [] if sources else lab.backends(list(factories))
         interpreters = start_environments(given, lab)

@@ -38,14 +38,15 @@ class Comparison(Result):
     def tripped(self) -> list[str]:
         """The --fail-on limits that were passed, or could not be tested."""
         found = []
+        lost = (self.table["old_status"] == "ok") & (self.table["new_status"] != "ok")
         for metric, limit in read_limits(self.manifest.settings.get("fail_on")).items():
             rows = self.table[self.table["metric"] == metric]
             ratio = rows["paired_ratio"].fillna(rows["ratio"])
             if metric == CHECKS:
                 broken = (self.checks["old"] == "pass") & self.checks["new"].isin(BAD)
                 found += [CHECKS] * bool(broken.any())
-            elif rows.empty:
-                found.append(f"{metric}, which no case could compare")
+            elif rows.empty or lost.any():
+                found.append(f"{metric}, which could not be compared for every case of OLD")
             elif ((rows["verdict"] == "worse") & ~(ratio <= 1 + limit)).any():
                 found.append(f"{metric}:{limit * 100:g}%")
         return found

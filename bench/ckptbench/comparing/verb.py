@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ckptbench.checking.suite import NAMED
 from ckptbench.checking.verb import run_checks
 from ckptbench.comparing.comparison import Comparison
 from ckptbench.comparing.metrics import CHECKS, read_limits
@@ -20,8 +21,6 @@ from ckptbench.results.tables import CheckRow, CompareRow
 from ckptbench.running.runner import Runner
 from ckptbench.running.schedule import Sampling
 from ckptbench.units import parse_count
-
-_NOT_DIFFERENTIAL = ["[!d]*", "d[!i]*"]
 
 
 def compare(
@@ -99,7 +98,7 @@ def measure_releases(
         if not options.no_checks:
             factories = {case.backend: case.factory for case in grid.cases}
             # The differential checks take the longest, and mostly test LangGraph, not the saver.
-            patterns = {name: _NOT_DIFFERENTIAL if n else [] for n, name in enumerate(factories)}
+            patterns = {name: [NAMED] if n else [] for n, name in enumerate(factories)}
             checks = run_checks(lab, grid.interpreters, patterns, factories, options)
             write_rows(checks, CheckRow, folder / "checks.csv")
     return folder

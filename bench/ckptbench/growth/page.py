@@ -64,6 +64,7 @@ def notes(run: "Run") -> list[str]:
         found.append(
             f"The run was cut short with {plural(left, 'case')} to go; --resume finishes it."
         )
+    found += run.summary.query("status == 'ok' and detail != ''")["detail"].unique().tolist()
     if manifest.postgres and not manifest.postgres.private:
         found.append("On a given server, WAL is an upper bound: other sessions' WAL counts too.")
     return found

@@ -132,7 +132,11 @@ def _count(
             sums["turn", number, "rows"] += rows
     first, last = (times[0], thread.points[-1].time()) if times else (None, None)
     broken = thread.broken_channels()
-    for kind, sizes in (("quadratic", seen.growing), ("static", seen.repeated)):
+    for kind, sizes in (
+        ("quadratic", seen.growing),
+        ("static", seen.unchanged),
+        ("rewritten", seen.rewritten),
+    ):
         for name, size in sizes.items():
             sums["cause", kind, name] += size
     sums["cause", "orphans", ""] += orphaned
@@ -145,6 +149,9 @@ def _count(
         sums["length", len(starts)] += 1
     if times:
         sums["started", first and int(first // DAY)] += 1
+    for name in (*seen.reduced, *seen.delta):
+        sums["reduced", name] += 1
+    sums["delta",] += bool(seen.delta)
     sums["pruned",] += pruned
     sums["damaged",] += sum([point.facts.damaged for point in thread.points])
     writes = sum([row.table == "writes" for row in thread.rows])

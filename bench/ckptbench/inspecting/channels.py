@@ -1,7 +1,7 @@
 """How a thread's channels behave, as far as their sizes can tell."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from ckptbench.inspecting.thread import Thread
@@ -18,8 +18,10 @@ class Behaviour:
     delta: set[str] = field(default_factory=set)
     growing: dict[str, int] = field(default_factory=dict)
     """Root channels that keep growing, with the bytes of all their copies but the newest."""
-    repeated: dict[str, int] = field(default_factory=dict)
-    """Other root channels, with the bytes of the copies that are no different in size."""
+    unchanged: Counter[str] = field(default_factory=Counter)
+    """Other root channels, with the bytes of the copies of a version that was already stored."""
+    rewritten: dict[str, int] = field(default_factory=dict)
+    """Likewise for new versions of the same size, which may or may not be the same value."""
 
 
 def behaviour(thread: Thread, inline_is_json: bool) -> Behaviour:
@@ -32,6 +34,8 @@ def behaviour(thread: Thread, inline_is_json: bool) -> Behaviour:
         for name, size in point.values():
             if not point.namespace:
                 copies[name].append(size)
+                if size > _LARGE and not point.changed(name):
+                    found.unchanged[name] += size
             if parent and name not in found.reduced and point.changed(name):
                 written = [w.parts[0][1] for w in parent.writes if w.parts[0][0] == name]
                 comparable = not inline_is_json or any(b.key[0] == name for b in point.blobs)
@@ -45,8 +49,10 @@ def behaviour(thread: Thread, inline_is_json: bool) -> Behaviour:
             continue
         if steady and (rises >= 2 or name in found.reduced):
             found.growing[name] = sum(sizes[:-1])
-        elif again := sum(
-            size for size, step in zip(sizes[1:], steps, strict=True) if not step and size > _LARGE
-        ):
-            found.repeated[name] = again
+            found.unchanged.pop(name, None)
+        else:
+            same = (size for size, step in zip(sizes[1:], steps, strict=True) if not step)
+            found.rewritten[name] = (
+                sum(size for size in same if size > _LARGE) - found.unchanged[name]
+            )
     return found

@@ -21,6 +21,10 @@ _REMEDIES = {
         "an unchanged channel is saved again and again",
         "Keep it in a store or in the context, and only its key in the state.",
     ),
+    "rewritten": (
+        "a channel is rewritten at the same size",
+        "If its value is the same too, stop returning it from nodes.",
+    ),
     "send": ("Send payloads", "Send each task the part of the state that it needs."),
     "subgraph": (
         "subgraph history",
@@ -146,7 +150,7 @@ def _store(name: str, backend: str, census: Census, footings: Sequence[Footing])
         round(census.sums["logical", None]), round(census.error("logical", None)), total("stored"),
         sum(footing.disk_bytes or 0 for footing in footings), round(census.sums["disk", None]),
         oldest, newest, rates[0], rates[1],
-        total("pruned"), total("broken"), total("damaged"), len(census.threads),
+        total("delta"), total("pruned"), total("broken"), total("damaged"), len(census.threads),
     )  # fmt: skip
 
 
@@ -194,6 +198,9 @@ def _what_if(
         return tables.WhatIfRow(change.typed, None, None, None, f"The rows cannot tell: {detail}.")
     disk = census.sums["disk", change.typed] + EMPTY[store.backend]
     error = round(census.error("logical", change.typed)) if sampled else None
-    return tables.WhatIfRow(
-        change.typed, round(logical), round(disk), error, detail and f"Left as it is: {detail}."
-    )
+    notes = [f"Left as it is: {detail}."] if detail else []
+    if change.kind == "delta":
+        notes.insert(
+            0, f"For {', '.join(sorted(str(name) for (name,), _ in census.under('reduced')))}."
+        )
+    return tables.WhatIfRow(change.typed, round(logical), round(disk), error, " ".join(notes))

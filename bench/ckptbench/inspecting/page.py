@@ -149,7 +149,7 @@ def _findings(store: "Inspection", causes: Any) -> Iterator[str]:
     )
     if facts.logical_bytes_per_day:
         sentence += (
-            f" Of late it gains {format_bytes(facts.logical_bytes_per_day)} of payload a day."
+            f" In its last two weeks it gained {format_bytes(facts.logical_bytes_per_day)} a day."
         )
     yield sentence
     if facts.broken_threads:

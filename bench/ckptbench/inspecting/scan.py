@@ -62,7 +62,9 @@ def _survey(reader: Reader, threads: Sequence[tuple[str, int]]) -> set[str]:
 
 def _take(target: Target, questions: Questions, spans: Sequence[Span]) -> Census:
     with contextlib.closing(target.open()) as ledger:
-        return take(Reader(ledger), spans, questions)
+        census = take(Reader(ledger), spans, questions)
+    gc.collect(0)
+    return census
 
 
 @contextlib.contextmanager
@@ -78,4 +80,4 @@ def _mapper(jobs: int) -> Iterator[Callable[..., Iterator[Census]]]:
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.disable()  # Rows make no cycles, and looking for some would take a third of the time.
+    gc.disable()  # One collection after each batch costs far less than many within it.

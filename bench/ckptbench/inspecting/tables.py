@@ -23,6 +23,7 @@ class StoreRow(NamedTuple):
     newest: str
     threads_per_day: float | None
     logical_bytes_per_day: float | None
+    delta_threads: int
     pruned_threads: int
     broken_threads: int
     damaged_rows: int

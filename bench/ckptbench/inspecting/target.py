@@ -14,8 +14,9 @@ from ckptbench.stores.postgres import NAMES, PostgresLedger
 from ckptbench.stores.sqlite import SqliteLedger
 
 _MAGIC = b"SQLite format 3\0"
-_SAFE = """set default_transaction_read_only = on; set statement_timeout = '30s';
-           set lock_timeout = '2s'; set jit = off; set application_name = 'ckptbench inspect'"""
+# For one transaction only: behind a pooler, a session's settings would reach the application.
+_SAFE = """set transaction read only; set local statement_timeout = '30s';
+           set local lock_timeout = '2s'; set local jit = off"""
 _TABLES = """
     select nspname, relname, pg_table_is_visible(c.oid), array_agg(attname::text)
     from pg_class c join pg_namespace n on n.oid = relnamespace
@@ -52,9 +53,7 @@ class PostgresTarget:
         return f"{conninfo_to_dict(self.conninfo).get('dbname', 'postgres')}.{self.schema}"
 
     def open(self) -> Ledger:
-        connection = connect(self.conninfo)
-        connection.execute(_SAFE)
-        return PostgresLedger(connection, self.schema)
+        return PostgresLedger(connect(self.conninfo), self.schema, preamble=_SAFE)
 
     def disturbed(self) -> bool:
         return False
@@ -110,7 +109,8 @@ def _header(file: Path) -> bytes:
 
 
 def _postgres(conninfo: str, schema: str | None) -> PostgresTarget:
-    with connect(conninfo) as connection:
+    with connect(conninfo) as connection, connection.transaction():
+        connection.execute(_SAFE)
         tables = connection.execute(_TABLES, [list(NAMES.values())]).fetchall()
     homes = sorted({home for home, name, _, _ in tables if name == "checkpoint_blobs"})
     visible = [home for home, name, seen, _ in tables if name == "checkpoint_blobs" and seen]

@@ -17,11 +17,12 @@ def is_state(channel: str) -> bool:
 class Point:
     """A checkpoint."""
 
-    __slots__ = ("blobs", "facts", "id", "namespace", "parent", "row", "writes")
+    __slots__ = ("blobs", "facts", "first_child", "id", "namespace", "parent", "row", "writes")
 
     def __init__(self, row: Row, facts: Facts) -> None:
         self.row, self.facts, self.id, self.namespace = row, facts, row.key[0], row.namespace
         self.parent: Point | None = None
+        self.first_child: Point | None = None
         self.writes: list[Row] = []
         self.blobs: list[Row] = []
         """Those that it is the first to name."""
@@ -80,6 +81,8 @@ class Thread:
             parent = point.facts.parent
             if parent and parent < point.id:  # Ids rise with time, so this leaves no cycle.
                 point.parent = points.get((point.namespace, parent))
+                if point.parent and not point.parent.first_child:
+                    point.parent.first_child = point
             if unclaimed and point.facts.versions:
                 for name, version in point.facts.versions.items():
                     if blob := unclaimed.pop((point.namespace, name, str(version)), None):

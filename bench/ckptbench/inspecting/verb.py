@@ -38,6 +38,8 @@ def inspect(store: str | Path, **options: Any) -> "Inspection":
     """
     given = InspectOptions.of(options)
     changes = [read_change(text) for text in split_list(given.what_if)]
+    if given.thread is not None and given.sample:
+        raise InputError("--thread reads one thread whole, so it takes no --sample")
     require_unused(given.out)
     try:
         target = find_target(str(store), given.schema)

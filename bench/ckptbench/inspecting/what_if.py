@@ -4,16 +4,18 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from ckptbench.case import SUPERSTEP_BOUND
 from ckptbench.errors import InputError
 from ckptbench.inspecting.channels import Behaviour
 from ckptbench.inspecting.thread import PAUSES, Point, Thread, delta_chain
-from ckptbench.records import METADATA, Row
+from ckptbench.records import METADATA, STRUCTURE, Row
 from ckptbench.stores.ledger import COUNTERS
 from ckptbench.units import parse_count, parse_seconds
 
-_SUPERSTEP_BOUND = 5000
 _SNAPSHOT_WRAPPER = 5
 _APPEND_TOLERANCE = 0.05
+_FORK_MARK = 160
+"""What every later checkpoint carries, once a replay has forced a channel's snapshot."""
 _EXIT_PATH = 12
 """What `exit` adds to a write's task path, to keep its order."""
 
@@ -110,7 +112,11 @@ def _exit(thread: Thread, seen: Behaviour) -> Sequence[Row]:
         rows[id(point.row)] = (
             _resized(point.row, [*point.row.parts, *moved]) if moved else point.row
         )
-        kept = [*thread.named_by(point), *(w for w in point.writes if w.parts[0][0] in PAUSES)]
+        edited = point.first_child and point.first_child.facts.source == "update"
+        kept = [
+            *thread.named_by(point),
+            *(w for w in point.writes if edited or w.parts[0][0] in PAUSES),
+        ]
         kept += [
             blob for p, _ in snapshots.values() for blob in p.blobs if blob.key[0] in snapshots
         ]
@@ -131,8 +137,11 @@ def _delta(thread: Thread, seen: Behaviour, reduced: Collection[str], frequency:
     if not thread.stepwise:
         raise CannotTell("`exit` durability, which keeps no writes to count")
     swapped = {*reduced, *seen.reduced, *seen.delta}
+    if not swapped:
+        raise CannotTell("no channel that shows a reducer")
     rows = list(thread.orphans)
     counts: dict[int, dict[str, tuple[int, int]]] = {}
+    marked: set[str] = set()
     whole = _WholeValues(thread, seen.delta)
     names = {
         p.namespace: [n for n in p.facts.versions or () if n in swapped] for p in thread.points
@@ -143,15 +152,16 @@ def _delta(thread: Thread, seen: Behaviour, reduced: Collection[str], frequency:
         for name in names[point.namespace]:
             updates, steps = before.get(name, (0, 0))
             updates, steps = updates + point.changed(name), steps + 1
-            if updates >= frequency or steps >= _SUPERSTEP_BOUND:
+            if updates >= frequency or steps >= SUPERSTEP_BOUND or _leaves_writes(point, name):
                 due.append(whole.snapshot(point, name))
+                if point.facts.source == "fork" and not seen.delta:
+                    marked.add(name)
             else:
                 now[name] = (updates, steps)
         counts[id(point)] = now
         grown = _counters_bytes(now) - _counters_bytes(point.facts.counters or {})
-        parts = [
-            (n, size + grown * (n == METADATA)) for n, size in point.row.parts if n not in swapped
-        ]
+        more = {METADATA: grown, STRUCTURE: _FORK_MARK * len(marked)}
+        parts = [(n, size + more.get(n, 0)) for n, size in point.row.parts if n not in swapped]
         if point.row.type == "jsonb":
             rows += due
         else:
@@ -160,6 +170,14 @@ def _delta(thread: Thread, seen: Behaviour, reduced: Collection[str], frequency:
         rows += point.writes
         rows += [blob for blob in point.blobs if blob.key[0] not in swapped]
     return rows
+
+
+def _leaves_writes(point: Point, channel: str) -> bool:
+    """Whether it branches off past writes to the channel, which only a snapshot can shut out."""
+    if point.facts.source == "loop" or not point.parent:
+        return False
+    its_own = point.facts.source == "update" and point.parent.first_child is point
+    return not its_own and any(write.parts[0][0] == channel for write in point.parent.writes)
 
 
 def _counters_bytes(counters: Mapping[str, Sequence[int]]) -> int:

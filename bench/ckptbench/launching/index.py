@@ -11,6 +11,7 @@ from datetime import date
 from packaging.version import Version
 from uv import find_uv_bin
 
+from ckptbench.case import without_logins
 from ckptbench.errors import InputError
 
 OLDEST = Version("1.0.0")
@@ -30,7 +31,7 @@ def uv(*arguments: object, stdin: str = "") -> str:
     command = [find_uv_bin(), "--quiet", "--color=never", *map(str, arguments)]
     done = subprocess.run(command, input=stdin, capture_output=True, text=True)
     if done.returncode:
-        said = re.sub(r"://[^/\s]*@", "://***@", done.stderr)
+        said = without_logins(done.stderr)
         raise UvError(re.sub(r"[\s\u00d7\u2500-\u25ff]+", " ", said).strip()[:500])
     return done.stdout
 

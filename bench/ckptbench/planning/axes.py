@@ -42,7 +42,7 @@ def read_axes(options: RunOptions) -> Axes:
         raise InputError(f"--set {settings[''][0]}: write NAME=VALUE, as in --set size=500")
     measures = [m.replace("-", "_") for m in split_list(options.measure)]
     measures = choices(measures, "--measure", (*case.MEASURES, "all"))
-    rtts = [parse_seconds(rtt, "--rtt") for rtt in split_list(options.rtt)]
+    rtts = [parse_seconds(rtt, "--rtt", zero=True) for rtt in split_list(options.rtt)]
     if any(rtt > MAX_RTT_SECONDS for rtt in rtts):
         raise InputError(f"--rtt is past the limit of {MAX_RTT_SECONDS} s")
     return Axes(
@@ -54,7 +54,7 @@ def read_axes(options: RunOptions) -> Axes:
         reducers=list(dict.fromkeys(map(read_reducer, _some(options.reducer, "--reducer")))),
         durabilities=choices(options.durability, "--durability", case.DURABILITIES) or ["async"],
         backends=read_backends(options.backend),
-        serdes=choices(options.serde, "--serde", case.SERDES) or ["msgpack"],
+        serdes=choices(options.serde, "--serde", case.SERDES),
         apis=choices(options.api, "--api", case.APIS),
         compressions=choices(options.compression, "--compression", case.COMPRESSIONS),
         rtts_ms=[round(rtt * 1000, 6) for rtt in rtts] or [0.0],
@@ -107,7 +107,7 @@ def read_value(name: str, text: str, default: Value) -> Value:
         return parse_bytes(text, what) if text[-1] in "bB" else parse_count(text, what, 2**63)
     if isinstance(default, float):
         if name.endswith("_ms") and text[-1].isalpha():
-            return parse_seconds(text, what) * 1000
+            return parse_seconds(text, what, zero=True) * 1000
         try:
             if math.isfinite(float(text)):
                 return float(text)

@@ -1,5 +1,6 @@
 """Cross the axes into cases."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from ckptbench.case import Case, Conversation, Source, Value, Workload
 from ckptbench.errors import Failure, InputError
+from ckptbench.kit.text import MAX_SIZE
 from ckptbench.launching.lab import Lab
 from ckptbench.options import RunOptions
 from ckptbench.planning.axes import Axes, read_axes, read_value
@@ -69,13 +71,19 @@ def plan(
         lab.ask(label, "probe:factory", factory)
     outlines = {source: _outline(source, options, lab) for source in sources}
     workloads = list(_workloads(outlines, axes, conversation, tuple(split_list(options.channel))))
-    _try(workloads, options, lab)
+    serdes = _try(workloads, options, lab)
 
     server = lab.servers.facts() if "postgres" in backends else None
     cases = [
         replace(case, environment=label)
         for workload in workloads
-        for case in _cases(workload, axes, backends, server, defaults)
+        for case in _cases(
+            workload,
+            replace(axes, serdes=axes.serdes or [serdes[workload]]),
+            backends,
+            server,
+            defaults,
+        )
         for label in interpreters
     ]
     _limit(len(cases))
@@ -120,25 +128,31 @@ def _workloads(
             or [default]
             for name, default in outline.defaults.items()
         }
+        for name, chosen in values.items() if source.builtin else ():
+            if any(isinstance(v, int | float) and not 0 <= v <= MAX_SIZE for v in chosen):
+                raise InputError(f"--set {name} is from 0 to {MAX_SIZE:,}")
         if conversation and "conversation" in values:
             values["conversation"] = [conversation]
-        for chosen in itertools.product(*values.values()):
-            yield Workload(source, tuple(zip(values, chosen, strict=True)), channels)
+        for picked in itertools.product(*values.values()):
+            yield Workload(source, tuple(zip(values, picked, strict=True)), channels)
 
 
-def _try(workloads: list[Workload], options: RunOptions, lab: Lab) -> None:
-    """Build each workload once, so that a fault in it stops the run before it starts."""
+def _try(workloads: list[Workload], options: RunOptions, lab: Lab) -> dict[Workload, str]:
+    """Build each workload once, so that a fault stops the run before it starts. Gives its serde."""
     swappable: set[str] = set()
+    serdes = dict.fromkeys(workloads, "msgpack")
     for workload, label in itertools.product(workloads, lab.launchers):
-        try:
-            swappable |= lab.ask(label, "probe:reducer_channels", workload, options.allow_network)
-        except Failure:
-            continue
+        with contextlib.suppress(Failure):  # Unsupported on this release, as its cases will say.
+            channels, serdes[workload] = lab.ask(
+                label, "probe:shape", workload, options.allow_network
+            )
+            swappable |= channels
     if unknown := set(workloads[0].channels) - swappable:
         there = ", ".join(sorted(swappable)) or "none"
         raise InputError(f"--channel {min(unknown)}: the channels that have a reducer are: {there}")
     if not swappable:
         lab.notes.append("No channel has a reducer, so --reducer changes nothing.")
+    return serdes
 
 
 def _cases(

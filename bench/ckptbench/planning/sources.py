@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dotenv import dotenv_values
+
 from ckptbench.case import Source
 from ckptbench.errors import InputError
 
@@ -104,4 +106,13 @@ def _from_manifest(file: Path, name: str | None) -> Source:
         for sub in ("", "src")
     ]
     folders = [str(folder.resolve()) for folder in local if folder.is_dir()]
-    return replace(source, name=str(name), import_paths=(*source.import_paths, *folders))
+    env = manifest.get("env") or {}
+    variables = env if isinstance(env, dict) else dotenv_values(file.parent / str(env))
+    return replace(
+        source,
+        name=str(name),
+        import_paths=(*source.import_paths, *folders),
+        variables=tuple(
+            (k, str(v)) for k, v in variables.items() if v is not None and "TRACING" not in k
+        ),
+    )

@@ -1,12 +1,12 @@
 """A command as it would be typed, with no password and no path of this machine."""
 
 import os
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
+from ckptbench.case import without_logins
 from ckptbench.options import Options, flag
 from ckptbench.results.manifest import Manifest
 
@@ -43,7 +43,7 @@ def _command_line(verb: str, arguments: Sequence[str], settings: Mapping[str, An
 
 def portable(value: object) -> str:
     """Absolute paths become relative to where the command ran, and URLs lose their login."""
-    items = re.sub(r"://[^/\s]*@", "://", str(value)).split(",")
+    items = without_logins(str(value)).split(",")
     return ",".join(os.path.relpath(item) if item.startswith("/") else item for item in items)
 
 

@@ -21,6 +21,9 @@ from ckptbench.units import format_bytes
 
 SESSION = "ckptbench.worker.session"
 _WARM_UP_READS = 3
+_EXCUSED = (
+    "The graph changes {} other than by its writes, so another reducer may hold another state."
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Attempt:
         self._rows: list[SummaryRow] = []
         self._samples: list[SampleRow] = []
         self._channels: list[ChannelRow] = []
+        self._fault: str | None = None
         self._used = self._largest_step = self._snapshots = 0
 
     def run(self) -> None:
@@ -145,6 +149,7 @@ class Attempt:
     def _note(self, number: int, thread: int, turn: Turn) -> None:
         position = self._store.position(turn.rows)
         self._tally.note(number, thread, turn, position.marks)
+        self._fault = self._fault or turn.fault
         self._snapshots += turn.snapshots.total()
         self._largest_step = max(self._largest_step, position.used_bytes - self._used)
         self._used = position.used_bytes
@@ -167,6 +172,7 @@ class Attempt:
             if self._shortcuts and tally.has_orphans():
                 raise ShortcutUnsafe("the store lost a checkpoint")
             milestone: Milestone = self._worker.call("milestone")
+            self._fault = self._fault or milestone.fault
             memory = self._worker.call("memory") if "memory" in measures else None
             self._channels += tally.channels(self._id, turns, milestone.channels)
         self._time_extras(turns)
@@ -179,6 +185,8 @@ class Attempt:
                 tally.totals(), footprint, milestone.state_bytes, has_blobs, snapshots, memory
             )
             row = with_bytes(self._blank(turns), reading, self._rows[-1] if self._rows else None)
+            if milestone.excused:
+                row = replace(row, detail=_EXCUSED.format(", ".join(milestone.excused)))
             self._rows.append(with_timings(row, [s for s in self._samples if s.turns == turns]))
 
     def _time_extras(self, turns: int) -> None:
@@ -218,6 +226,8 @@ class Attempt:
         done = len(self._rows)
         last = self._rows[-1].turns if done else 0
         rows = self._rows + [self._blank(turns) for turns in self._case.turns[done:]]
+        if self._fault:  # It comes first, and may well be the cause of a later failure.
+            failure = Failure("wrong_state", self._fault)
         if failure:
             spoilt = 0 if failure.status == "wrong_state" or done == len(rows) else done
             detail = redact(failure.detail)

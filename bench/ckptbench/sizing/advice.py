@@ -1,5 +1,6 @@
 """Which setting to change."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -58,53 +59,50 @@ def _advise(
     wrong: pd.DataFrame,
     confirm: Confirm | None,
 ) -> AdviceRow:
-    budget = study.fleet.budget_ms
     today = _choice(study, next((f for f in own if f.case.reducer in ("as-is", "plain")), own[0]))
     deltas = [fit for fit in own if fit.case.reducer.startswith("delta") and fit.model.deltas]
-    stay = f"Stay with {today.reducer} ({_figures(today)})"
-    best, how = None, ""
     if wrong["reducer"].str.startswith("delta").any():
         if today.fit in deltas:
             return AdviceRow(setting, "", "No advice: delta restored the wrong state.", "", "")
-        why = "delta restored the wrong state for this graph"
-    elif not deltas:
-        why = "no delta case was measured to set against it"
+        best, why = None, "delta restored the wrong state for this graph"
     else:
-        best, how = (
-            _search(study, deltas, confirm)
-            if confirm
-            else (min((_choice(study, f) for f in deltas), key=lambda c: c.disk), "")
-        )
-        why = how
-        saving = today.disk - best.disk if best else 0
-        in_budget = budget is None or today.p95 <= budget
-        if best and in_budget and (saving < _WORTH_SHARE * today.disk or saving < _WORTH_BYTES):
-            why = (
-                f"{best.reducer} would save only {format_bytes(saving)} "
-                f"({percent(saving / today.disk)})"
-            )
-            best, why = None, why if saving > 0 else "no other reducer stores less"
-    chosen = best or today
-    exiting = _exit(study, chosen, fits)
+        best, why = _better(study, today, deltas, confirm)
+    extrapolates = study.fleet.lengths.longest > today.fit.case.turns
+    unsure = extrapolates and not (today.fit.fits and (best or today).fit.fits)
+    opening = "Unsure, as the model does not fit this run. " if unsure else ""
+    exiting, budget = _exit(study, best or today, fits), study.fleet.budget_ms
     if best is None:
-        missed = (
-            f" It misses the budget of {format_ms(budget)}."
-            if budget and today.p95 > budget
-            else ""
-        )
-        return AdviceRow(setting, today.reducer, f"{stay}: {why}.{missed}", "", exiting)
+        text = f"{opening}Stay with {today.reducer} ({_figures(today)}): {why}."
+        if budget and today.p95 > budget:
+            text += f" It misses the budget of {format_ms(budget)}."
+        return AdviceRow(setting, today.reducer, text, "", exiting)
     text = f"Use {best.reducer}: {_figures(best)}, against {_figures(today)} with {today.reducer}."
-    how = how or "It stores least of the reducers measured; --restore-p95 searches them all"
-    caveats = (
-        f"DeltaChannel is in beta. {known_faults(best.fit.case.release, best.fit.case.backend)}"
-    )
-    return AdviceRow(
-        setting,
-        best.reducer,
-        f"{text} {how}.",
-        _code(study, deltas[0], best),
-        f"{caveats}\n{exiting}".strip(),
-    )
+    faults = known_faults(best.fit.case.release, best.fit.case.backend)
+    caveats = f"DeltaChannel is in beta. {faults}\n{exiting}".strip()
+    code = _code(study, deltas[0], best)
+    return AdviceRow(setting, best.reducer, f"{opening}{text} {why}.", code, caveats)
+
+
+def _better(
+    study: Study, today: _Choice, deltas: list[Fit], confirm: Confirm | None
+) -> tuple[_Choice | None, str]:
+    """The delta setting that is worth changing to, if any, and why."""
+    if not deltas:
+        return None, "no delta case was measured to set against it"
+    best: _Choice | None = min((_choice(study, fit) for fit in deltas), key=lambda c: c.disk)
+    why = "It stores least of the reducers measured; --restore-p95 searches them all"
+    if confirm:
+        best, why = _search(study, deltas, confirm)
+    if best is None or today.p95 > (study.fleet.budget_ms or math.inf):
+        return best, why
+    saving = today.disk - best.disk
+    if saving <= 0:
+        return None, "no other reducer stores less"
+    if saving < _WORTH_SHARE * today.disk:
+        return None, f"{best.reducer} would save only {percent(saving / today.disk)}"
+    if saving < _WORTH_BYTES:
+        return None, f"{best.reducer} would save only {format_bytes(saving)} at this load"
+    return best, why
 
 
 def _choice(study: Study, fit: Fit, frequency: int | None = None) -> _Choice:

@@ -9,11 +9,15 @@ import numpy as np
 
 from ckptbench.sizing.lengths import Floats
 
+FEWEST_TURNS = 3
 _SHORTEST_TREND = 6
 # A trend must stand clear of the noise, and be more than ids and counters gaining a digit.
 _TREND_SIGMAS, _TREND_RISE = 4, 1.15
 # Of the late growth that the early turns promised, the share under which a state has levelled off.
 _LEVELLED = 0.3
+_SHORTEST_TAIL = 4
+_TRIMMED = 0.75
+"""A state that ends below this share of its peak has been cut back."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,9 @@ def rising(measured: Floats) -> Curve:
     """Anchored at the first turns, with the slope that gives the measured total.
 
     A regression would not do: a conversation's size is a random walk, so its intercept is noise,
-    and most threads are short.
+    and most threads are short. It needs three turns.
     """
     turns = measured.shape[-1]
-    if turns < 3:
-        return Curve(
-            measured[..., :-1],
-            measured[..., -1],
-            np.maximum(measured[..., -1] - measured[..., 0], 0),
-        )
     anchored = 2 if turns >= _SHORTEST_TREND else 1  # Two, for graphs whose turns come in pairs.
     rest, middle = measured[..., 1:], (anchored - 1) / 2
     anchor = rest[..., :anchored].mean(axis=-1)
@@ -61,6 +59,10 @@ def rising(measured: Floats) -> Curve:
     weights[[0, -1]] = 1 if turns % 2 else 0.5  # As many odd turns as even ones.
     slope = (rest @ weights / weights.sum() - anchor) / ((turns - 2) / 2 - middle)
     return Curve(measured[..., :1], anchor - slope * middle, slope)
+
+
+def extend(measured: Floats, settled_at: int | None) -> Curve:
+    return rising(measured) if settled_at is None else level(measured, settled_at)
 
 
 def trends(series: Floats) -> bool:
@@ -75,14 +77,29 @@ def trends(series: Floats) -> bool:
     return bool(slope > _TREND_SIGMAS * noise and last > _TREND_RISE * first)
 
 
-def keeps_growing(state: Floats) -> bool:
-    """For a channel's [thread, turn] sizes. False once it is trimmed, replaced or left alone."""
-    split = int(0.6 * state.shape[1])
+def settles(state: Floats) -> int | None:
+    """For [thread, turn] sizes: the turn from which they are level, or None if they keep growing.
+
+    A state levels off once it is trimmed, replaced or left alone.
+    """
+    mean, turns = state.mean(axis=0), state.shape[1]
+    split, tail = int(0.6 * turns), max(_SHORTEST_TAIL, turns // 8)
     if split < 2:
-        return bool(state[:, -1].mean() > state[:, 0].mean())
+        return None if mean[-1] > mean[0] else turns // 2
+    if turns > 2 * tail:
+        pace = np.median(np.diff(mean[:-tail]))
+        stalled = pace > 0 and mean[-tail:].max() - mean[:-tail].max() < _LEVELLED * pace * tail
+        if stalled or mean[-1] < _TRIMMED * mean.max():
+            return max(turns // 2, int(np.argmax(mean >= 0.98 * mean[-tail:].mean())))
     steps = np.diff(state[:, split - 1 :])
     if np.all(steps >= 0) and np.mean(steps > 0) > 0.3:
-        return True
+        return None
     early, late = state[:, :split].max(axis=1).mean(), state[:, split:].max(axis=1).mean()
-    promised = (early - state[:, 0].mean()) / split * (state.shape[1] - split)
-    return bool(late - early > _LEVELLED * promised and trends(state))
+    promised = (early - mean[0]) / split * (turns - split)
+    return None if late - early > _LEVELLED * promised and trends(state) else turns // 2
+
+
+def compounded(factor: float, added: Floats, measured_turns: int) -> float:
+    """A doubt of `factor` for each doubling past the measured turns, over a fleet's bytes."""
+    doublings = np.log2(np.maximum(np.arange(1, len(added) + 1) / measured_turns, 1))
+    return float(added @ factor**doublings / added.sum())

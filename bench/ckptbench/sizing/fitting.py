@@ -9,6 +9,7 @@ import pandas as pd
 
 from ckptbench.growth.run import Run
 from ckptbench.report.naming import AXES
+from ckptbench.sizing import curves
 from ckptbench.sizing.history import DISK, LOGICAL, ROWS, STORED, History, Place
 from ckptbench.sizing.lengths import Floats
 from ckptbench.sizing.model import Model, Setting
@@ -17,7 +18,7 @@ from ckptbench.units import format_bytes
 SHORTEST_TEST = 12
 # What the page model misses by, at most, on fleets of known rows. See docs/sizing.md.
 _PAGE_ERROR = 0.035
-_FIT_TOLERANCE = 0.04
+_FIT_TOLERANCE, _LARGEST_MISS, _EARLY_MISS = 0.04, 0.18, 2
 _TEXT_COMPRESSION = 0.6
 """Between real text's 0.3 and random bytes' 1, for a value that was never stored whole."""
 _WAL_PER_STORED_BYTE = 1.04
@@ -56,13 +57,12 @@ class Fit:
         """The forecast may be off by this factor, either way. `weights` are threads by turn."""
         history = self.model.history
         noise = _noise(self.model) * math.sqrt(1 + history.threads * history.turns / fleet_turns)
-        share = per_turn[DISK] * weights / (per_turn[DISK] @ weights)
         margin = 1 + _PAGE_ERROR + 2 * noise
         if not self.fits:
-            doublings = np.log2(np.maximum(np.arange(1, len(share) + 1) / history.turns, 1))
-            margin *= float(share @ (1 + 2 * abs(self.error or 0.25)) ** doublings)
+            doubt = 1 + 2 * abs(self.error or 0.25)
+            margin *= curves.compounded(doubt, per_turn[DISK] * weights, history.turns)
         if self.guessed_compression:
-            unsnapped = sum(curve.over(len(share))[DISK] for curve in self.model.series.values())
+            unsnapped = sum(curve.over(len(weights))[DISK] for curve in self.model.series.values())
             margin *= 1 + float(
                 (per_turn[DISK] - unsnapped).clip(0) @ weights / (per_turn[DISK] @ weights)
             )
@@ -95,7 +95,9 @@ class Fit:
 def fit_all(run: Run) -> list[Fit]:
     """For each case that has figures and restores the right state."""
     rows = run.summary[run.summary["status"] == "ok"].groupby("case_id", sort=False).tail(1)
-    cases: list[Any] = list(rows[rows["disk_bytes"].notna()].itertuples())
+    cases: list[Any] = list(
+        rows[rows["disk_bytes"].notna() & (rows["turns"] >= curves.FEWEST_TURNS)].itertuples()
+    )
     growth = dict(list(run.growth.groupby("case_id")))
     histories = {
         case.case_id: History.of(growth[case.case_id][growth[case.case_id]["turn"] <= case.turns])
@@ -178,4 +180,11 @@ def _test(model: Model) -> tuple[float | None, bool]:
         / actual
         / math.sqrt(history.threads)
     )
-    return error, bool(abs(error) <= _FIT_TOLERANCE + 2.5 * min(_noise(model), 0.1) + slip)
+    # Most threads are short, so the model must not be far off in the first turns either.
+    early = max(history.turns // 8, 2)
+    ratio = (
+        model.per_turn(early)[LOGICAL].sum()
+        / history.total()[LOGICAL, :, :early].mean(axis=0).sum()
+    )
+    allowed = min(_FIT_TOLERANCE + 2.5 * _noise(model), _LARGEST_MISS) + slip
+    return error, bool(abs(error) <= allowed and 1 / _EARLY_MISS < ratio < _EARLY_MISS)

@@ -42,9 +42,7 @@ def read_fleet(options: SizeOptions) -> Fleet:
             raise InputError(
                 f"{what}: {text!r} may be minutes or months; write it in days, like 30d"
             )
-        if not (value := parse_seconds(str(text), what)):
-            raise InputError(f"{what} must be more than zero")
-        return value
+        return parse_seconds(str(text), what)
 
     days = (seconds(options.retention, "--retention") or 0) / DAY
     prune, budget = (

@@ -40,45 +40,40 @@ class _Delta:
 class Model:
     def __init__(self, history: History, setting: Setting) -> None:
         self.history, self.setting = history, setting
-        turns = history.turns
-        self._growing = {place: curves.keeps_growing(size) for place, size in history.state.items()}
-        self.states = {
-            place: self._state(size, self._growing[place]) for place, size in history.state.items()
-        }
+        self._settled = {place: curves.settles(size) for place, size in history.state.items()}
+        self.states = {place: self._state(place, size) for place, size in history.state.items()}
         self.deltas = {
             place: self._delta(place, k)
             for place, k in setting.frequencies.items()
             if place in self.states
         }
         # What copies a state that was trimmed rose at first, so only its later turns count.
-        trimmed = any(
-            not self._growing[place] and size[:, turns // 2 :].mean() > 2 * size[:, 0].mean() + 500
+        trims = [
+            turn
             for place, size in history.state.items()
-        )
+            if (turn := self._settled[place])
+            and size[:, turn:].mean() > 2 * size[:, 0].mean() + 500
+        ]
         self.series = {
-            (table, place): self._series(table, place, added, turns // 2 if trimmed else 1)
+            (table, place): self._series(table, place, added, max(trims, default=1))
             for (table, place), added in history.added.items()
             if table == "writes" or place not in self.deltas
         }
 
-    def _state(self, size: Floats, growing: bool) -> Curve:
+    def _state(self, place: Place, size: Floats) -> Curve:
         mean = size.mean(axis=0)
-        if not growing:
-            return curves.level(mean, len(mean) // 2)
+        if (settled_at := self._settled[place]) is not None:
+            return curves.level(mean, settled_at)
         slope = np.array((mean[-1] - mean[0]) / (len(mean) - 1))
         return Curve(mean[:0], np.array(mean[0]), slope)
 
-    def _series(self, table: str, place: Place, added: Floats, settled_at: int) -> Curve:
-        mean = added.mean(axis=1)
-        if table != "writes" and place in self._growing:
-            return (
-                curves.rising(mean)
-                if self._growing[place]
-                else curves.level(mean, self.history.turns // 2)
-            )
-        if curves.trends(added[LOGICAL, :, settled_at:]):
-            return curves.rising(mean)
-        return curves.level(mean, settled_at)
+    def _series(self, table: str, place: Place, added: Floats, trimmed_at: int) -> Curve:
+        settled_at: int | None = trimmed_at
+        if table != "writes" and place in self._settled:
+            settled_at = self._settled[place]
+        elif curves.trends(added[LOGICAL, :, trimmed_at:]):
+            settled_at = None
+        return curves.extend(added.mean(axis=1), settled_at)
 
     def _delta(self, place: Place, frequency: int) -> _Delta:
         history, updates = self.history, self.history.updates[place]
@@ -143,7 +138,11 @@ class Model:
         if history.turns < 4:
             return 1.0
         grown = sum(
-            (np.diff(size) for place, size in history.state.items() if self._growing[place]),
+            (
+                np.diff(size)
+                for place, size in history.state.items()
+                if self._settled[place] is None
+            ),
             np.zeros((history.threads, history.turns - 1)),
         )
         # Sizes are interpolated after turn 32, which smooths them; turns may also come in pairs.

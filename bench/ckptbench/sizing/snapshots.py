@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ckptbench.case import SUPERSTEP_BOUND
 from ckptbench.sizing.lengths import Floats
 
-_SUPERSTEP_BOUND = 5000
 _PHASES = 16
 
 
@@ -53,7 +53,7 @@ class Cadence:
         """The expected snapshots in each turn, and [conversation, turn] updates left to replay."""
         counted, period = self._counted(turns), self._period(frequency)
         by_updates = np.floor(counted / period)
-        forced = np.floor(np.arange(1, turns + 1) * self.steps_per_turn / _SUPERSTEP_BOUND)
+        forced = np.floor(np.arange(1, turns + 1) * self.steps_per_turn / SUPERSTEP_BOUND)
         so_far = np.maximum(by_updates, forced)
         taken = np.diff(so_far, prepend=0)
         at_last = np.where(by_updates >= forced, by_updates * period, counted)

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from ckptbench.errors import InputError
 from ckptbench.inspecting.inspection import Inspection
@@ -11,16 +10,18 @@ from ckptbench.options import SizeOptions, flag
 from ckptbench.results.cells import write_rows
 from ckptbench.results.command import manifest_of
 from ckptbench.results.folder import new_folder
-from ckptbench.results.tables import AdviceRow, RetentionRow, SizingRow
+from ckptbench.results.tables import CASE_COLUMNS, AdviceRow, RetentionRow, SizingRow
 from ckptbench.sizing import curves
 from ckptbench.sizing.fleet import read_fleet
 from ckptbench.sizing.forecast import Demand, with_forecast
+from ckptbench.sizing.lengths import Lengths
 from ckptbench.stores.pages import MARGINAL
 from ckptbench.units import format_number
 
 _MARGIN = 1.05
 # Beyond the longest thread, the store cannot say when the next snapshot or trim would come.
 _MARGIN_A_DOUBLING = 1.25
+_MOST_BEYOND_DELTA = 0.1
 
 
 def project_store(path: Path, options: SizeOptions) -> Path:
@@ -31,60 +32,58 @@ def project_store(path: Path, options: SizeOptions) -> Path:
             )
     store = Inspection(path)
     facts, turns = store.facts, store.turns
-    if turns.empty:
-        raise InputError(f"{path} holds no thread with its whole history, so its growth is unknown")
+    if len(turns) < curves.FEWEST_TURNS:
+        raise InputError(
+            f"{path} holds no whole thread of {curves.FEWEST_TURNS} turns, so its growth is unknown"
+        )
     notes = []
     if options.threads_per_day is None and facts.threads_per_day:
         options = replace(options, threads_per_day=facts.threads_per_day)
-        notes.append(f"Threads a day are the store's own: {format_number(facts.threads_per_day)}.")
+        rate = format_number(facts.threads_per_day)
+        notes.append(f"Threads a day are the store's own up to {facts.newest[:10]}: {rate}.")
     if options.lengths is None:
         options = replace(options, lengths=path / "lengths.csv")
         notes.append("Thread lengths are the store's own, in which live threads are still short.")
     fleet = read_fleet(options)
 
-    longest, each = (
-        fleet.lengths.longest,
-        turns[["logical_bytes", "stored_bytes", "rows"]].div(turns["threads"], axis=0).to_numpy().T,
-    )
-    extended = (curves.rising if curves.trends(each[:1]) else curves.level)(each).over(
-        max(longest, len(turns))
-    )
-    extended[:, : len(turns)] = each
-    logical, stored, rows = extended[:, :longest]
-    marginal = MARGINAL[facts.backend]
-    disk = (
-        stored * marginal
-        + rows * (facts.fresh_disk_bytes - facts.stored_bytes * marginal) / facts.rows
-    )
-    doublings = np.log2(np.maximum(np.arange(1, longest + 1) / len(turns), 1))
-    margin = (
-        _MARGIN
-        * fleet.lengths.mean(disk * _MARGIN_A_DOUBLING**doublings)
-        / fleet.lengths.mean(disk)
-    )
-    margin *= 1 + facts.logical_bytes_error / facts.logical_bytes
-    wal = disk if facts.backend == "postgres" else None  # Whatever is stored is logged once.
-    demand = Demand(disk, logical, rows, wal, len(turns), margin, existing_bytes=facts.disk_bytes)
-
-    blank = SizingRow(
-        "store",
-        "store",
-        "",
-        "as-is",
-        "",
-        facts.backend,
-        "",
-        "",
-        "",
-        None,
-        round(facts.threads),
-        "",
-        "",
-        "ok",
-    )
+    axes = {
+        **dict.fromkeys(CASE_COLUMNS, ""),
+        "case_id": "store",
+        "scenario": "the store",
+        "reducer": "as-is",
+    }
+    case: dict[str, Any] = axes | {
+        "backend": facts.backend,
+        "rtt_ms": None,
+        "threads": facts.threads,
+    }
+    row = with_forecast(SizingRow(**case, status="ok"), _demand(store, fleet.lengths), fleet)
+    if facts.delta_threads and (row.extrapolated_share or 0) > _MOST_BEYOND_DELTA:
+        raise InputError(
+            f"this store's threads end at {len(turns):,} turns, and its rows cannot say "
+            "where longer "
+            "delta threads would snapshot; give `size` the graph instead"
+        )
     folder = new_folder(options.out, "size")
     manifest_of("size", [path], options, notes=notes).write(folder)
-    write_rows([with_forecast(blank, demand, fleet)], SizingRow, folder / "sizing.csv")
+    write_rows([row], SizingRow, folder / "sizing.csv")
     write_rows([], AdviceRow, folder / "advice.csv")
     write_rows([], RetentionRow, folder / "retention.csv")
     return folder
+
+
+def _demand(store: Inspection, lengths: Lengths) -> Demand:
+    facts, turns, longest = store.facts, store.turns, lengths.longest
+    each = (
+        turns[["logical_bytes", "stored_bytes", "rows"]].div(turns["threads"], axis=0).to_numpy().T
+    )
+    extended = curves.extend(each, curves.settles(each[:1])).over(max(longest, len(turns)))
+    extended[:, : len(turns)] = each
+    logical, stored, rows = extended[:, :longest]
+    marginal = MARGINAL[facts.backend]
+    per_row = (facts.fresh_disk_bytes - facts.stored_bytes * marginal) / facts.rows
+    disk = stored * marginal + rows * per_row
+    margin = _MARGIN * (1 + facts.logical_bytes_error / facts.logical_bytes)
+    margin *= curves.compounded(_MARGIN_A_DOUBLING, disk * lengths.reaching, len(turns))
+    wal = disk if facts.backend == "postgres" else None  # Whatever is stored is logged once.
+    return Demand(disk, logical, rows, wal, len(turns), margin, existing_bytes=facts.disk_bytes)

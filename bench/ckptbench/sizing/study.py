@@ -6,12 +6,14 @@ from typing import Any
 
 from ckptbench.growth.run import Run
 from ckptbench.results.tables import CASE_COLUMNS, RetentionRow, SizingRow
+from ckptbench.sizing.curves import FEWEST_TURNS
 from ckptbench.sizing.fitting import SHORTEST_TEST, Fit, fit_all
 from ckptbench.sizing.fleet import Fleet
 from ckptbench.sizing.forecast import Demand, with_forecast
 from ckptbench.sizing.history import DISK, LOGICAL, ROWS
 from ckptbench.sizing.latency import Latency, fit_latency
 
+_UNSIZED = f"sizing needs SQLite or Postgres, and {FEWEST_TURNS} turns or more"
 _SETTLING_TURNS = 2000
 
 
@@ -55,9 +57,7 @@ class Study:
                 own = [r for r in retention if r.case_id == row.case_id]
                 row = self._forecast(replace(row, status="ok", detail=""), fits[row.case_id], own)
             elif row.status == "ok":
-                row = replace(
-                    row, status="unsupported", detail="it has no disk that ckptbench can measure"
-                )
+                row = replace(row, status="unsupported", detail=_UNSIZED)
             rows.append(row)
         return rows
 

@@ -63,11 +63,7 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
 def _size(run: Run, fleet: Fleet, source: Path, options: SizeOptions, folder: Path | None) -> Path:
     study = Study(run, fleet)
     if not study.fits:
-        why = next(
-            iter(run.summary["detail"][run.summary["detail"] != ""]),
-            "none is on SQLite or Postgres",
-        )
-        raise InputError(f"no case of {run.folder} can be sized: {why}")
+        raise InputError(f"no case of {run.folder} can be sized: {study.rows()[0].detail}")
     threads = parse_count(str(options.verify_threads), "--verify-threads", 10_000)
     deleting = options.measure_retention or fleet.prune_after_days
     with contextlib.ExitStack() as stack:

@@ -43,9 +43,11 @@ class PostgresLedger(Ledger):
     backend = "postgres"
     tables = tuple(NAMES)
 
-    def __init__(self, connection: Connection[Any], schema: str, mark: str = "0") -> None:
-        """`mark` is SQL for the order in which a row was written."""
-        self.connection, self._mark = connection, mark
+    def __init__(
+        self, connection: Connection[Any], schema: str, mark: str = "0", preamble: str = ""
+    ) -> None:
+        """Both are SQL: the order in which a row was written, and what precedes each query."""
+        self.connection, self._mark, self._preamble = connection, mark, preamble
         self.names = {kind: Identifier(schema, name).as_string() for kind, name in NAMES.items()}
         # Early savers have no task_path.
         path = (
@@ -63,7 +65,9 @@ class PostgresLedger(Ledger):
         """A schema's name may hold `?` or `%`, so it stays out of the text that is rewritten."""
         name = self.names[table].replace("%", "%%") if table else ""
         text = f"{start.replace('?', '%s')} {name} {end.replace('?', '%s')}"
-        return self.connection.execute(text.encode(), list(parameters)).fetchall()
+        with self.connection.transaction():
+            self.connection.execute(self._preamble.encode())
+            return self.connection.execute(text.encode(), list(parameters)).fetchall()
 
     def disk_bytes(self) -> int:
         return sum(footing.disk_bytes or 0 for footing in self.footings())

@@ -137,7 +137,7 @@ class PostgresScratch(Scratch):
             if rtt_ms:
                 self._link = opened.enter_context(DelayedLink(self.connection.info, rtt_ms))
                 conninfo = make_conninfo(conninfo, **self._link.parameters)
-            self.address = Address(conninfo, schema)
+            self.address = Address(conninfo, schema, servers.given)
             self.push(opened.pop_all())
 
     def begin(self) -> None:

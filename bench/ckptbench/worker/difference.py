@@ -1,10 +1,13 @@
 """Say where two states first differ, without quoting what they hold."""
 
 import contextlib
+import math
 import pickle
 from collections.abc import Iterable
 from typing import Any
 
+_ROUNDING = 1e-13
+"""A sum of floats rounds differently in batches. Time stamps differ by far more."""
 UNNAMED = "ckptbench-unnamed-"
 """Starts the id of an expected message that was written without one, so that any id matches."""
 
@@ -15,11 +18,19 @@ def difference(found: Any, expected: Any, path: str = "") -> str | None:
         if odd := found.keys() ^ expected.keys():
             what = f"channel {min(odd)}" if not path else f"{path}: a key"
             return f"{what} is {'missing' if min(odd, key=str) in expected else 'unexpected'}"
+        if path and list(found) != list(expected):
+            return f"{path} has its keys in another order"
         # Keys below the channel level are content.
         return _first((found[k], v, f"{path}[…]" if path else k) for k, v in expected.items())
     with contextlib.suppress(Exception):  # Arrays refuse to be a truth value.
         if found is expected or found == expected:
             return None
+    if (
+        isinstance(found, float)
+        and isinstance(expected, float)
+        and math.isclose(found, expected, rel_tol=_ROUNDING)
+    ):
+        return None
     if path.endswith(".id") and str(expected).startswith(UNNAMED):
         return None
     if type(found) is not type(expected):

@@ -33,20 +33,20 @@ def describe(error: BaseException) -> str:
 
 def locate(error: BaseException) -> str:
     """The innermost place in the user's code that an exception passed through."""
-    if isinstance(error, SyntaxError) and error.filename and _is_users(error.filename):
+    if isinstance(error, SyntaxError) and error.filename and is_users(error.filename):
         return f"{Path(error.filename).name}:{error.lineno}"
     return innermost(traceback.extract_tb(error.__traceback__))
 
 
 def innermost(stack: traceback.StackSummary) -> str:
     for frame in reversed(stack):
-        if _is_users(frame.filename):
+        if is_users(frame.filename):
             within = "" if frame.name == "<module>" else f" in {frame.name}"
             return f"{Path(frame.filename).name}:{frame.lineno}{within}"
     return ""
 
 
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     if file in scenario_files:
         return True
     path = Path(file)

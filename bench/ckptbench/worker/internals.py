@@ -4,9 +4,9 @@ import contextlib
 import functools
 import importlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 from unittest.mock import patch
 
@@ -16,6 +16,7 @@ from langgraph.pregel import _algo, _executor, _loop
 
 CHECKPOINTER_KEY = "__pregel_checkpointer"
 _SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
+ENTRYPOINT_STATE = "__previous__"
 Writes = list[tuple[str, Any]]
 
 
@@ -73,10 +74,11 @@ class Task:
     triggers: Sequence[str]
 
 
-def apply_step(channels: Mapping[str, Any], tasks: Sequence[Task]) -> None:
-    """Apply a superstep's writes in the order in which this release does."""
+def apply_step(name: str, channel: Any, tasks: Sequence[Task]) -> None:
+    """Apply a superstep's writes to one channel, in the order in which this release does."""
+    own = [replace(task, writes=[w for w in task.writes if w[0] == name]) for task in tasks]
     unversioned: Any = {"versions_seen": {}, "channel_versions": {}}
-    _algo.apply_writes(unversioned, channels, tasks, None, {})
+    _algo.apply_writes(unversioned, {name: channel}, own, None, {})
 
 
 class Loop:
@@ -95,6 +97,11 @@ class Loop:
     def checkpoint_id(self) -> str:
         return str(self._loop.checkpoint["id"])
 
+    @property
+    def paused(self) -> bool:
+        """Once it has ended: whether it did so with tasks still to run."""
+        return bool(self._loop.status != "done")
+
     def take_indexes(self, earlier: "Loop") -> None:
         """Save rebuilding each message index. LangGraph checks an index before it uses one."""
         for name, channel in self.channels.items():
@@ -110,7 +117,7 @@ class Loop:
         """What the saver would now give for this thread, if the run ended with nothing pending."""
         loop = self._loop
         moved = self.checkpoint_id != self.began_at
-        if loop.status != "done" or loop.checkpoint_pending_writes or not moved:
+        if self.paused or loop.checkpoint_pending_writes or not moved:
             return None
         keys = ("thread_id", "checkpoint_ns", "checkpoint_id")
         return CheckpointTuple(

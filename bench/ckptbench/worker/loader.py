@@ -1,8 +1,10 @@
 """Load a scenario. A user's file and a built-in one take the same way."""
 
+import functools
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import uuid
 from collections.abc import Callable
@@ -22,13 +24,18 @@ from ckptbench.kit.messages import user_turn
 from ckptbench.worker import explain, network
 from ckptbench.worker.waiter import Waiter
 
+_PARTS = ("graph", "turn_input", "config", "context")
+
 
 @dataclass(frozen=True)
 class Scenario:
     graph: Any
-    turn_input: Callable[[int, int], Any]
+    own_input: Callable[[int, int], Any] | None
     config: Callable[[int], Any] | None
     context: Callable[[int], Any] | None
+
+    def turn_input(self, turn: int, seed: int) -> Any:
+        return (self.own_input or user_turn)(turn, seed)
 
     def thread_config(self, seed: int) -> dict[str, Any]:
         config = dict(self.config(seed) if self.config else {})
@@ -40,6 +47,7 @@ class Scenario:
 
 def load_module(source: Source) -> ModuleType:
     sys.path[:0] = source.import_paths
+    os.environ.update({name: value for name, value in source.variables if name not in os.environ})
     try:
         module = _import(source.location)
     except ModuleNotFoundError as error:
@@ -82,8 +90,9 @@ def _import(location: str) -> ModuleType:
 
 def builder(module: ModuleType, source: Source) -> Callable[..., Any] | None:
     """The function that takes the scenario's parameters, if it has one."""
-    if source.attribute in (None, "scenario") and callable(getattr(module, "scenario", None)):
-        return module.scenario  # type: ignore[no-any-return]
+    found = getattr(module, "scenario", None)
+    if source.attribute in (None, "scenario") and _is_part(found, getattr(module, "graph", None)):
+        return found
     return None
 
 
@@ -93,13 +102,19 @@ def load(workload: Workload, waiter: Waiter) -> Scenario:
     file = Path(str(module.__file__)).name
     parts = dict(vars(module))
     if build := builder(module, source):
-        parts |= _named(build(**dict(workload.params)))
+        parts |= _named(build(**dict(workload.params)), file)
     name = "graph" if build else source.attribute or "graph"
     if name not in parts:
         graphs = [key for key, value in parts.items() if isinstance(value, Pregel | StateGraph)]
         hint = f"; to measure `{graphs[-1]}`, run {file}:{graphs[-1]}" if graphs else ""
         raise Failure("error", f"{file} defines no `{name}`{hint}")
-    graph = _compiled(parts[name], waiter)
+    # After `app = graph.compile(interrupt_before=...)`, `app` is what production runs.
+    compiled = [
+        v
+        for v in parts.values()
+        if isinstance(v, Pregel) and getattr(v, "builder", None) is parts[name]
+    ]
+    graph = compiled[0] if len(compiled) == 1 else _compiled(parts[name], waiter)
     if not isinstance(graph, Pregel):
         found = type(graph).__name__
         raise Failure("error", f"{file}: `{name}` is a {found}, not a StateGraph or compiled graph")
@@ -107,22 +122,33 @@ def load(workload: Workload, waiter: Waiter) -> Scenario:
         raise Failure(
             "error", f"{file} needs `turn_input(turn, seed)`: its graph has no `messages` channel"
         )
-    turn_input = parts.get("turn_input", user_turn)
-    return Scenario(graph, turn_input, _hook(parts, "config"), _hook(parts, "context"))
+    config, context = (
+        parts[n] if _is_part(parts.get(n), graph) else None for n in ("config", "context")
+    )
+    return Scenario(graph, parts.get("turn_input"), config, context)
 
 
-def _hook(parts: dict[str, Any], name: str) -> Callable[[int], Any] | None:
-    """A module may use the same name for something else, such as a dict for a demo call."""
-    return parts[name] if inspect.isfunction(parts.get(name)) else None
+def _is_part(value: Any, graph: Any) -> bool:
+    """A module may use a part's name for something else: a node, or a dict for a demo call."""
+    nodes = getattr(getattr(graph, "builder", graph), "nodes", {}).values()
+    runnables = [getattr(node, "runnable", None) for node in nodes]
+    is_node = any(getattr(r, kind, None) is value for r in runnables for kind in ("func", "afunc"))
+    return (inspect.isroutine(value) or isinstance(value, functools.partial)) and not is_node
 
 
-def _named(built: Any) -> dict[str, Any]:
+def _named(built: Any, file: str) -> dict[str, Any]:
     """The parts that `scenario()` returned: by name, in order, or the graph alone."""
-    if isinstance(built, dict):
-        return built
     if isinstance(built, tuple):
-        return dict(zip(("graph", "turn_input", "config", "context"), built, strict=False))
-    return {"graph": built} if isinstance(built, Pregel | StateGraph) else dict(vars(built))
+        return dict(zip(getattr(built, "_fields", _PARTS), built, strict=False))
+    if isinstance(built, Pregel | StateGraph):
+        return {"graph": built}
+    parts = dict(built if isinstance(built, dict) else vars(built))
+    if unknown := parts.keys() - set(_PARTS):
+        raise Failure(
+            "error",
+            f"{file}: `scenario` returns {min(unknown)!r}; the parts are {', '.join(_PARTS)}",
+        )
+    return parts
 
 
 def _compiled(graph: Any, waiter: Waiter) -> Any:

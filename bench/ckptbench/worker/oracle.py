@@ -1,5 +1,6 @@
 """The state that a thread should have: its own writes, folded through the original reducers."""
 
+import contextlib
 import copy
 import itertools
 from collections.abc import Iterable, Mapping
@@ -83,14 +84,10 @@ class Oracle:
         for step in steps:
             tasks = [self._named(task) for task in step()]
             for name, channel in channels.items():
-                own = [replace(t, writes=[w for w in t.writes if w[0] == name]) for t in tasks]
-                if kind_of(channel) == "value" or any(task.writes for task in own):
-                    try:
-                        internals.apply_step({name: channel}, own)
-                    except Exception:
-                        # Such as removing a message that this state lacks. It now differs from
-                        # the live one, and the comparison decides which of them is at fault.
-                        continue
+                # Such as removing a message that this state lacks. It then differs from the
+                # live one, and the comparison decides which of them is at fault.
+                with contextlib.suppress(Exception):
+                    internals.apply_step(name, channel, tasks)
 
     def _named(self, task: Task) -> Task:
         """`add_messages` makes up a random id for a message that has none."""

@@ -8,8 +8,8 @@ from pathlib import Path
 from ckptbench.case import Source, Workload, digest
 from ckptbench.errors import Failure
 from ckptbench.kit.text import Text
-from ckptbench.records import Outline
-from ckptbench.worker import loader, network, savers
+from ckptbench.records import Outline, Shape
+from ckptbench.worker import explain, loader, network, savers
 from ckptbench.worker.swap import kind_of
 from ckptbench.worker.waiter import Waiter
 
@@ -20,10 +20,14 @@ _SLOW_IMPORTS = ("langchain.agents", "deepagents", "ckptbench.kit.model")
 def parameters(source: Source, allow_network: bool) -> Outline:
     if not allow_network:
         network.forbid()
+    before = set(sys.modules)
     module = loader.load_module(source)
     build = loader.builder(module, source)
     declared = inspect.signature(build).parameters.values() if build else ()
-    code = ast.unparse(ast.parse(Path(str(module.__file__)).read_bytes()))  # Without comments.
+    loaded = (name for name in sorted(sys.modules.keys() - before) if not name.startswith("lang"))
+    files = (getattr(sys.modules[name], "__file__", None) or "" for name in loaded)
+    own = [Path(file) for file in files if file.endswith(".py") and explain.is_users(file)]
+    code = [ast.unparse(ast.parse(file.read_bytes())) for file in own]  # Without comments.
     simple = str | int | float | None
     return Outline(
         defaults={p.name: p.default for p in declared if isinstance(p.default, simple)},
@@ -32,8 +36,8 @@ def parameters(source: Source, allow_network: bool) -> Outline:
     )
 
 
-def reducer_channels(workload: Workload, allow_network: bool) -> set[str]:
-    """Build the scenario as a case would, and name the channels that can be swapped."""
+def shape(workload: Workload, allow_network: bool) -> Shape:
+    """Build the scenario as a case would."""
     if not allow_network:
         network.forbid()
     try:
@@ -44,7 +48,8 @@ def reducer_channels(workload: Workload, allow_network: bool) -> set[str]:
         network.raise_if_attempted()
     graphs = [scenario.graph, *dict(scenario.graph.get_subgraphs(recurse=True)).values()]
     channels = [item for graph in graphs for item in getattr(graph, "channels", {}).items()]
-    return {name for name, channel in channels if kind_of(channel) != "value"}
+    swappable = {name for name, channel in channels if kind_of(channel) != "value"}
+    return Shape(swappable, savers.serde_of(scenario.graph.checkpointer))
 
 
 def factory(source: Source) -> None:

@@ -2,16 +2,18 @@
 
 import contextlib
 import copy
+import functools
 import pickle
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from ckptbench.records import Turn, namespace_kind
 from ckptbench.worker.internals import Loop, Task
 from ckptbench.worker.swap import kind_of
 
+Value = TypeVar("Value")
 Step = Callable[[], list[Task]]
 """Gives a superstep's writes as they were when made, whatever changed them in place since."""
 
@@ -64,7 +66,7 @@ class Recorder:
                 Task(t.path, t.name, [w for w in t.writes if w[0] in state], t.triggers)
                 for t in tasks
             ]
-            run.steps.append(_frozen(kept))
+            run.steps.append(frozen(kept))
             self.turn.steps += not loop.nested
         self.seconds += time.perf_counter() - start
 
@@ -80,12 +82,11 @@ class Recorder:
         self.replays += writes
 
 
-def _frozen(tasks: list[Task]) -> Step:
+def frozen(value: Value) -> Callable[[], Value]:
+    """Gives the value as it is now, whatever changes it in place later."""
     # Pickling is ten times as quick as a deep copy, but fails for classes made in a function.
-    try:
-        pickled = pickle.dumps([task.writes for task in tasks])
-    except Exception:
-        with contextlib.suppress(Exception):  # The saver will say what it cannot serialize.
-            tasks = [replace(task, writes=copy.deepcopy(task.writes)) for task in tasks]
-        return lambda: tasks
-    return lambda: [replace(t, writes=w) for t, w in zip(tasks, pickle.loads(pickled), strict=True)]
+    with contextlib.suppress(Exception):
+        return functools.partial(pickle.loads, pickle.dumps(value))
+    with contextlib.suppress(Exception):  # The saver will say what it cannot serialize.
+        value = copy.deepcopy(value)
+    return lambda: value

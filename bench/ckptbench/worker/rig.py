@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from langgraph.cache.memory import InMemoryCache
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from ckptbench.errors import Failure
@@ -39,10 +40,10 @@ class Rig:
         }
         self.graphs = {"": self.graph, **subgraphs}
         # Other subgraphs start empty at each call, and hand what they make to their parent.
-        self.stateful = {"": self.graph} | {
-            name: graph for name, graph in subgraphs.items() if graph.checkpointer is True
-        }
-        self.originals = {name: original_channels(graph) for name, graph in self.stateful.items()}
+        self.stateful = {""} | {name for name, g in subgraphs.items() if g.checkpointer is True}
+        if internals.ENTRYPOINT_STATE in self.graph.channels:  # `get_state` would leave it out.
+            self.graph.stream_channels = [internals.ENTRYPOINT_STATE]
+        self.originals = {name: original_channels(graph) for name, graph in self.graphs.items()}
         for graph in self.graphs.values():
             swap(graph.channels, case.reducer, case.workload.channels)
 
@@ -55,6 +56,7 @@ class Rig:
         savers.use_serde(self.saver, case.serde, job.aes_key)
         self.saver.measured_by_ckptbench = True  # Survives the copies that LangGraph makes.
         self.graph.checkpointer = self.saver
+        self._memory = InMemorySaver()
         self._stand_ins = {"store": InMemoryStore(), "cache": InMemoryCache()}
         self._require_transcript_support()
 
@@ -72,7 +74,10 @@ class Rig:
         swap(arguments["specs"], self.case.reducer, self.case.workload.channels)
         saver = arguments["checkpointer"]
         if saver and not hasattr(saver, "measured_by_ckptbench"):
-            arguments["checkpointer"] = self.saver
+            # A helper graph's own saver counts only if it would be a database in production.
+            arguments["checkpointer"] = (
+                self._memory if isinstance(saver, InMemorySaver) else self.saver
+            )
         # A long-term store or a node cache that the graph brought may be production's.
         for name, stand_in in self._stand_ins.items():
             if arguments.get(name) is not None and type(arguments[name]) is not type(stand_in):
@@ -109,7 +114,7 @@ class Rig:
         inner = {"checkpoint_ns": namespace, internals.CHECKPOINTER_KEY: self.saver}
         config = self.config(thread, checkpoint, **(inner if graph else {}))
         values = self.waiter.wait(self._method("get_state", graph)(config)).values
-        if isinstance(only := self.stateful[graph].stream_channels_asis, str):
+        if isinstance(only := self.graphs[graph].stream_channels_asis, str):
             values = {} if values is None else {only: values}
         return {name: value for name, value in values.items() if name in self.originals[graph]}
 
@@ -117,22 +122,22 @@ class Rig:
         """The serializer may change a value's form, as from tuple to list; that is no fault."""
         if difference(restored, expected) is None:
             return None
-        return difference(self._round_trip(restored), self._round_trip(expected))
+        return difference(self.round_trip(restored), self.round_trip(expected))
 
     def verify(self, expectations: list[Expected]) -> None:
         for expected in expectations:
-            place = (expected.thread, expected.graph, expected.namespace)
+            place = (expected.thread, expected.graph, expected.namespace, expected.checkpoint)
             restored = self.read(*place)
             if found := self.differs(restored, self.saver.serde.loads_typed(expected.values)):
                 raise Failure("wrong_state", f"restored state differs from its writes: {found}")
             if found := difference(self.read(*place), restored):
                 raise Failure("wrong_state", f"two restores of one checkpoint differ: {found}")
 
-    def _round_trip(self, state: State) -> Any:
+    def round_trip(self, state: Any) -> Any:
         return self.saver.serde.loads_typed(self.saver.serde.dumps_typed(state))
 
     def _method(self, name: str, graph: str = "") -> Any:
-        return getattr(self.stateful[graph], f"a{name}" if self._async else name)
+        return getattr(self.graphs[graph], f"a{name}" if self._async else name)
 
     def _timed(self, call: Any, *args: Any, **kwargs: Any) -> float:
         start = time.perf_counter()

@@ -60,9 +60,11 @@ def open_saver(backend: str, address: Address, waiter: Waiter, api: str = "sync"
     return saver
 
 
-def relax_commits(backend: str, saver: Any, waiter: Waiter, relaxed: bool) -> None:
-    database = _DATABASES[backend]
-    waiter.wait(saver.conn.execute(database.relax if relaxed else database.restore))
+def relax_commits(
+    backend: str, address: Address, saver: Any, waiter: Waiter, relaxed: bool
+) -> None:
+    if (database := _DATABASES.get(backend)) and not address.shared:
+        waiter.wait(saver.conn.execute(database.relax if relaxed else database.restore))
 
 
 def find_factory(source: Source) -> Any:
@@ -95,6 +97,13 @@ def use_serde(saver: Any, serde: str, aes_key: bytes) -> None:
         saver.serde = JsonPlusSerializer(pickle_fallback=True)
     elif serde == "aes":
         saver.serde = EncryptedSerializer.from_pycryptodome_aes(key=aes_key)
+
+
+def serde_of(saver: Any) -> str:
+    serde = getattr(saver, "serde", None)
+    if isinstance(serde, EncryptedSerializer):
+        return "aes"
+    return "pickle" if getattr(serde, "pickle_fallback", False) else "msgpack"
 
 
 def supports_transcripts(saver: Any) -> bool:

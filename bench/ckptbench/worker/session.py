@@ -28,13 +28,13 @@ _YOUNG_COLLECTIONS = 30
 
 
 class Session:
-    def __init__(self, job: Job, follow_subgraphs: bool = False) -> None:
+    def __init__(self, job: Job) -> None:
         self._rig = rig = Rig(job)
         # A full collection takes as long as the process's heap is large, which says nothing of
         # the store. So those run only between timings, and pass over what is loaded by now.
         gc.freeze()
         gc.set_threshold(*gc.get_threshold()[:2], 2**30)
-        self._recorder = Recorder(rig.graphs if follow_subgraphs else rig.stateful, rig.prepare)
+        self._recorder = Recorder(rig.graphs, rig.prepare)
         internals.watch(self._recorder)
         self._counter = None if job.case.backend in DATABASES else RowCounter(rig.saver)
         self._address = job.address
@@ -103,7 +103,9 @@ class Session:
             )
             for name, size in sizes.items()
         ]
-        return Milestone(total, tuple(channels))
+        fault = next(filter(None, (auditor.fault for auditor in self._auditors)), None)
+        excused = sorted({name for auditor in self._auditors for name in auditor.excused})
+        return Milestone(total, tuple(channels), fault, tuple(excused))
 
     def old_restore(self) -> list[Timing]:
         heads = self._auditors[0].heads
@@ -159,7 +161,7 @@ class Session:
     def _lane(self) -> object:
         # Its commits are flushed with the next one that waits for the disk.
         saver = savers.open_saver("postgres", self._address, self._rig.waiter)
-        savers.relax_commits("postgres", saver, self._rig.waiter, True)
+        savers.relax_commits("postgres", self._address, saver, self._rig.waiter, True)
         return saver
 
     def _audit_memo(self) -> None:
@@ -168,7 +170,8 @@ class Session:
 
     def _relax(self, relaxed: bool) -> None:
         if relaxed != self._relaxed:
-            savers.relax_commits(self._rig.case.backend, self._rig.saver, self._rig.waiter, relaxed)
+            rig = self._rig
+            savers.relax_commits(rig.case.backend, self._address, rig.saver, rig.waiter, relaxed)
             self._relaxed = relaxed
 
     def _turn(self, thread: int, through_mirror: bool) -> tuple[Turn, float]:
@@ -191,10 +194,18 @@ class Session:
             raise blame(error, rig, recorder) from None
         finally:
             network.raise_if_attempted()
-        turn, runs = recorder.turn, [run for run in self.runs if run.graph in rig.stateful]
+        turn, runs = recorder.turn, self.runs
+        if runs[0].loop.paused and not rig.scenario.own_input:
+            raise Failure(
+                "error",
+                f"{rig.case.workload.source.name} pauses, so the rest of its turn would go "
+                "unmeasured. "
+                "Define `turn_input(turn, seed)`, and return Command(resume=...) on the next turn",
+            )
         auditor.follow(runs, snapshotted=through_mirror and bool(turn.snapshots))
         if self._mirror:
             self._mirror.remember(rig.thread_ids[thread], runs[0].loop)
+        turn.fault = auditor.fault
         if _due(len(auditor.heads)):
             dump = rig.saver.serde.dumps_typed
             with mirror.active() if mirror else contextlib.nullcontext():

@@ -9,7 +9,6 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 from langgraph.graph import START, StateGraph
 
-from ckptbench.case import DATABASES
 from ckptbench.errors import Failure
 from ckptbench.records import Site
 from ckptbench.worker import savers
@@ -87,9 +86,9 @@ class Bed:
         if self.site.factory:
             return savers.open_custom(self.site.factory, self._waiter, "sync")
         saver = savers.open_saver(self.site.backend, self.site.address, self._waiter)
-        if self._relaxed and self.site.backend in DATABASES:
+        if self._relaxed:
             # Nothing here outlives a crash of the machine, so nothing need wait for the disk.
-            savers.relax_commits(self.site.backend, saver, self._waiter, True)
+            savers.relax_commits(self.site.backend, self.site.address, saver, self._waiter, True)
         return saver
 
     def compile(self, builder: Any, reducer: str = "plain", **options: Any) -> Any:

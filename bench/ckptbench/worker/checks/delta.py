@@ -7,6 +7,7 @@ from typing import Any
 
 from langgraph.types import Command, interrupt
 
+from ckptbench.case import SUPERSTEP_BOUND
 from ckptbench.worker.checks.bed import (
     DELTA,
     Bed,
@@ -25,7 +26,6 @@ from ckptbench.worker.checks.streams import Planned
 # Order in a parallel step has hung on random task ids, so one small trial proves nothing.
 _WRITERS, _THREADS = 8, 10
 _SAVER_PAGE_ROWS = 1024
-_SUPERSTEP_BOUND = 5000
 
 
 def _asks(_: Log) -> Log:
@@ -144,7 +144,7 @@ def delta_old_checkpoint(bed: Bed) -> None:
 @check()
 def delta_superstep_bound(bed: Bed) -> None:
     """A channel that is no longer written is snapshotted within 5,000 supersteps."""
-    graph, config = bed.compile(looping(_SUPERSTEP_BOUND // 2 + 10, write=False), DELTA), thread()
+    graph, config = bed.compile(looping(SUPERSTEP_BOUND // 2 + 10, write=False), DELTA), thread()
     for value in ({"log": ["once"]}, {"count": 0}):
         graph.invoke(value, config, durability="exit")
     bed.compile(line(a=lambda _: {}), DELTA).invoke({"count": 0}, config, durability="exit")

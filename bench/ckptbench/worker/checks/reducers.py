@@ -1,7 +1,7 @@
 """Test a graph's own reducers on the writes that it really makes."""
 
-import copy
 import functools
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,11 +10,13 @@ from ckptbench.records import Job, Verdict
 from ckptbench.worker import internals
 from ckptbench.worker.checks.bed import brief
 from ckptbench.worker.difference import difference
-from ckptbench.worker.internals import MISSING, Task
+from ckptbench.worker.explain import describe
+from ckptbench.worker.internals import MISSING
+from ckptbench.worker.recorder import frozen
 from ckptbench.worker.session import Session
 from ckptbench.worker.swap import converter, kind_of
 
-_TURNS = 24
+_TURNS = 60
 _LONGEST_HISTORY = 200
 Steps = list[list[Any]]
 """One channel's writes, by superstep."""
@@ -37,40 +39,45 @@ class _Collector:
 
 
 def check_reducers(job: Job) -> list[Verdict]:
-    session = Session(job, follow_subgraphs=True)
-    histories: dict[tuple[str, str], dict[str, Steps]] = defaultdict(lambda: defaultdict(list))
-    for _ in range(_TURNS):
-        session.advance(0, calm=False)
-        for run in session.runs:
-            for tasks in (step() for step in run.steps):
-                for name in {name for task in tasks for name, _ in task.writes}:
-                    own = [
-                        Task(t.path, t.name, [w for w in t.writes if w[0] == name], ())
-                        for t in tasks
-                    ]
-                    steps = histories[run.graph, name][run.loop.namespace]
-                    internals.apply_step({name: _Collector(steps)}, own)
-    return [
-        Verdict(
-            f"{test.__name__.strip('_')}:{'/'.join(filter(None, (graph, name)))}",
-            *_judge(test, channel, histories[graph, name]),
-        )
+    session = Session(job)
+    histories = _record(session)
+    subjects = {
+        "/".join(filter(None, (graph, name))): (channel, list(histories[graph, name].values()))
         for graph, channels in session.channels().items()
         for name, channel in channels.items()
         if kind_of(channel) != "value"
+    }
+    live = {
+        name: [list(_states(c, steps)) for steps in runs] for name, (c, runs) in subjects.items()
+    }
+    time.sleep(1)  # So that a reducer which reads the clock in whole seconds shows it.
+    return [
+        Verdict(f"{test.__name__.strip('_')}:{name}", *_judge(test, channel, runs, live[name]))
+        for name, (channel, runs) in subjects.items()
         for test in (_deterministic, _batching)
     ]
 
 
-def _judge(test: Any, channel: Any, histories: dict[str, Steps]) -> tuple[str, str]:
-    count = sum(len(step) for steps in histories.values() for step in steps)
+def _record(session: Session) -> dict[tuple[str, str], dict[str, Steps]]:
+    """By graph and channel, then by namespace."""
+    histories: dict[tuple[str, str], dict[str, Steps]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(_TURNS):
+        session.advance(0, calm=False)
+        for run, step in ((each, tasks()) for each in session.runs for tasks in each.steps):
+            for name in {name for task in step for name, _ in task.writes}:
+                steps = histories[run.graph, name][run.loop.namespace]
+                if len(steps) < _LONGEST_HISTORY:
+                    internals.apply_step(name, _Collector(steps), step)
+    return histories
+
+
+def _judge(test: Any, channel: Any, runs: list[Steps], live: list[list[Any]]) -> tuple[str, str]:
+    count = sum(len(step) for steps in runs for step in steps)
     if test is _batching and internals.DeltaChannel is None:
         return "unsupported", "this release has no DeltaChannel"
     if not count:
         return "unsupported", f"nothing wrote to it in {_TURNS} turns"
-    examples = (
-        found for steps in histories.values() for found in test(channel, steps[:_LONGEST_HISTORY])
-    )
+    examples = (found for pair in zip(runs, live, strict=True) for found in test(channel, *pair))
     example = next(examples, None)
     return ("fail", example) if example else ("pass", f"on {count:,} writes")
 
@@ -79,12 +86,12 @@ def _states(channel: Any, steps: Steps) -> Iterator[Any]:
     """The value before each step, and after the last, as a live run has them."""
     live = channel.from_checkpoint(MISSING)
     for step in [*steps, []]:
-        yield copy.deepcopy(live.get()) if live.is_available() else MISSING
-        live.update(copy.deepcopy(step))
+        yield _copied(live.get()) if live.is_available() else MISSING
+        live.update(_copied(step))
 
 
-def _deterministic(channel: Any, steps: Steps) -> Iterator[str]:
-    first, second = list(_states(channel, steps)), list(_states(channel, steps))
+def _deterministic(channel: Any, steps: Steps, first: list[Any]) -> Iterator[str]:
+    second = list(_states(channel, steps))
     for index, step in enumerate(steps, 1):
         if difference(first[index], second[index], "value"):
             yield (
@@ -93,19 +100,26 @@ def _deterministic(channel: Any, steps: Steps) -> Iterator[str]:
             )
 
 
-def _batching(channel: Any, steps: Steps) -> Iterator[str]:
+def _batching(channel: Any, steps: Steps, states: list[Any]) -> Iterator[str]:
     """A restore replays many steps as one batch. Short ones come first, for a small example."""
-    delta, states = converter("delta")(channel), list(_states(channel, steps))
+    delta = converter("delta")(channel)
     spans = [(start, start + n) for n in (1, 2, 3) for start in range(len(steps) - n + 1)]
     for start, end in [*spans, *((start, len(steps)) for start in range(0, len(steps), 10))]:
         batch = functools.reduce(list.__add__, steps[start:end])
-        replayed = delta.from_checkpoint(copy.deepcopy(states[start]))
-        replayed.replay_writes([("", "", write) for write in copy.deepcopy(batch)])
+        replayed = delta.from_checkpoint(_copied(states[start]))
+        try:
+            replayed.replay_writes([("", "", write) for write in _copied(batch)])
+        except Exception as error:
+            yield f"as one batch, the writes {brief(batch)} raise {describe(error)}"
         if difference(replayed.get(), states[end], "value"):
             yield (
                 f"from {_show(states[start])}, the writes {brief(batch)} give {_show(states[end])} "
                 f"step by step, but {_show(replayed.get())} as one batch"
             )
+
+
+def _copied(value: Any) -> Any:
+    return value if value is MISSING else frozen(value)()
 
 
 def _show(value: Any) -> str:
