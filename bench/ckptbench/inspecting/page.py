@@ -76,7 +76,7 @@ def inspection_page(store: "Inspection") -> Page:
                         *_text("change"),
                         *_bytes("logical"),
                         _ERROR,
-                        _SHARE,
+                        Column("share", "of today's", percent),
                         *_bytes("disk"),
                         *_text("detail"),
                     ],

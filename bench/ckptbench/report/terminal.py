@@ -19,7 +19,8 @@ def show(page: Page, footer: str = "", console: Console | None = None) -> None:
 
     for section in page.brief():
         say(section.heading, "bold")
-        for table in section.tables:
+        for number, table in enumerate(section.tables):
+            console.line(min(number, 1))
             console.print(_grid(table))
         for line in section.text:
             say(line)

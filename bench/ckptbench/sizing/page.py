@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ckptbench.growth.findings import usual
-from ckptbench.report.naming import CASE, names, percent, whole
+from ckptbench.report.naming import CASE, names, percent
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.units import format_bytes, format_ms, format_number
 
@@ -26,7 +26,7 @@ _MORE = [
     CASE,
     Column("bloat_bytes", "bloat", format_bytes),
     Column("wal_bytes_per_day", "WAL a day", format_bytes),
-    Column("rows", "rows", whole),
+    Column("rows", "rows", lambda rows: f"{format_number(rows / 1e6)} M"),
     Column("longest_1_percent_share", "longest 1%", percent),
     Column("turn_p95_ms", "turn p95", format_ms),
     Column("extrapolated_share", "extrapolated", percent),
