@@ -1,18 +1,23 @@
 """Which upkeep methods the saver has, and whether state survives them."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ckptbench.errors import Failure
 from ckptbench.worker.checks.bed import DELTA, Bed, check, expect, line, log, thread, writes
+from ckptbench.worker.explain import describe
+from ckptbench.worker.swap import converter
 
+_DELTAS = (DELTA, "delta:3")
 _STATE = [0, "a", 1, "a", 2, "a", 3, "a"]
 
 
-def _grown(bed: Bed) -> Iterator[tuple[str, Any, Any, list[str]]]:
+def _grown(
+    bed: Bed, reducers: Sequence[str] = _DELTAS
+) -> Iterator[tuple[str, Any, Any, list[str]]]:
     """A thread of four runs, with a bystander that must come to no harm."""
-    for reducer, graph in bed.each(line(a=writes("a")), (DELTA, "delta:3")):
+    for reducer, graph in bed.each(line(a=writes("a")), reducers):
         config, bystander = thread(), thread()
         runs = [str(uuid.uuid4()) for _ in range(4)]
         for turn, run in enumerate(runs):
@@ -27,8 +32,9 @@ def _call(bed: Bed, method: str, *arguments: Any) -> None:
         if not hasattr(bed.saver, method):
             raise NotImplementedError
         getattr(bed.saver, method)(*arguments)
-    except NotImplementedError:
-        raise Failure("unsupported", f"{type(bed.saver).__name__} has no {method}") from None
+    except NotImplementedError as error:
+        why = describe(error) if str(error) else f"{type(bed.saver).__name__} has no {method}"
+        raise Failure("unsupported", why) from None
 
 
 def _id(config: Any) -> str:
@@ -43,14 +49,25 @@ def delete_thread(bed: Bed) -> None:
         expect(len(list(bed.saver.list(config))), 0, f"{reducer}, checkpoints left")
 
 
-@check()
-def prune(bed: Bed) -> None:
-    """After `prune` a thread restores, and goes on."""
-    for reducer, graph, config, _ in _grown(bed):
+def _prune(bed: Bed, reducers: Sequence[str]) -> None:
+    for reducer, graph, config, _ in _grown(bed, reducers):
         _call(bed, "prune", [_id(config)])
         expect(log(graph, config), _STATE, f"{reducer}, restored")
         graph.invoke({"log": [4]}, config)
         expect(log(graph, config), [*_STATE, 4, "a"], f"{reducer}, a turn later")
+
+
+@check()
+def prune(bed: Bed) -> None:
+    """After `prune` a plain thread restores, and goes on."""
+    _prune(bed, ())
+
+
+@check()
+def prune_delta(bed: Bed) -> None:
+    """After `prune` a delta thread restores, and goes on."""
+    converter(DELTA)  # Unsupported without DeltaChannel.
+    _prune(bed, _DELTAS)
 
 
 @check()
