@@ -168,7 +168,8 @@ class Attempt:
         measures, store, tally = self._bench.measures, self._store, self._tally
         with self._bench.gate.shared():
             footprint = store.footprint()
-            tally.add(store.rows_after(tally.read_to))
+        tally.add(self._bench.gate.in_shares(store.rows_after(tally.read_to)))
+        with self._bench.gate.shared():
             if self._shortcuts and tally.has_orphans():
                 raise ShortcutUnsafe("the store lost a checkpoint")
             milestone: Milestone = self._worker.call("milestone")

@@ -1,6 +1,8 @@
 """`run`: options, to a grid, to a results folder."""
 
+import importlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +25,7 @@ def run(*scenarios: str | Path, resume: bool = False, **options: Any) -> "Run":
 
     >>> ckptbench.run("chat", turns=[25, 50], reducer="plain,delta:100", set={"size": 900})
     """
-    result = measure(scenarios, RunOptions.of(options), resume=resume)
+    result = measure(scenarios, RunOptions.of(options), resume=resume, then="ckptbench.report.html")
     result.write_report()
     return result
 
@@ -38,8 +40,9 @@ def measure(
     options: RunOptions,
     sampling: Sampling = Sampling(),  # noqa: B008 (it is frozen)
     resume: bool = False,
+    then: str = "ckptbench.growth.run",
 ) -> "Run":
-    """`run` without the report."""
+    """`run` without the report. `then` is a slow import, to make while the workers start."""
     if odd := [s for s in scenarios if not isinstance(s, str | Path)]:
         found = type(odd[0]).__name__
         raise InputError(
@@ -51,7 +54,9 @@ def measure(
     else:
         require_unused(options.out)
     with Lab(options.postgres_url) as lab:
-        grid = plan(typed, options, lab)
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(importlib.import_module, then)
+            grid = plan(typed, options, lab)
         runner = Runner(grid, options, lab, sampling)
         manifest = runner.manifest("run", typed)
         folder = Path(str(options.out)) if resume else new_folder(options.out, "run")
@@ -65,6 +70,6 @@ def measure(
                 error.add_note(f"To finish the run: ckptbench run --resume --out {folder}")
                 raise
 
-    from ckptbench.growth.run import Run  # After the timings: pandas is slow to import.
+    from ckptbench.growth.run import Run
 
     return Run(folder)

@@ -90,8 +90,10 @@ class SqliteLedger(Ledger):
         return self._pages("page_count")
 
     def _pages(self, pragma: str) -> int:
-        query = f"select {pragma} * page_size from pragma_{pragma}, pragma_page_size"
-        return int(self.connection.execute(query).fetchone()[0])
+        pages, size = (
+            self.connection.execute(f"pragma {p}").fetchone()[0] for p in (pragma, "page_size")
+        )
+        return int(pages * size)
 
     def footings(self) -> list[Footing]:
         free = self._pages("freelist_count")

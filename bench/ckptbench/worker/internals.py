@@ -220,5 +220,11 @@ def encoded_bytes(encoded: Any) -> bytes:
     return jsonplus._msgpack_enc(encoded)
 
 
-def encoding_objects_with(encode: Callable[[Any], Any]) -> contextlib.AbstractContextManager[Any]:
-    return patch.object(jsonplus, "_msgpack_default", encode)
+def encoding_with(
+    prepare: Callable[[Any], Any], encode: Callable[[Any], Any]
+) -> contextlib.AbstractContextManager[Any]:
+    """`prepare` sees each value before msgpack does, and `encode` stands in for `encode_object`."""
+    pack = jsonplus._msgpack_enc
+    return patch.multiple(
+        jsonplus, _msgpack_default=encode, _msgpack_enc=lambda value: pack(prepare(value))
+    )

@@ -39,7 +39,10 @@ class Mirror:
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with internals.encoding_objects_with(self.memo.encode), internals.saving_inline():
+        with (
+            internals.encoding_with(self.memo.prepared, self.memo.encode),
+            internals.saving_inline(),
+        ):
             yield
             self._settled()
 
@@ -97,6 +100,18 @@ class MessageMemo:
                 self._messages.append(value)
                 self._encoded[id(value)] = encoded
         return encoded
+
+    def prepared(self, value: Any) -> Any:
+        """A channel's value or a checkpoint, with the messages that are known already encoded.
+
+        It spares the serializer a call into Python for each of them.
+        """
+        if type(value) is list:
+            return list(map(self._encoded.get, map(id, value), value))
+        if type(value) is dict and type(value.get("channel_values")) is dict:
+            values = {name: self.prepared(v) for name, v in value["channel_values"].items()}
+            return value | {"channel_values": values}
+        return value
 
     def audit(self) -> None:
         """Prove that no message changed after it was encoded, and start afresh."""
