@@ -68,7 +68,7 @@ def test_restore_p50_is_the_same_with_one_job_and_with_two(tmp_path):
         ckptbench.run(CHAT, turns=200, jobs=jobs, out=tmp_path / str(n), quiet=True).summary.assign(
             jobs=jobs
         )
-        for n, jobs in enumerate([1, 2, 2, 1] * 3)
+        for n, jobs in enumerate([1, 2, 2, 1] * 5)
     ]
     medians = (
         pd.concat(runs).groupby(["reducer", "backend", "jobs"])["restore_p50_ms"].median().unstack()
