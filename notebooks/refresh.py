@@ -1,10 +1,12 @@
 """Run the notebooks, and save them with their outputs."""
 
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 HERE = Path(__file__).parent
 
@@ -15,7 +17,11 @@ def execute(file, results=None):
     for cell in notebook.cells:
         if results and "parameters" in cell.metadata.get("tags", ()):
             cell.source += f"\nRESULTS = {str(results)!r}"
-    NotebookClient(notebook, record_timing=False, resources={"metadata": {"path": HERE}}).execute()
+    # Over a unix socket, so that the kernel opens no port.
+    with tempfile.TemporaryDirectory() as folder:
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
+        where = {"metadata": {"path": HERE}}
+        NotebookClient(notebook, record_timing=False, resources=where, config=config).execute()
     return notebook
 
 

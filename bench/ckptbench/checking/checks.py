@@ -1,12 +1,9 @@
 """The results of `check`."""
 
-from functools import cached_property
-
 import pandas as pd
 
 from ckptbench.report.page import Column, Page, Section, Table
-from ckptbench.results.cells import read_frame
-from ckptbench.results.result import Result
+from ckptbench.results.result import Result, csv_table
 from ckptbench.results.tables import CheckRow
 from ckptbench.units import plural
 
@@ -15,10 +12,8 @@ CHECK = Column("check", "check")
 
 
 class Checks(Result):
-    @cached_property
-    def checks(self) -> pd.DataFrame:
-        """One row for each check, release and backend."""
-        return read_frame(self.folder, "checks", CheckRow)
+    checks = csv_table("checks", CheckRow)
+    """One row for each check, release and backend."""
 
     @property
     def failed(self) -> bool:

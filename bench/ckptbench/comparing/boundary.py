@@ -1,20 +1,13 @@
 """The results of `bisect`."""
 
-from functools import cached_property
-
-import pandas as pd
-
 from ckptbench.report.page import Column, Page, Section, Table
-from ckptbench.results.cells import read_frame
-from ckptbench.results.result import Result
+from ckptbench.results.result import Result, csv_table
 from ckptbench.results.tables import BisectRow
 
 
 class Boundary(Result):
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The releases that were tried, oldest first."""
-        return read_frame(self.folder, "bisect", BisectRow)
+    table = csv_table("bisect", BisectRow)
+    """The releases that were tried, oldest first."""
 
     @property
     def first_new(self) -> str | None:

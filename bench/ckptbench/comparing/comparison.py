@@ -9,15 +9,13 @@ from ckptbench.comparing.metrics import CHECKS, read_limits
 from ckptbench.comparing.page import comparison_page
 from ckptbench.report.page import Page
 from ckptbench.results.cells import as_frame, read_frame
-from ckptbench.results.result import Result
+from ckptbench.results.result import Result, csv_table
 from ckptbench.results.tables import FAILED, CheckRow, CompareRow
 
 
 class Comparison(Result):
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """compare.csv: one row for each case, turn count and metric."""
-        return read_frame(self.folder, "compare", CompareRow)
+    table = csv_table("compare", CompareRow)
+    """compare.csv: one row for each case, turn count and metric."""
 
     @property
     def changed(self) -> pd.DataFrame:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -17,6 +16,16 @@ if TYPE_CHECKING:
     from ckptbench.comparing.comparison import Comparison
 
 _EXACT = [metric for metric, kind in COMPARED.items() if isinstance(kind, Exact)]
+_PLOTS = {
+    "bytes": (
+        ("logical_bytes", "disk_bytes"),
+        "Counts and bytes are exact; the band is their tolerance.",
+    ),
+    "latency": (
+        ("restore_p50_ms", "turn_p50_ms"),
+        "Paired by position, with 95% confidence intervals. The band is too small to count.",
+    ),
+}
 _TEXT = [Column(key, key) for key in ("what", "before", "after")]
 _CHANGE = [CASE, TURNS, *_TEXT, Column("ratio", "ratio", times), Column("verdict", "verdict")]
 
@@ -36,16 +45,13 @@ def comparison_page(result: "Comparison") -> Page:
     statuses = [Column("old_status", old), Column("new_status", new), Column("detail", "why")]
     verdicts = [CHECK, Column("backend", "backend"), Column("old", old), Column("new", new)]
     plots = [
-        Plot(name, partial(_draw, rows, name, f"{old} to {new}"), caption)
-        for name, caption in (
-            ("bytes", "Counts and bytes are exact; the band is their tolerance."),
-            (
-                "latency",
-                "Ratios of timings paired by position, with 95% confidence intervals; the "
-                "band is too small to count.",
-            ),
+        Plot(
+            name,
+            caption,
+            "comparing.plots:ratios",
+            (f"{old} to {new}: what happens to {name}?", rows, metrics),
         )
-        if len(rows)
+        for name, (metrics, caption) in _PLOTS.items()
     ]
     interval = [
         Column("paired_ratio", "paired", times),
@@ -125,12 +131,3 @@ def _outcome(topic: str, rows: pd.DataFrame, headline: str) -> str:
         f"{topic}: {tally}. Most of all, {most['what']} of {most['case']} at "
         f"{plural(most['turns'], 'turn')} goes from {most['before']} to {most['after']}."
     )
-
-
-def _draw(rows: pd.DataFrame, name: str, span: str) -> Any:
-    from ckptbench.comparing.plots import ratios  # matplotlib is slow to import.
-
-    metrics = (
-        ("logical_bytes", "disk_bytes") if name == "bytes" else ("restore_p50_ms", "turn_p50_ms")
-    )
-    return ratios(f"{span}: what happens to {name}?", rows, metrics)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ckptbench.comparing.metrics import COMPARED
-from ckptbench.report.figures import GREY, colour, literal, panels, units
+from ckptbench.report.figures import GREY, colour, labelled_rows, literal, units
 from ckptbench.report.naming import METRICS, times
 from ckptbench.units import plural
 
@@ -19,14 +19,8 @@ def ratios(question: str, rows: pd.DataFrame, metrics: Sequence[str]) -> Figure:
     metrics = [metric for metric in metrics if (rows["metric"] == metric).any()]
     rows = rows.assign(label=rows["case"] + ", " + rows["turns"].map(lambda n: plural(n, "turn")))
     labels = list(rows["label"].unique())[:_MOST_CASES]
-    shown = [literal(label, 50) for label in labels]
-    figure, axes = panels(
-        question,
-        [METRICS[metric].title for metric in metrics],
-        height=0.3 * len(labels) + 0.3,
-        left=0.3 + 0.072 * max(map(len, shown)),
-        across=1,
-    )
+    titles = [METRICS[metric].title for metric in metrics]
+    figure, axes = labelled_rows(question, titles, [literal(label, 50) for label in labels])
     for panel, metric in zip(axes, metrics, strict=True):
         own = rows[(rows["metric"] == metric) & rows["label"].isin(labels)]
         tolerance = COMPARED[metric].tolerance
@@ -42,8 +36,5 @@ def ratios(question: str, rows: pd.DataFrame, metrics: Sequence[str]) -> Figure:
             )
         low, high = min(panel.get_xlim()[0], 0.8), max(panel.get_xlim()[1], 1.2)
         panel.set_xlim(low, high + 0.25 * (high - low))
-        panel.set_yticks(range(len(labels)), shown)
-        panel.set_ylim(len(labels) - 0.4, -0.6)
-        panel.grid(False)
         units(panel.xaxis, "new over old", lambda ratio: f"{ratio:g}")
     return figure

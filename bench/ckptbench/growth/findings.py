@@ -4,17 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.report.naming import names, times
+from ckptbench.report.naming import names, times, usual
 from ckptbench.units import format_bytes, format_ms, plural
 
 # Doubling ratios of 2 and 4, with the room that fixed costs and short runs take.
 _LINEAR_BELOW, _QUADRATIC_FROM = 2.1, 3.6
-
-
-def usual(rows: pd.DataFrame, axis: str, preferred: str) -> pd.DataFrame:
-    """The rows with the preferred value of an axis, or else with its first."""
-    values = list(rows[axis])
-    return rows[rows[axis] == (preferred if preferred in values else values[0])]
 
 
 def growth_words(row: Any) -> str:

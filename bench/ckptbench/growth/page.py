@@ -1,8 +1,7 @@
 """The page of a run."""
 
 from collections import Counter
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -24,7 +23,7 @@ _CAPTIONS = {
     "restore": f"graph.get_state on the head. {_WINDOW} Bands are 95% confidence intervals.",
     "sawtooth": "The median at each timed position. A delta restore replays the writes since its "
     "last snapshot.",
-    "bytes": "Shares of logical bytes, by table and channel.",
+    "where": "Shares of logical bytes, by table and channel.",
     "durability": "`exit` saves once a turn, and loses the whole turn in a crash.",
     "releases": _WINDOW,
 }
@@ -81,7 +80,7 @@ def _scenario(run: "Run", rows: pd.DataFrame, suffix: str) -> Section:
         "releases": rows["environment"].nunique() > 1,
     }
     plots = [
-        Plot(f"{name}-{suffix}", partial(_draw, name, run, rows), caption)
+        Plot(f"{name}-{suffix}", caption, f"growth.plots:{name}", (run, rows))
         for name, caption in _CAPTIONS.items()
         if wanted[name]
     ]
@@ -91,9 +90,3 @@ def _scenario(run: "Run", rows: pd.DataFrame, suffix: str) -> Section:
     return Section(
         heading, params * (rows["params"].nunique() == 1), [Table(last, columns, True)], plots
     )
-
-
-def _draw(name: str, run: "Run", rows: pd.DataFrame) -> Any:
-    from ckptbench.growth import plots  # matplotlib is slow to import.
-
-    return plots.PLOTS[name](run, rows)

@@ -8,31 +8,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ckptbench.growth.findings import usual
 from ckptbench.report.figures import GREY, colour, guides, legend, literal, panels, shares, units
-from ckptbench.report.naming import channel_names, names, whole
+from ckptbench.report.naming import by_panel, channel_names, names, usual, whole
 from ckptbench.units import format_bytes, format_ms, plural
 
 if TYPE_CHECKING:
     from ckptbench.growth.run import Run
 
-_MOST_PANELS = 24
-
-
-def _split(rows: pd.DataFrame, *without: str) -> dict[str, pd.DataFrame]:
-    """One panel for each setting. Durability has a plot of its own."""
-    titles = names(rows, without=["reducer", *without], always=["backend"])
-    if "durability" not in without:
-        rows = usual(rows, "durability", "async")
-    groups = rows.groupby(titles.loc[rows.index], sort=False)
-    return {str(title): group for title, group in list(groups)[:_MOST_PANELS]}
+_MOST_BARS = 48
 
 
 def _lines(
     question: str, rows: pd.DataFrame, draw: Callable[[Axes, pd.DataFrame, dict[str, Any]], object]
 ) -> Figure:
     """A line for each reducer, on panels that share their scale."""
-    groups = _split(rows)
+    groups = by_panel(rows)
     figure, axes = panels(f"{rows['scenario'].iloc[0]}: {question}", list(groups))
     for panel, group in zip(axes, groups.values(), strict=True):
         if panel is not axes[0]:
@@ -118,7 +108,7 @@ def sawtooth(run: "Run", rows: pd.DataFrame) -> Figure:
 
 def where(run: "Run", rows: pd.DataFrame) -> Figure:
     last = usual(rows, "durability", "async").groupby("case_id", sort=False).tail(1)
-    last = last.assign(case=names(last, always=["reducer", "backend"])).head(2 * _MOST_PANELS)
+    last = last.assign(case=names(last, always=["reducer", "backend"])).head(_MOST_BARS)
     parts = last[["case_id", "turns", "case"]].merge(run.channels)
     channel = channel_names(parts)
     parts["part"] = channel.where(
@@ -134,7 +124,7 @@ def where(run: "Run", rows: pd.DataFrame) -> Figure:
 def _across(rows: pd.DataFrame, axis: str, question: str, timing: str) -> Figure:
     """For each setting, a panel of bytes and one of a timing, by `axis` and reducer."""
     rows = rows[rows["turns"] == rows["turns"].max()]
-    groups = _split(rows, axis)
+    groups = by_panel(rows, axis)
     titles = [
         f"{title}, {plural(rows['turns'].max(), 'turn')}" for title in groups for _ in range(2)
     ]
@@ -163,12 +153,9 @@ def _across(rows: pd.DataFrame, axis: str, question: str, timing: str) -> Figure
     return figure
 
 
-PLOTS: dict[str, Callable[["Run", pd.DataFrame], Figure]] = {
-    "growth": growth,
-    "doubling": doubling,
-    "restore": restore,
-    "sawtooth": sawtooth,
-    "bytes": where,
-    "durability": lambda _, rows: _across(rows, "durability", "what does durability cost?", "turn"),
-    "releases": lambda _, rows: _across(rows, "environment", "what do releases change?", "restore"),
-}
+def durability(_: "Run", rows: pd.DataFrame) -> Figure:
+    return _across(rows, "durability", "what does durability cost?", "turn")
+
+
+def releases(_: "Run", rows: pd.DataFrame) -> Figure:
+    return _across(rows, "environment", "what do releases change?", "restore")

@@ -3,31 +3,25 @@
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
-
 from ckptbench.inspecting.page import inspection_page
 from ckptbench.inspecting.tables import TABLES
 from ckptbench.report.page import Page
 from ckptbench.results.cells import read_frame
-from ckptbench.results.result import Result
-
-
-def _table(name: str) -> "cached_property[pd.DataFrame]":
-    return cached_property(lambda self: read_frame(self.folder, name, TABLES[name]))
+from ckptbench.results.result import Result, csv_table
 
 
 class Inspection(Result):
     """Each attribute is the CSV of that name."""
 
-    tables = _table("tables")
-    channels = _table("channels")
-    threads = _table("threads")
-    lengths = _table("lengths")
-    turns = _table("turns")
-    days = _table("days")
-    causes = _table("causes")
-    what_if = _table("what_if")
-    rows = _table("rows")
+    tables = csv_table("tables", TABLES["tables"])
+    channels = csv_table("channels", TABLES["channels"])
+    threads = csv_table("threads", TABLES["threads"])
+    lengths = csv_table("lengths", TABLES["lengths"])
+    turns = csv_table("turns", TABLES["turns"])
+    days = csv_table("days", TABLES["days"])
+    causes = csv_table("causes", TABLES["causes"])
+    what_if = csv_table("what_if", TABLES["what_if"])
+    rows = csv_table("rows", TABLES["rows"])
 
     @cached_property
     def facts(self) -> Any:

@@ -1,7 +1,6 @@
 """The page of an inspection."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ckptbench.records import UNREADABLE
@@ -49,7 +48,7 @@ def inspection_page(store: "Inspection") -> Page:
     ]
 
     def plot(name: str, wanted: bool, caption: str) -> list[Plot]:
-        return [Plot(name, partial(_draw, name, store), caption)] * wanted
+        return [Plot(name, caption, f"inspecting.plots:{name}", [store])] if wanted else []
 
     sections = [
         Section(
@@ -186,9 +185,3 @@ def _notes(store: "Inspection") -> Iterator[str]:
             f"{plural(facts.pruned_threads, 'thread')} lost history to pruning, so their "
             "turns are unknown and not in lengths.csv."
         )
-
-
-def _draw(name: str, store: "Inspection") -> Any:
-    from ckptbench.inspecting import plots  # matplotlib is slow to import.
-
-    return getattr(plots, name)(store)

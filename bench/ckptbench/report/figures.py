@@ -72,6 +72,19 @@ def panels(
     return figure, axes
 
 
+def labelled_rows(
+    question: str, titles: Sequence[str], labels: Sequence[str]
+) -> tuple[Figure, list[Axes]]:
+    """Panels one below another, each with a row for each label."""
+    left = 0.3 + 0.072 * max(map(len, labels))
+    figure, axes = panels(question, titles, height=0.3 * len(labels) + 0.3, left=left, across=1)
+    for panel in axes:
+        panel.set_yticks(range(len(labels)), labels)
+        panel.set_ylim(len(labels) - 0.4, -0.6)
+        panel.grid(False)
+    return figure, axes
+
+
 def guides(panel: Axes, first: float, last: float, low: float, high: float) -> None:
     """On log-log axes: linear growth from `low`, and quadratic growth from `high`."""
     for label, power, start, dashes in (("linear", 1, low, ":"), ("quadratic", 2, high, "--")):
@@ -120,16 +133,12 @@ def shares(question: str, table: pd.DataFrame) -> Figure:
     labels = [
         f"{literal(str(name), 44)}  ({format_bytes(total)})" for name, total in totals.items()
     ]
-    left = 0.3 + 0.072 * max(map(len, labels))
-    figure, (panel,) = panels(question, [""], height=0.3 * len(table) + 0.3, left=left)
+    figure, (panel,) = labelled_rows(question, [""], labels)
     starts = parts.cumsum(axis=1) - parts
     for name, shade in zip(parts, [*PALETTE[: len(largest)], GREY], strict=True):
         label = " " + literal(str(name), 26)  # A legend skips names that start with "_".
         panel.barh(range(len(table)), parts[name], left=starts[name], color=shade, label=label)
-    panel.set_yticks(range(len(table)), labels)
-    panel.invert_yaxis()
     panel.set_xlim(0, 1)
-    panel.grid(False)
     units(panel.xaxis, "share of logical bytes", lambda share: f"{share:.0%}")
     legend(figure)
     return figure

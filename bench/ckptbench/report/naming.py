@@ -12,6 +12,7 @@ AXES = (
     "scenario", "params", "reducer", "durability", "backend", "serde", "api", "compression",
     "rtt_ms", "threads", "environment",
 )  # fmt: skip
+_MOST_PANELS = 24
 _BARE = ("scenario", "reducer", "durability", "backend", "compression", "environment")
 
 
@@ -86,6 +87,21 @@ def _varying_params(frame: pd.DataFrame) -> "pd.Series[str]":
         for words, scenario in zip(split, frame["scenario"], strict=True)
     ]
     return pd.Series(kept, index=frame.index, dtype=str)
+
+
+def usual(rows: pd.DataFrame, axis: str, preferred: str) -> pd.DataFrame:
+    """The rows with the preferred value of an axis, or else with its first."""
+    values = list(rows[axis])
+    return rows[rows[axis] == (preferred if preferred in values else values[0])]
+
+
+def by_panel(rows: pd.DataFrame, *without: str) -> dict[str, pd.DataFrame]:
+    """Rows by their setting apart from the reducer, at the usual durability."""
+    titles = names(rows, without=["reducer", *without], always=["backend"])
+    if "durability" not in without:
+        rows = usual(rows, "durability", "async")
+    groups = rows.groupby(titles.loc[rows.index], sort=False)
+    return {str(title): group for title, group in list(groups)[:_MOST_PANELS]}
 
 
 def slug(name: str) -> str:

@@ -1,5 +1,6 @@
 """What a result has to say, apart from how it is shown."""
 
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -55,8 +56,14 @@ def _cell(column: Column, value: Any) -> Cell:
 class Plot:
     name: str
     """Also its file's name."""
-    draw: Callable[[], "Figure"]
-    caption: str = ""
+    caption: str
+    drawn_by: str
+    """`module:function`. It is imported only to draw, as matplotlib is slow to import."""
+    arguments: Sequence[Any]
+
+    def draw(self) -> "Figure":
+        figure: Figure = pkgutil.resolve_name(f"ckptbench.{self.drawn_by}")(*self.arguments)
+        return figure
 
 
 @dataclass(frozen=True)

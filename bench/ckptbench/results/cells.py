@@ -37,18 +37,11 @@ def _cell(value: Any) -> Any:
 
 
 def write_rows(rows: Iterable[Any], record: type, file: Path) -> None:
-    _write([columns(record), *rows], file)
-
-
-def _write(lines: Iterable[Any], file: Path) -> None:
     draft = file.with_suffix(".part")
-    draft.write_text(as_csv(lines), encoding="utf-8", errors="replace", newline="")
+    draft.write_text(
+        as_csv([columns(record), *rows]), encoding="utf-8", errors="replace", newline=""
+    )
     draft.replace(file)
-
-
-def write_frame(frame: "pd.DataFrame", file: Path) -> None:
-    rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
-    _write([list(frame.columns), *rows], file)
 
 
 def as_frame(rows: Iterable[Any], record: type) -> "pd.DataFrame":

@@ -2,18 +2,26 @@
 
 import abc
 import io
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
 from rich.console import Console
 
 from ckptbench.errors import InputError
 from ckptbench.report import markdown, terminal
 from ckptbench.report.page import Page
+from ckptbench.results.cells import read_frame
 from ckptbench.results.manifest import read_manifest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def csv_table(name: str, record: type) -> "cached_property[pd.DataFrame]":
+    """An attribute of a result that reads one of its CSVs when first used."""
+    return cached_property(lambda result: read_frame(result.folder, name, record))
 
 
 class Result(abc.ABC):

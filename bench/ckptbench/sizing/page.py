@@ -1,12 +1,10 @@
 """The page of a forecast."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ckptbench.growth.findings import usual
-from ckptbench.report.naming import CASE, names, percent
+from ckptbench.report.naming import CASE, names, percent, usual
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.units import format_bytes, format_ms, format_number
 
@@ -69,21 +67,11 @@ def sizing_page(result: "Sizing") -> Page:
     rows["full"] = rows["disk_full_day"].map(
         lambda day: never if pd.isna(day) else f"day {day // 1 + 1:,.0f}"
     )
-    plots = [
-        Plot(
-            "disk",
-            partial(_draw, "over_time", rows, settings),
-            "Forecast, with bloat. Bands are the ranges.",
-        )
-    ]
+    caption = "Forecast, with bloat. Bands are the ranges."
+    plots = [Plot("disk", caption, "sizing.plots:over_time", (rows, settings))]
     if rows["restore_p95_ms"].notna().any():
-        plots.append(
-            Plot(
-                "tradeoff",
-                partial(_draw, "tradeoff", rows, settings),
-                "Forecast. The p95 is over all requests.",
-            )
-        )
+        caption = "Forecast. The p95 is over all requests."
+        plots.append(Plot("tradeoff", caption, "sizing.plots:tradeoff", (rows, settings)))
     growth = [
         CASE,
         Column("growth", "a thread's disk"),
@@ -169,9 +157,3 @@ def _retention(rows: pd.DataFrame) -> Section:
     return Section(
         "Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True)]
     )
-
-
-def _draw(name: str, rows: pd.DataFrame, settings: dict[str, Any]) -> Any:
-    from ckptbench.sizing import plots  # matplotlib is slow to import.
-
-    return getattr(plots, name)(rows, settings)

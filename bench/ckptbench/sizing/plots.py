@@ -6,26 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ckptbench.growth.findings import usual
 from ckptbench.report.figures import GREY, colour, legend, panels, units
-from ckptbench.report.naming import names
+from ckptbench.report.naming import by_panel
 from ckptbench.sizing.forecast import course
 from ckptbench.units import DAY, format_bytes, format_ms, parse_bytes, parse_seconds
 
-_MOST_PANELS = 12
-
-
-def _groups(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    titles = names(rows, without=["reducer"], always=["backend"])
-    rows = usual(rows, "durability", "async")
-    return {
-        str(t): group
-        for t, group in list(rows.groupby(titles.loc[rows.index], sort=False))[:_MOST_PANELS]
-    }
-
 
 def over_time(rows: pd.DataFrame, settings: dict[str, Any]) -> Figure:
-    groups = _groups(rows)
+    groups = by_panel(rows)
     figure, axes = panels("How much disk is taken, day by day?", list(groups))
     days = parse_seconds(settings["retention"], "") / DAY
     whole_days = parse_seconds(settings.get("prune_after", settings["retention"]), "") / DAY
@@ -54,7 +42,7 @@ def over_time(rows: pd.DataFrame, settings: dict[str, Any]) -> Figure:
 
 
 def tradeoff(rows: pd.DataFrame, settings: dict[str, Any]) -> Figure:
-    groups = _groups(rows)
+    groups = by_panel(rows)
     figure, axes = panels("What does less storage cost in restore time?", list(groups))
     for panel, group in zip(axes, groups.values(), strict=True):
         for row in group.to_dict("records"):

@@ -1,31 +1,20 @@
 """The results of `size`."""
 
-from functools import cached_property
-
-import pandas as pd
-
 from ckptbench.report.page import Page
-from ckptbench.results.cells import read_frame
-from ckptbench.results.result import Result
+from ckptbench.results.result import Result, csv_table
 from ckptbench.results.tables import FAILED, AdviceRow, RetentionRow, SizingRow
 from ckptbench.sizing.page import sizing_page
 
 
 class Sizing(Result):
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """sizing.csv: one row for each case."""
-        return read_frame(self.folder, "sizing", SizingRow)
+    table = csv_table("sizing", SizingRow)
+    """sizing.csv: one row for each case."""
 
-    @cached_property
-    def advice(self) -> pd.DataFrame:
-        """What to use, for each scenario and backend."""
-        return read_frame(self.folder, "advice", AdviceRow)
+    advice = csv_table("advice", AdviceRow)
+    """What to use, for each scenario and backend."""
 
-    @cached_property
-    def retention(self) -> pd.DataFrame:
-        """Each way to delete, as measured. Empty unless it was asked for."""
-        return read_frame(self.folder, "retention", RetentionRow)
+    retention = csv_table("retention", RetentionRow)
+    """Each way to delete, as measured. Empty unless it was asked for."""
 
     @property
     def failed(self) -> bool:
