@@ -102,11 +102,11 @@ def test_start_up():
 def test_within(storage_budget):
     storage_budget("chat", turns=10, reducer="delta", max_bytes="60kB", max_doubling_ratio=2.1)
 def test_over(storage_budget):
-    storage_budget("static", turns=10, max_bytes="1MB", max_doubling_ratio=2.01)
+    storage_budget("static", turns=10, max_bytes="1MB", max_doubling_ratio=1.91)
 """)
     shown = subprocess.run(
         [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
     ).stdout
     assert "1 failed, 2 passed" in shown
     assert "over the budget of 1.00 MB. Blame `documents`" in shown
-    assert "over the budget of 2.01\N{MULTIPLICATION SIGN}. Blame `messages`" in shown
+    assert "over the budget of 1.91\N{MULTIPLICATION SIGN}. Blame `messages`" in shown

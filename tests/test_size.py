@@ -99,8 +99,7 @@ def test_the_advice_is_confirmed_by_a_real_run(measure):
     )
     assert ckptbench.size(run, **LOAD, restore_p95="1us").advice["reducer"][0] == "plain"
     assert (
-        "would save only"
-        in ckptbench.size(run, **LOAD | {"lengths": 1, "threads_per_day": 10**6}).advice["text"][0]
+        "would save only" in ckptbench.size(run, **LOAD | {"threads_per_day": 1}).advice["text"][0]
     )
 
 

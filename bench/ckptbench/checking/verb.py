@@ -109,7 +109,11 @@ def _own(
 ) -> list[CheckRow]:
     rows = []
     for label, interpreter in interpreters.items():
-        job = Job(Case(Workload(source), (), backend="memory"), allow_network=options.allow_network)
+        # Plain, so that the writes are gathered even where a replay would go wrong.
+        job = Job(
+            Case(Workload(source), (), "plain", backend="memory"),
+            allow_network=options.allow_network,
+        )
         try:
             verdicts = lab.ask(label, "checks.reducers:check_reducers", job)
         except AsyncOnly:

@@ -63,7 +63,7 @@ def parse_release(text: str) -> Release:
     version, pins, checkouts, labels = None, [], [], []
     for part in [text] if Path(text).is_dir() else map(str.strip, text.split("+")):
         if match := _VERSION.fullmatch(part):
-            version = _existing(f"langgraph=={match[1]}", text)
+            version = _shipped(match[1])
             if Version(version) < index.OLDEST:
                 raise InputError(
                     f"release {part} is too old: ckptbench needs langgraph 1.0 or later"
@@ -149,11 +149,15 @@ def _requirement(text: str) -> Requirement | None:
         return None
 
 
-def _existing(requirement: str, release: str) -> str:
+def _shipped(version: str) -> str:
     # A release that is in the cache needs no index, and so works offline.
-    name, _, version = requirement.partition("==")
-    if name == "langgraph" and version and any(_cache().glob(f"{version}-*/ready")):
+    if any(_cache().glob(f"{version}-*/ready")):
         return version
+    # As a range, which leaves out a withdrawn release. A pin of the user's own still gets one.
+    return _existing(f"langgraph>={version},<={version}", version)
+
+
+def _existing(requirement: str, release: str) -> str:
     try:
         return index.newest(requirement).version
     except UvError as error:

@@ -1,6 +1,7 @@
 """A command as it would be typed, with no password and no path of this machine."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -10,6 +11,7 @@ from ckptbench.case import without_logins
 from ckptbench.options import Options, flag
 from ckptbench.results.manifest import Manifest
 
+_ABSOLUTE = re.compile(r"(?<![^,+=])/[^,+]*")
 _UNRECORDED = ("postgres_url", "out", "quiet")
 
 
@@ -43,8 +45,7 @@ def _command_line(verb: str, arguments: Sequence[str], settings: Mapping[str, An
 
 def portable(value: object) -> str:
     """Absolute paths become relative to where the command ran, and URLs lose their login."""
-    items = without_logins(str(value)).split(",")
-    return ",".join(os.path.relpath(item) if item.startswith("/") else item for item in items)
+    return _ABSOLUTE.sub(lambda path: os.path.relpath(path[0]), without_logins(str(value)))
 
 
 def _plain(value: Any) -> Any:

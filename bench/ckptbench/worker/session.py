@@ -51,7 +51,8 @@ class Session:
         return list(self._recorder.runs.values())
 
     def channels(self) -> dict[str, dict[str, object]]:
-        return {name: graph.channels for name, graph in self._rig.graphs.items()}
+        """Each graph's, as the scenario declared them."""
+        return self._rig.originals
 
     def advance(self, thread: int, calm: bool) -> Turn:
         """An untimed turn. A calm one leaves nothing for a timed one after it to clear up."""
