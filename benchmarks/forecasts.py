@@ -5,6 +5,9 @@ import tempfile
 from timing import chosen
 
 import ckptbench
+from ckptbench.options import RunOptions
+from ckptbench.running.schedule import Sampling
+from ckptbench.running.verb import measure
 from ckptbench.sizing.fitting import fit_all
 from ckptbench.sizing.history import LOGICAL
 
@@ -32,12 +35,12 @@ def tenfold():
     """One thread's logical bytes at 300 turns, from its first 30."""
     for scenario in ("append", *SCENARIOS, "subgraph", "trimming", "approval"):
         with tempfile.TemporaryDirectory() as out:
-            short, long = (
-                ckptbench.run(
-                    scenario, turns=turns, backend="sqlite", out=f"{out}/{turns}", quiet=True
-                )
-                for turns in (30, 300)
+            # One timing each: a delta restore of `fanout` on SQLite takes seconds.
+            grids = (
+                RunOptions(turns=n, backend="sqlite", out=f"{out}/{n}", quiet=True)
+                for n in (30, 300)
             )
+            short, long = (measure([scenario], grid, Sampling(1, 1)) for grid in grids)
             errors = [
                 f"{fit.case.reducer} {fit.per_turn(300)[LOGICAL].sum() / actual - 1:+.1%}"
                 for fit, actual in zip(fit_all(short), long.summary["logical_bytes"], strict=True)
