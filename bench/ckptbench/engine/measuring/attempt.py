@@ -15,7 +15,7 @@ from ckptbench.engine.measuring.case_record import CaseRecord
 from ckptbench.engine.measuring.contention import watching_cpu
 from ckptbench.engine.measuring.deletion import measure_deletion
 from ckptbench.engine.measuring.limits import out_of_reach
-from ckptbench.engine.measuring.schedule import Step
+from ckptbench.engine.measuring.schedule import Step, Window
 from ckptbench.engine.measuring.timing_lock import TimingLock
 from ckptbench.engine.workers import Worker
 from ckptbench.errors import Failure, SharingUnsafe, ShortcutUnsafe
@@ -52,6 +52,7 @@ class Attempt:
         self._launcher = surroundings.context.launchers[self._spec.case.environment]
         self._is_database = backend_named(self._spec.case.backend).is_database
         self._timed_positions = 0
+        self._restores_each: dict[tuple[int, Window], int] = {}
         self._reached = [0] * self._spec.case.threads
 
     def run(self) -> None:
@@ -134,8 +135,7 @@ class Attempt:
         """The turn, if one store is due to time it, and then restores from every store."""
         windows = [w for w in self._spec.windows if step.turn in w.positions]
         with self._lock.shared():
-            self._prepare_timing(step, any(step.turn == w.positions[0] for w in windows))
-        count = max(w.restores_each for w in windows)
+            self._prepare_timing(step, [w for w in windows if step.turn == w.positions[0]])
         with self._surroundings.meeting(self._timed_positions) as paired, self._timing():
             if step.timed_store is not None:
                 with watching_cpu(self._process_id) as cpu:
@@ -144,19 +144,22 @@ class Attempt:
                 for w in windows:
                     self._records[step.timed_store].keep(w.turns, step, [timing], paired, cpu.busy)
             for store, record in enumerate(self._records):
+                counts = {w.turns: self._restores_each[store, w] for w in windows}
                 with watching_cpu(self._process_id) as cpu:
-                    restores = self._session.time_restores(step.thread, store, count)
-                for w in windows:
-                    record.keep(w.turns, step, restores[: w.restores_each], paired, cpu.busy)
+                    restores = self._session.time_restores(step.thread, store, max(counts.values()))
+                for turns, count in counts.items():
+                    record.keep(turns, step, restores[:count], paired, cpu.busy)
         self._timed_positions += 1
 
-    def _prepare_timing(self, step: Step, opens_window: bool) -> None:
+    def _prepare_timing(self, step: Step, opening: Sequence[Window]) -> None:
         for store, record in enumerate(self._records):
             if store == step.timed_store:
                 record.store.flush()
-            if opens_window:
+            if opening:
                 record.store.analyze()
-                self._session.time_restores(step.thread, store, _WARM_UP_READS)
+                warm_up = self._session.time_restores(step.thread, store, _WARM_UP_READS)
+                ms = min(timing.ms for timing in warm_up)
+                self._restores_each |= {(store, w): w.restores_for(ms) for w in opening}
 
     @contextlib.contextmanager
     def _timing(self) -> Iterator[None]:

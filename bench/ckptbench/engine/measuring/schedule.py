@@ -14,6 +14,9 @@ _TIMED = 12
 """What one timed position costs, in short turns."""
 _DELTA_TURNS_TO_DOUBLE_COST = 400
 _LIVE_THREADS = 20
+_ENOUGH_MS, _FEWEST_RESTORES = 250, 20
+"""Further reads of a position make up for its first, which finds the CPU's caches cold. That adds
+well under a millisecond, so they change the percentiles of slow restores by about 3%."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class Window:
     turns: int
     positions: tuple[int, ...]
     restores_each: int
+    """The most."""
+
+    def restores_for(self, ms: float) -> int:
+        """How often each position is read, if a restore takes so long."""
+        wanted = max(_ENOUGH_MS / ms, _FEWEST_RESTORES)
+        return min(self.restores_each, math.ceil(wanted / len(self.positions)))
 
 
 class Step(NamedTuple):
