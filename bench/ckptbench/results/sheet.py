@@ -51,7 +51,9 @@ class Sheet:
     def _values(self, name: str, hint: Any) -> "pd.Series[Any]":
         import pandas as pd
 
-        cells, kind = self.column(name), column_type(hint)
+        # Most values are repeated, so each is read once.
+        places, distinct = pd.factorize(every := self.column(name))
+        cells, kind = pd.Series(distinct), column_type(hint)
         if kind is str:
             values, expected = cells.str.removeprefix("'"), "a known value"
             if name in _KEYWORDS:
@@ -63,9 +65,9 @@ class Sheet:
             wrong = numbers % 1 != 0 if kind is int else numbers.isna() & cells.str.strip().ne("")
             expected = "a whole number" if kind is int else "a number"
         if wrong.any():
-            row, cell = next(iter(cells[wrong].items()))
+            row, cell = next(iter(every[wrong.to_numpy()[places]].items()))
             raise self.refuse(f"in row {row}, {name} is {cell[:30]!r}, not {expected}")
-        return values if kind is str else numbers.astype(kind)
+        return (values if kind is str else numbers.astype(kind)).take(places).set_axis(every.index)
 
 
 def column_type(hint: Any) -> type:
