@@ -1,5 +1,7 @@
 """The command line: a thin layer over the Python API. Every error is printed here."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -10,6 +12,8 @@ from ckptbench.errors import InputError
 from ckptbench.masking import mask, remember_variables, remember_within
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""With Python's 700, a fifth of the time of imports goes to looking for garbage."""
 
 
 class Signalled(BaseException):
@@ -32,6 +36,8 @@ class MaskedStream:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Python need not look for garbage on its way out.
     remember_variables(os.environ)
     for argument in sys.argv[1:]:
         remember_within(argument)

@@ -1,6 +1,7 @@
 """Import LangGraph once, then fork a fresh worker for each request of the host."""
 
 import contextlib
+import gc
 import importlib
 import os
 import pkgutil
@@ -52,10 +53,13 @@ def main(descriptor: int) -> None:
 
 
 def _preload(modules: Iterable[str]) -> None:
+    gc.disable()  # Imports leave little garbage, and looking for it takes a fifth of their time.
     for module in modules:
         # A missing library is reported by the worker that needs it.
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
+    gc.freeze()  # A worker that looked through all this would copy the pages that it shares.
+    gc.enable()
 
 
 def _fork(host: Connection) -> int:
