@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup, escape
 
+from ckptbench.processes import forking_cores, mapped
 from ckptbench.report.figures import png
 from ckptbench.report.page import KIND_TONES, Page, Table, first_rows
 from ckptbench.report.spans import TextSpan, spans, without_backticks
@@ -53,13 +54,15 @@ _TEMPLATES.filters |= {
 
 
 def write_report(page: Page, provenance: Mapping[str, str], folder: Path) -> None:
-    pictures = {}
-    (folder / "plots").mkdir(exist_ok=True)
-    for name, plot in page.plots.items():
-        figure = plot.draw()
+    def draw(name: str) -> Picture:
+        figure = page.plots[name].draw()
         data = png(figure)
         (folder / "plots" / f"{name}.png").write_bytes(data)
-        pictures[name] = Picture(base64.b64encode(data).decode(), figure.get_suptitle())
+        return Picture(base64.b64encode(data).decode(), figure.get_suptitle())
+
+    (folder / "plots").mkdir(exist_ok=True)
+    with mapped(draw, page.plots, min(len(page.plots), forking_cores())) as drawn:
+        pictures = dict(zip(page.plots, drawn, strict=True))
     html = _TEMPLATES.get_template("report.html").render(
         page=page, provenance=provenance, pictures=pictures, glossary=Glossary(page)
     )
