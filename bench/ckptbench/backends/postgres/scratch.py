@@ -108,9 +108,13 @@ class PostgresScratch(Scratch):
 
     def position(self, counted: Sequence[Row] = ()) -> Position:
         # Each stored byte is in the WAL as well, and the WAL's size is far cheaper to ask for.
-        wal = self.wal_bytes()
-        used = 2 * (self._disk_bytes() - self._empty if wal is None else wal)
-        return Position(dict.fromkeys(self.tables, self._next_id() - self._first_id), used)
+        if self._wal_start is None:
+            next_id, used = self._next_id(), self._disk_bytes() - self._empty
+        else:
+            both = f"select ({self._id_query}), ({_WAL_POSITION})".encode()
+            [(next_id, wal)] = self.connection.execute(both).fetchall()
+            used = wal - self._wal_start
+        return Position(dict.fromkeys(self.tables, next_id - self._first_id), 2 * used)
 
     def rows_after(self, marks: Marks) -> Iterable[Row]:
         for table in self.tables:
