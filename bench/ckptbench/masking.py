@@ -1,15 +1,16 @@
 """Keep secrets out of everything that is shown or saved.
 
 A secret is known by its place, such as a URL's login or `password=`, or by its value, once that
-has been remembered. `mask` is called on the ways out: a CSV cell, run.json, `printable`, the
-command line's standard error and an InputError. Reports are drawn from the files.
+has been remembered. A value is found in any letter case, whole or by any piece that gives it away.
+`mask` is called on the ways out: a CSV cell, run.json, `printable`, the command line's standard
+error and an InputError. Reports are drawn from the files.
 """
 
 import functools
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
@@ -28,8 +29,9 @@ _OFTEN_SECRET = (
 _SECRET_NAME = re.compile(
     rf"{_ALWAYS_SECRET}(?![a-z])|(?:{_OFTEN_SECRET}|keys)[_\d]*$|(?<![a-z])(?:api|auth)_token", re.I
 )
+_PLACE = r"(?:dir|path|file)"
 _PUBLIC_NAME = re.compile(
-    r"(?<![a-z])(?:model|provider|project|region|version|name|env|level|mode|dir|path|file"
+    rf"(?<![a-z])(?:model|provider|project|region|version|name|env|level|mode|{_PLACE}"
     r"|(?:sort|state|input|output|cache|partition)_key|(?:stop|eos|pad)_token)$",
     re.I,
 )
@@ -56,13 +58,20 @@ _RANDOM = re.compile(r"(?=[^\W_]*\d)(?=[^\W_]*[a-z])(?=[^\W_]*[A-Z])[^\W_]{16}",
 """Digits among letters of both cases, as in most keys, and in no word, hash or UUID."""
 _SETTING = re.compile(r"[~.]*/|\w+://|[\d.]+$|[A-Z]?[a-z]{1,11}(?: [a-z]+)*$|[A-Z]{1,11}$")
 """A path, a URL, a number or plain words."""
+_PATH = re.compile(r"[~.]*/|\S+\.[a-z]\w{0,4}$")
+_WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
+_SCRAMBLED = re.compile(rf"(?<![^\W_])(?!(?:{_WORD}|\d+)(?![^\W_]))[^\W_]{{8}}[\w+/=-]*", re.ASCII)
+"""A key from where it stops being words and numbers, which is after a prefix such as sk-live-."""
 _MARK_ROUNDS = 50_000
 _SHORTEST = 4
 _SHORTEST_NUMBER = 6
 _UNMISTAKABLE = 16
 """So many characters of a secret give it away, also in a longer word or a message cut short."""
+_UNMISTAKABLE_SCRAMBLED = 8
+"""So many do where they are scrambled. A provider may quote as many from the end of a key."""
 
 _secrets: set[str] = set()
+_pieces: set[str] = set()
 _remembered: re.Pattern[str] | None = None
 
 
@@ -72,9 +81,11 @@ def remember_variables(variables: Mapping[str, str | None]) -> None:
         if not value:
             continue
         remember_within(value)
-        if _PUBLIC_NAME.search(name) or name in ("PWD", "OLDPWD"):
+        if name in ("PWD", "OLDPWD"):
             continue
         _remember_keys(name, value)
+        if _PUBLIC_NAME.search(name):
+            continue
         # The environment is full of settings; what an app keeps in its .env is mostly private.
         private = os.environ.get(name) != value and not _SETTING.match(value)
         if private or _may_be_secret(name, value) or ("://" in value and _GENERATED.search(value)):
@@ -88,7 +99,15 @@ def remember_variables(variables: Mapping[str, str | None]) -> None:
 
 def _remember_keys(name: str, value: str) -> None:
     """Remember what looks like a key, whatever holds it. A name like a secret's lowers the bar."""
-    hinted = re.search(f"{_ALWAYS_SECRET}|{_OFTEN_SECRET}(?![a-z])", name, re.I)
+    if _PUBLIC_NAME.search(name) and _PATH.match(value):
+        return
+    # A key is often given where the name of its file was asked for.
+    held = re.sub(rf"[_-]?{_PLACE}$", "", name, flags=re.I)
+    if held != name and _may_be_secret(held, value) and not re.fullmatch(r"[a-z_/-]+\d?", value):
+        remember_secret(value)
+    hinted = not _PUBLIC_NAME.search(held) and re.search(
+        f"{_ALWAYS_SECRET}|{_OFTEN_SECRET}(?![a-z])", held, re.I
+    )
     for word in re.findall(rf"[\w-]{{{_UNMISTAKABLE},}}", value):
         if _RANDOM.search(word) or (hinted and _GENERATED.search(word)):
             remember_secret(word)
@@ -110,12 +129,35 @@ def remember_within(text: str) -> None:
 def remember_secret(secret: str) -> None:
     """An ordinary word, such as a default password, is masked only in a secret's place."""
     global _remembered
-    if secret in _secrets or secret.startswith(MASK) or _ordinary(secret):
+    if _folded(secret) in _secrets or secret.startswith(MASK) or _ordinary(secret):
         return
     forms = {secret, repr(secret)[1:-1], quote(secret, safe="", errors="replace")}
     forms |= {quote_plus(secret, errors="replace"), *secret.splitlines()}
-    _secrets.update(form for form in forms if not _ordinary(form))
+    for form in (form for form in forms if not _ordinary(form)):
+        _secrets.add(_folded(form))
+        _pieces.update(map(_folded, _pieces_of(form)))
     _remembered = re.compile("|".join(map(_pattern, sorted(_secrets, key=len, reverse=True))))
+
+
+def _pieces_of(secret: str) -> Iterator[str]:
+    """The shortest runs that give a secret away. Any longer run is covered by several."""
+    if "://" not in unquote(secret):  # A URL shares its host with others that are no secrets.
+        for part in (secret[:_UNMISTAKABLE], *secret.split()):
+            yield from _runs(part, _UNMISTAKABLE)
+    for part in _SCRAMBLED.findall(secret):
+        runs = _runs(part, _UNMISTAKABLE_SCRAMBLED)
+        # A password that a person made up may hold a word, which is theirs to use elsewhere.
+        generated = _GENERATED.search(part)
+        yield from (run for run in runs if generated or not re.fullmatch(_WORD, run))
+
+
+def _runs(text: str, length: int) -> list[str]:
+    return [text[start : start + length] for start in range(len(text) - length + 1)]
+
+
+def _folded(text: str) -> str:
+    """In lower case, with each character where it was. Only the dotted I would become two."""
+    return text.replace("\u0130", "i").lower()
 
 
 def mask(text: str) -> str:
@@ -130,8 +172,7 @@ def mask_parameter(name: str, value: str) -> str:
 def stable_parameter(name: str, value: str) -> str:
     """`mask_parameter`, by the name and value alone, so that it is the same in every process."""
     remember_within(value)
-    if not _PUBLIC_NAME.search(name):
-        _remember_keys(name, value)
+    _remember_keys(name, value)
     always = re.search(f"{_ALWAYS_SECRET}$", name, re.I)
     if value and (always or _may_be_secret(name, value)):
         remember_secret(value)
@@ -158,9 +199,27 @@ def _hide_placed(text: str, marked: bool) -> str:
 
 
 def _hide_remembered(text: str, marked: bool) -> str:
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(_find_remembered(_folded(text))):
+        if spans and start < spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    parts, shown = [], 0
+    for start, end in spans:
+        parts += [text[shown:start], _mark(text[start:end]) if marked else MASK]
+        shown = end
+    return "".join(parts) + text[shown:]
+
+
+def _find_remembered(folded: str) -> Iterator[tuple[int, int]]:
     if _remembered is None:
-        return text
-    return _remembered.sub(lambda match: _mark(match[0]) if marked else MASK, text)
+        return
+    yield from (match.span() for match in _remembered.finditer(folded))
+    for length in (_UNMISTAKABLE_SCRAMBLED, _UNMISTAKABLE):
+        for start, run in enumerate(_runs(folded, length)):
+            if run in _pieces and not _ordinary_piece(run):
+                yield start, start + length
 
 
 def _pattern(secret: str) -> str:
@@ -168,10 +227,7 @@ def _pattern(secret: str) -> str:
         return rf"(?<![\w.]){secret}(?!\w|\.\d)"
     if len(secret) < _UNMISTAKABLE:
         return rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])"
-    start = secret[:_UNMISTAKABLE]
-    if "://" in start or _ordinary(start):
-        return re.escape(secret)
-    return rf"{re.escape(secret)}|{re.escape(start)}[\w+/=-]*"
+    return re.escape(secret)
 
 
 @functools.cache
@@ -191,8 +247,19 @@ def _ordinary(text: str) -> bool:
 
 
 @functools.cache
+def _ordinary_piece(piece: str) -> bool:
+    """Whether it could be part of a figure, of a date, or of something that ckptbench says."""
+    return not any(map(str.isalpha, piece)) or piece in _own_text()
+
+
+@functools.cache
 def _own_words() -> frozenset[str]:
+    text = _own_text()
+    return frozenset(re.findall(r"\w+", text)) | frozenset(re.findall(r"\w+[:-]\w+", text))
+
+
+@functools.cache
+def _own_text() -> str:
     package = Path(__file__).parent
     files = [*package.rglob("*.py"), *package.glob("scenarios/*.py"), package / "kit/words.txt"]
-    text = " ".join(file.read_text(encoding="utf-8") for file in files).lower()
-    return frozenset(re.findall(r"\w+", text)) | frozenset(re.findall(r"\w+[:-]\w+", text))
+    return " ".join(file.read_text(encoding="utf-8") for file in files).lower()

@@ -13,6 +13,7 @@ from ckptbench.results.cells import as_csv
 @pytest.fixture(autouse=True)
 def nothing_remembered(monkeypatch):
     monkeypatch.setattr(masking, "_secrets", set())
+    monkeypatch.setattr(masking, "_pieces", set())
     monkeypatch.setattr(masking, "_remembered", None)
 
 
@@ -95,6 +96,11 @@ KEY, WEAK = "Zq7xW2mK9pL4vB8nR3tY6uH1", "tr0ub4dor"
         ("creds", "{}", WEAK),
         ("webhook", "https://example.com/services/T0/B0/{}", KEY),
         ("k", "sk-proj-{}", KEY),
+        ("data_file", "sk-proj-{}", KEY),
+        ("api_key_file", "{}", WEAK),
+        ("token_path", "{}", KEY.encode().hex()),
+        ("credentials_file", '{{"id": "a", "value": "{}"}}', KEY),
+        ("model", "sk-{}", KEY),
         ("token_for_search", "{}", KEY.encode().hex()),
     ],
 )
@@ -111,6 +117,7 @@ def test_a_secret_inside_a_parameter_is_hidden_there_and_in_messages(name, form,
         ("API_KEYS", "first-k3y,{}", WEAK),
         ("BASIC_AUTH", "me:{}", WEAK),
         ("VENDOR_KEY", "sk-{}", KEY),
+        ("DB_PASSWORD_FILE", "{}", WEAK),
         ("WEBHOOK", "https://example.com/services/{}", KEY),
     ],
 )
@@ -125,7 +132,51 @@ def test_long_values_that_are_no_secrets_are_shown():
         "tenant": "123e4567-e89b-12d3-a456-426614174000",
         "llm": "Meta-Llama-3-70B-Instruct",
         "image": "python:3.12@sha256",
+        "key_file": "secrets/openai",
+        "token_file": "token-2027.json",
+        "input_dir": "/data/Report2024FinalVersion",
         "stop_token": "<|endoftext|>",
         "prompt": "Reset your password: click here",
     }
     assert case_with(**shown).workload.params_text == " ".join(f"{n}={v}" for n, v in shown.items())
+
+
+@pytest.mark.parametrize("secret", [WEAK, f"sk-{KEY}", "pässwörd-7", "correct-horse-battery"])
+@pytest.mark.parametrize("recase", [str.upper, str.lower, str.swapcase])
+def test_a_secret_is_hidden_in_any_letter_case(secret, recase):
+    remember_secret(secret)
+    assert mask(f"İzmir refused {recase(secret)}.") == "İzmir refused ***."
+
+
+@pytest.mark.parametrize(
+    ("prefix", "rest", "shortest"),
+    [
+        ("sk-proj-", f"{KEY}_x-{KEY[::-1]}", 8),
+        ("", "9f8e7d6c5b4aabcdefed3c2b1a0f", 8),
+        ("", "correct-horse-battery-staple", 16),
+    ],
+)
+def test_every_long_run_of_a_secret_is_hidden(prefix, rest, shortest):
+    remember_secret(prefix + rest)
+    for start in range(len(rest) - shortest + 1):
+        for end in (start + shortest, None):
+            assert mask(f"provided: ...{rest[start:end]}.") == "provided: ...***."
+
+
+def test_words_and_figures_that_a_secret_holds_are_left_alone():
+    for secret in (
+        "MyCheckpointSaver2027",
+        "Elephant99",
+        "my-langgraph-checkpoint-secret",
+        "ab12345678cd",
+        "gpt-4o-mini-2024-07-18",
+        "You are a patient assistant for dentists.",
+        f"https://hooks.example.com/services/{KEY}",
+    ):
+        remember_secret(secret)
+    text = (
+        "BaseCheckpointSaver wrote checkpoints of an elephant, with langgraph-checkpoint-sqlite: "
+        "12345678 bytes on 2024-07-18. gpt-4o-mini is a patient assistant for all, "
+        "at https://hooks.example.com/services/status"
+    )
+    assert mask(text) == text
