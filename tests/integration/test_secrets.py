@@ -20,20 +20,35 @@ def test_a_default_and_a_url_stay_secret_and_are_needed_again(cli, tmp_path):
     grid = [INPUTS / "faults" / "secret_default.py", "--turns=2", "--reducer=as-is", dsn]
     grid += ["--backend=sqlite"]
     runs = [cli("run", *grid, last, env={"MY_KEY": KEY}) for last in ("--dry-run", "--out=r")]
-    runs.append(cli("run", "--resume", "--out=r", dsn, env={"MY_KEY": "other-k3y"}, status=2))
-    assert "same value as then" in runs[-1].stderr
     shown = saved(tmp_path / "r") + "".join(done.stdout + done.stderr for done in runs)
     assert KEY not in shown and PASSWORD not in shown and "size=600" in shown
+    refusal = cli("run", "--resume", "--out=r", dsn, env={"MY_KEY": "other-k3y"}, status=2).stderr
+    assert "same value as then" in refusal and KEY not in refusal and PASSWORD not in refusal
 
 
-def test_an_exception_that_quotes_a_secret_is_masked(measure, write_graph, monkeypatch):
-    monkeypatch.setenv("VENDOR_TOKEN", "vt-55Hh1Lm")
-    file = write_graph("import os\ndef node(state): raise ValueError(os.environ['VENDOR_TOKEN'])")
-    run = measure(file, turns=1, reducer="as-is")
-    assert "ValueError: ***" in run.summary["detail"][0] and "vt-55Hh1Lm" not in saved(run.folder)
+def test_a_typed_key_and_the_secrets_that_an_exception_quotes_are_masked(
+    measure, write_graph, tmp_path, monkeypatch
+):
+    in_shell, in_file, typed = "vt-55Hh1Lm", "Vn7-qq81LxB4tr09Zm", "Tk4-zz90Pw"
+    monkeypatch.setenv("VENDOR_TOKEN", in_shell)
+    (tmp_path / ".env").write_text(f"VENDOR={in_file}")
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"a": "./a.py:graph"}, "env": ".env"}')
+    quoting = """
+        from os import environ
+        def node(state):
+            raise ValueError(f"{environ['VENDOR_TOKEN']} or {environ['VENDOR'][-8:].lower()}")
+    """
+    write_graph(quoting, "a.py")
+    keyed = write_graph(after="def scenario(api_key=''): return graph")
+    run = measure("langgraph.json", keyed, turns=1, reducer="as-is", set=f"api_key={typed}")
+    shown = saved(run.folder).lower()
+    assert [key for key in (in_shell, in_file[-8:], typed) if key.lower() in shown] == []
+    assert "ValueError: *** or ***" in " ".join(run.summary["detail"])
 
 
-@pytest.mark.parametrize("words", ["size", "report", "inspect a.db"])
+@pytest.mark.parametrize(
+    "words", ["size --threads-per-day=9 --lengths=9 --retention=1d", "report", "inspect a.db"]
+)
 def test_a_misplaced_url_is_not_quoted(cli, words):
     done = cli(*words.split(), f"postgresql://me:{PASSWORD}@localhost/app", status=2)
     assert PASSWORD not in done.stdout + done.stderr

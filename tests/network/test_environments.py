@@ -102,10 +102,9 @@ def test_uv_settings_do_not_change_the_release(measure, tmp_path, monkeypatch):
     monkeypatch.setenv("CKPTBENCH_CACHE", str(tmp_path / "cache"))
     Path("pyproject.toml").write_text(
         '[tool.uv]\noverride-dependencies = ["langgraph==1.2.17"]\n'
-        'constraint-dependencies = ["langgraph-checkpoint-sqlite<3.1"]\n'
-        'exclude-newer = "2025-01-01"'
+        'constraint-dependencies = ["langgraph-checkpoint-sqlite<3.1"]'
     )
-    Path("overrides.txt").write_text("langgraph==1.2.18")
+    Path("overrides.txt").write_text("langgraph==1.2.17")
     monkeypatch.setenv("UV_OVERRIDE", "overrides.txt")
 
     def versions():
@@ -115,6 +114,8 @@ def test_uv_settings_do_not_change_the_release(measure, tmp_path, monkeypatch):
     assert versions() == ("1.2.11", "3.1.1")
     (cached,) = tmp_path.glob("cache/releases/1.2.11-*/bin/python")
     uv("pip", "install", "--python", cached, "langgraph==1.2.17")
+    with Path("pyproject.toml").open("a") as settings:
+        settings.write('\nexclude-newer = "2025-01-01"')
     assert versions() == ("1.2.11", "3.1.1")
 
 

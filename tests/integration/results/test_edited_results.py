@@ -77,6 +77,20 @@ def test_resuming_keeps_finished_rows_and_a_users_own_column(clean, folder):
     assert [row[0] for row in rows] == ["Notes", "mine; 1,5", "mine; 1,5", "", ""]
 
 
+def test_notes_in_front_and_semicolons_lose_no_finished_case(clean, folder):
+    summary = cells(folder / "summary.csv")
+    summary.insert(0, "notes", "mine")
+    summary.to_csv(folder / "summary.csv", index=False)
+    cells(folder / "samples.csv").to_csv(folder / "samples.csv", sep=";", index=False)
+    run = resume(folder)
+    assert run.summary.equals(clean.summary) and run.samples.equals(clean.samples)
+
+
+def test_the_forecast_is_the_same_after_sorting(clean, folder):
+    cells(folder / "summary.csv")[::-1].to_csv(folder / "summary.csv", index=False)
+    assert sorted(forecast(Run(folder))) == [pytest.approx(row) for row in sorted(forecast(clean))]
+
+
 def test_a_note_on_a_case_that_runs_again_is_kept(folder):
     table = cells(folder / "summary.csv").assign(note=["a", "b", "c", "d"])
     table.loc[3, "status"] = "timeout"
