@@ -11,14 +11,18 @@ from ckptbench.model.case import MAX_TURNS
 from ckptbench.units import without_grouping
 
 MAX_BYTES = 200_000_000
+_THREAD = r"(?:thread|conversation|session|chat)"
 _COUNT = re.compile(
-    r"(?:(?:n|num|number|count)[ _]?(?:of[ _])?)?(?:threads|conversations|sessions|chats)"
-    r"|(?:(?:thread|conversation|session|chat)[ _]?)?count|count\(\*\)|n|freq(?:uency)?"
+    rf"(?:(?:n|num|number|count)[ _]?(?:of[ _])?)?{_THREAD}s|{_THREAD}[ _]?count|freq(?:uency)?"
 )
-_IDENTIFIER = re.compile(r"(?:.*[ _])?id|thread|conversation|session")
+_BARE_COUNT = re.compile(r"count|count\(\*\)|cnt|n")
+"""It counts threads, unless each row is one thread. Then it counts something of that thread."""
+_THREAD_ID = re.compile(rf"{_THREAD}(?:[ _]?(?:uu)?id)?")
+_OTHER_ID = re.compile(r"(?:.*[ _])?id")
+_AMOUNT = re.compile(r"\W*\d[\d.,'\s]*(?:[km][a-z]*|%|e[-+]?\d+)?")
 # The rule under psql's header, and its footer.
 _DECORATION = re.compile(r"[-+|=\s]*|\(\d+ \w+\)")
-_TOTALS = ("total", "grand total", "sum")
+_TOTALS = ("total", "grand total", "sum", "average", "avg", "mean", "median")
 
 
 def read_counts(file: Path) -> Counter[int]:
@@ -29,13 +33,16 @@ def read_counts(file: Path) -> Counter[int]:
                 f"{file.name} has no `turns` column; it must be a CSV file, saved as UTF-8"
             )
         names, counts = header.names, Counter[int]()
-        threads, unknown = _count_column(names, file.name)
+        thread_id = next(filter(_THREAD_ID.fullmatch, names), None)
+        threads, unknown = _count_column(names, bool(thread_id), file.name)
         reader = csv.reader(stream, delimiter=header.separator, skipinitialspace=True)
         try:
             for cells in reader:
                 where = f"{file.name}, line {len(header.titles) + 1 + reader.line_num}"
                 if row := _row(column_names(cells), names, where):
                     _refuse_counts(row, unknown, where)
+                    if thread_id and not threads and not row[thread_id]:
+                        raise InputError(f"{where}: {thread_id} is empty; remove a row of totals")
                     turns = _number(row, "turns", header, where)
                     counts[turns] += _number(row, threads, header, where) if threads else 1
         except csv.Error as error:
@@ -52,22 +59,23 @@ def read_counts(file: Path) -> Counter[int]:
     return +counts
 
 
-def _count_column(names: list[str], file: str) -> tuple[str | None, list[str]]:
+def _count_column(names: list[str], by_thread: bool, file: str) -> tuple[str | None, list[str]]:
     """The column that counts threads or, with none, those that might do so under another name."""
     counting = [name for name in names if _COUNT.fullmatch(name)]
+    counting += [name for name in names if _BARE_COUNT.fullmatch(name) and not by_thread]
     if names.count("turns") > 1 or len(counting) > 1:
         raise InputError(f"{file} has two columns of turns, or of threads")
     if counting:
         return counting[0], []
-    if any(map(_IDENTIFIER.fullmatch, names)):  # Each row is one thread.
+    if by_thread or "id" in names:  # Each row is one thread.
         return None, []
-    return None, [name for name in names if name != "turns"]
+    return None, [name for name in names if name != "turns" and not _OTHER_ID.fullmatch(name)]
 
 
 def _refuse_counts(row: dict[str, str], unknown: list[str], where: str) -> None:
     """To ignore a column of counts would silently weigh every row alike."""
     for name in unknown:
-        if re.fullmatch(r"['+]?\d[\d.,'\s]*(?:k|%|e\+?\d+)?", row[name]):
+        if _AMOUNT.fullmatch(row[name]):
             raise InputError(
                 f"{where}: if the column {name!r} counts threads, name it `threads`; else remove it"
             )
