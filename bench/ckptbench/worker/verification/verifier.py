@@ -44,7 +44,7 @@ class Verifier:
         self._subject, self._thread, self._shortcuts = subject, thread, shortcuts
         self._expected: dict[GraphNamespace, ExpectedState] = {}
         self._live: dict[GraphNamespace, State] = {}
-        self._tried_messages: set[tuple[str, int]] = set()
+        self._tried_messages: set[int] = set()
         self.turn = 0
         self.fault: str | None = None
         self.edited: set[str] = set()
@@ -126,13 +126,20 @@ class Verifier:
     def _new_messages(self, items: Iterable[Any]) -> Iterator[BaseMessage]:
         """A subgraph writes the whole history again, which need not be tried again."""
         for message in (item for item in items if isinstance(item, BaseMessage)):
-            key = (str(message.id), len(message.content))
+            key = hash(repr(vars(message)))  # A message may be replaced under the same id.
             if message.id is None or key not in self._tried_messages:
                 self._tried_messages.add(key)
                 yield message
 
     def _altered(self, value: Any) -> str | None:
-        how = alteration(self._subject.round_trip(value), value)
+        serde = self._subject.saver.serde
+        form, data = serde.dumps_typed(value)
+        # Pickle stores an object once however often it is held, and a real restore makes copies.
+        if self._shortcuts and form.startswith("pickle"):
+            raise ShortcutUnsafe(
+                "a value is pickled, so its size depends on which objects it shares"
+            )
+        how = alteration(serde.loads_typed((form, data)), value)
         if how and self._shortcuts:
             raise ShortcutUnsafe(f"the serializer changes a value: {how}")
         return how

@@ -7,6 +7,7 @@ import sqlite3
 
 import pytest
 from conftest import FAULTS, INPUTS, assert_ok
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 LOOP = runpy.run_path(INPUTS / "plain_loop.py")
@@ -30,6 +31,25 @@ def test_the_bytes_are_those_of_plain_langgraph(measure, name, turns):
     expected = loop_bytes(module["graph"], module["turn_input"], turns, serde=serde)
     assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.01)
     assert run.summary["serde"][0] == ("own" if serde else "msgpack")
+
+
+def test_an_object_that_pickled_messages_share_is_counted_as_plain_langgraph_stores_it(
+    measure, write_graph
+):
+    file = write_graph("""
+        from argparse import Namespace
+        from langchain_core.messages import ToolMessage
+        State, MANUAL = MessagesState, Namespace(text="page " * 1000)
+        def node(state):
+            return {"messages": [ToolMessage("found", tool_call_id="1", artifact=MANUAL)]}
+        def turn_input(turn, seed):
+            return {"messages": []}
+    """)
+    module, serde = runpy.run_path(file), JsonPlusSerializer(pickle_fallback=True)
+    expected = loop_bytes(module["graph"].compile(), module["turn_input"], 10, serde=serde)
+    run = measure(file, turns=10, reducer="as-is", serde="pickle")
+    assert_ok(run)
+    assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.01)
 
 
 def test_random_odd_graphs_give_the_plain_loops_bytes_or_leave_the_fast_path(measure, monkeypatch):

@@ -62,6 +62,20 @@ def test_a_value_that_the_serializer_changes_is_named(measure, tmp_path, no_repo
     assert list(checks.query("status == 'fail'")["detail"]) == [changes["pairs"]]
 
 
+def test_a_message_that_replaces_another_is_tried_again(measure, write_graph):
+    file = write_graph("""
+        from langchain_core.messages import AIMessage
+        State = MessagesState
+        def turn_input(turn, seed):
+            extra = {"span": (1, 2)} if turn else {}
+            return {"messages": [AIMessage("a", id="only", additional_kwargs=extra)]}
+        def node(state):
+            return {"messages": []}
+    """)
+    (detail,) = measure(file, turns=2, reducer="as-is", no_shortcuts=True).summary["detail"]
+    assert detail.endswith("inside an AIMessage, a tuple comes back as a list.")
+
+
 def test_a_delta_that_ignores_remove_all_is_the_wrong_one(measure, tmp_path):
     """As `_messages_delta_reducer` does in langgraph 1.2.8."""
     older = (
