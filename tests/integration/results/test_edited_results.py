@@ -102,10 +102,15 @@ def test_a_note_on_a_case_that_runs_again_is_kept(folder):
 def test_no_forecast_is_made_from_a_filtered_table(folder):
     growth = cells(folder / "growth.csv")
     filtered = [growth[growth["turn"] != "7"], growth[growth["table"] != "writes"]]
-    for edited in (*filtered, pd.concat([growth, growth])):
+    cleared = growth.assign(page_bytes=growth["page_bytes"].where(growth["turn"] != "7", ""))
+    for edited in (*filtered, cleared, pd.concat([growth, growth])):
         edited.to_csv(folder / "growth.csv", index=False)
         with pytest.raises(InputError, match="missing from growth"):
             forecast(Run(folder))
+    growth.to_csv(folder / "growth.csv", index=False)
+    cells(folder / "samples.csv").query("turns == '6'").to_csv(folder / "samples.csv", index=False)
+    with pytest.raises(InputError, match="missing from growth"):
+        forecast(Run(folder))
 
 
 def test_rows_are_added_by_an_older_files_own_header(clean, folder):

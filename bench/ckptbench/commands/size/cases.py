@@ -58,12 +58,11 @@ def thread_models(run: Run) -> list[ThreadModel]:
         adds_up = math.isclose(
             first["logical_bytes"].sum(), case.logical_bytes * case.threads, rel_tol=_ROUNDING
         )
-        if not (is_whole and adds_up) or case.case_id not in set(run.samples["case_id"]) | _untimed(
-            rows
-        ):
+        lacks_pages = pd.notna(case.disk_bytes) and own["rows"][own["page_bytes"].isna()].any()
+        if not (is_whole and adds_up) or lacks_pages or _lacks_timings(run, case):
             raise InputError(
-                f"rows of the case {case.case_id} are missing from growth.csv or samples.csv "
-                f"in {run.folder}, or are there twice"
+                f"rows or cells of the case {case.case_id} are missing from growth.csv or "
+                f"samples.csv in {run.folder}, or are there twice"
             )
     return [
         ThreadModel(
@@ -81,8 +80,11 @@ def thread_models(run: Run) -> list[ThreadModel]:
     ]
 
 
-def _untimed(rows: pd.DataFrame) -> set[str]:
-    return set(rows.loc[rows["restore_samples"].isna(), "case_id"])
+def _lacks_timings(run: Run, case: Any) -> bool:
+    """Whether samples.csv has fewer restores than the case's row of the summary was made from."""
+    own = run.samples[run.samples["case_id"] == case.case_id]
+    restores = (own["metric"] == "restore") & (own["turns"] == case.turns)
+    return bool(restores.sum() < case.restore_samples)
 
 
 def _frequencies(run: Run, case: Any, history: History) -> dict[Place, int]:
