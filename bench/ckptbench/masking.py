@@ -3,7 +3,7 @@
 A secret is known by its place, such as a URL's login or `password=`, or by its value, once that
 has been remembered. A value is found in any letter case, whole or by any piece that gives it away.
 `mask` is called on the ways out: a CSV cell, run.json, `printable`, the command line's standard
-error and an InputError. Reports are drawn from the files.
+error, an InputError and a worker's errors. Reports are drawn from the files.
 """
 
 import functools
@@ -17,6 +17,11 @@ from urllib.parse import quote, quote_plus, unquote
 MASK = "***"
 MARK = re.compile(r"\*\*\*[0-9a-f]{8}")
 """What stands for a secret in a parameter's value."""
+KEY_SHAPE = re.compile(
+    r"\b(?:sk-|lsv2_|tvly-|gsk_|hf_|xox[abp]-|gh[pous]_|github_pat_|AIza)(?=[\w-]*\d)[\w-]{24,}"
+    r"|\bAKIA[A-Z\d]{16}\b"
+)
+"""A key of a well-known service."""
 
 _ALWAYS_SECRET = (
     r"(?:pass(?:word|wd|phrase)|secret|credentials?|(?:api|access|secret|private|account)[_-]?key)"
@@ -75,7 +80,9 @@ _pieces: set[str] = set()
 _remembered: re.Pattern[str] | None = None
 
 
-def remember_variables(variables: Mapping[str, str | None]) -> None:
+def remember_variables(
+    variables: Mapping[str, str | None], shell: Mapping[str, str] = os.environ
+) -> None:
     """Remember those values of an app's .env, or of the environment, that may be secret."""
     for name, value in variables.items():
         if not value:
@@ -87,7 +94,7 @@ def remember_variables(variables: Mapping[str, str | None]) -> None:
         if _PUBLIC_NAME.search(name):
             continue
         # The environment is full of settings; what an app keeps in its .env is mostly private.
-        private = os.environ.get(name) != value and not _SETTING.match(value)
+        private = shell.get(name) != value and not _SETTING.match(value)
         if private or _may_be_secret(name, value) or ("://" in value and _GENERATED.search(value)):
             remember_secret(value)
             for generated in _GENERATED.findall(value):
@@ -114,7 +121,9 @@ def _remember_keys(name: str, value: str) -> None:
 
 
 def remember_within(text: str) -> None:
-    """Remember the passwords in a URL or a connection string."""
+    """Remember the passwords in a URL or a connection string, and keys of well-known forms."""
+    for key in filter(_GENERATED.search, KEY_SHAPE.findall(text)):
+        remember_secret(key)
     for login in _LOGIN.finditer(text):
         user, _, password = login["secret"].partition(":")
         secret = password or user

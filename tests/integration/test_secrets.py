@@ -32,18 +32,22 @@ def test_a_typed_key_and_the_secrets_that_an_exception_quotes_are_masked(
     in_shell, in_file, typed = "vt-55Hh1Lm", "Vn7-qq81LxB4tr09Zm", "Tk4-zz90Pw"
     monkeypatch.setenv("VENDOR_TOKEN", in_shell)
     (tmp_path / ".env").write_text(f"VENDOR={in_file}")
+    (tmp_path / "own.env").write_text("SEARCH=se-31Kd8Qa")
     (tmp_path / "langgraph.json").write_text('{"graphs": {"a": "./a.py:graph"}, "env": ".env"}')
     quoting = """
         from os import environ
+        import dotenv
+        dotenv.load_dotenv(__file__.replace("a.py", "own.env"))
         def node(state):
-            raise ValueError(f"{environ['VENDOR_TOKEN']} or {environ['VENDOR'][-8:].lower()}")
+            quoted = environ["VENDOR_TOKEN"], environ["VENDOR"][-8:].lower(), environ["SEARCH"]
+            raise ValueError(" or ".join([*quoted, "sk-" + "Zz9Yy8" * 5]))
     """
     write_graph(quoting, "a.py")
     keyed = write_graph(after="def scenario(api_key=''): return graph")
     run = measure("langgraph.json", keyed, turns=1, reducer="as-is", set=f"api_key={typed}")
     shown = saved(run.folder).lower()
     assert [key for key in (in_shell, in_file[-8:], typed) if key.lower() in shown] == []
-    assert "ValueError: *** or ***" in " ".join(run.summary["detail"])
+    assert "ValueError: *** or *** or *** or ***" in " ".join(run.summary["detail"])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Turn an exception into one line that points at the user's own code."""
 
 import functools
+import os
 import sys
 import sysconfig
 import traceback
@@ -8,11 +9,14 @@ from pathlib import Path
 
 from ckptbench.errors import AsyncOnly, Failure, ShortcutUnsafe
 from ckptbench.kit.record import RECORD
+from ckptbench.masking import mask, remember_variables, remember_within
 
 _NOT_USERS = [
     str(Path(__file__).parents[1]),
     *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
 ]
+_SHELL = dict(os.environ)
+"""The variables from before the app was loaded."""
 
 scenario_files: list[str] = []
 """The user's own files, even where they are installed as a package."""
@@ -28,7 +32,7 @@ def as_failure(error: BaseException) -> Exception:
 def describe(error: BaseException) -> str:
     message = error.msg if isinstance(error, SyntaxError) else str(error)
     # Later lines, such as Pydantic's, tend to quote the values at fault.
-    first_line = message.strip().partition("\n")[0][:300]
+    first_line = _masked(message.strip().partition("\n")[0])[:300]
     what = f"{type(error).__name__}: {first_line}".removesuffix(": ")
     if RECORD.answered and (fields := _refused_fields(error)):
         what = (
@@ -37,6 +41,13 @@ def describe(error: BaseException) -> str:
         )
     where = locate(error) or (Path(scenario_files[-1]).name if scenario_files else "")
     return f"{where}: {what}" if where else what
+
+
+def _masked(text: str) -> str:
+    """The host cannot know the secrets that the app loads itself, as with `load_dotenv`."""
+    remember_variables(os.environ, _SHELL)
+    remember_within(text)
+    return mask(text)
 
 
 def _refused_fields(error: BaseException | None) -> str:

@@ -11,7 +11,7 @@ from dotenv import dotenv_values
 
 from ckptbench.engine.planning.langgraph_json import LangGraphJson
 from ckptbench.errors import InputError
-from ckptbench.masking import stable_parameter
+from ckptbench.masking import KEY_SHAPE, stable_parameter
 from ckptbench.model.source import Source
 
 _VARIABLE_FILES = (".env*", "*.env", "*.env.*")
@@ -21,11 +21,7 @@ _KEY_FILES = (
     "kubeconfig*", "token", "token.*", "*_token.*", "*_key.*", "*-key.*", "*apikey*",
     "*secret*", "*credential*", "*password*",
 )  # fmt: skip
-_KEY_SHAPES = re.compile(
-    rb"-----BEGIN [A-Z ]*PRIVATE KEY"
-    rb"|\b(?:sk-|lsv2_|tvly-|gsk_|hf_|xox[abp]-|gh[pous]_|github_pat_|AIza)(?=[\w-]*\d)[\w-]{24,}"
-    rb"|\bAKIA[A-Z\d]{16}\b"
-)
+_KEY_SHAPES = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY|" + KEY_SHAPE.pattern.encode())
 """A private key, or a key of a well-known service."""
 _SHORTEST_SECRET = 8
 """A shorter one, such as `test`, turns up in files by chance."""
