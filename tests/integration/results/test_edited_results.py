@@ -77,6 +77,20 @@ def test_resuming_keeps_finished_rows_and_a_users_own_column(clean, folder):
     assert [row[0] for row in rows] == ["Notes", "mine; 1,5", "mine; 1,5", "", ""]
 
 
+def test_notes_in_front_and_semicolons_lose_no_finished_case(clean, folder):
+    summary = cells(folder / "summary.csv")
+    summary.insert(0, "notes", "mine")
+    summary.to_csv(folder / "summary.csv", index=False)
+    cells(folder / "samples.csv").to_csv(folder / "samples.csv", sep=";", index=False)
+    run = resume(folder)
+    assert run.summary.equals(clean.summary) and run.samples.equals(clean.samples)
+
+
+def test_the_forecast_is_the_same_after_sorting(clean, folder):
+    cells(folder / "summary.csv")[::-1].to_csv(folder / "summary.csv", index=False)
+    assert sorted(forecast(Run(folder))) == [pytest.approx(row) for row in sorted(forecast(clean))]
+
+
 def test_a_note_on_a_case_that_runs_again_is_kept(folder):
     table = cells(folder / "summary.csv").assign(note=["a", "b", "c", "d"])
     table.loc[3, "status"] = "timeout"
@@ -88,10 +102,15 @@ def test_a_note_on_a_case_that_runs_again_is_kept(folder):
 def test_no_forecast_is_made_from_a_filtered_table(folder):
     growth = cells(folder / "growth.csv")
     filtered = [growth[growth["turn"] != "7"], growth[growth["table"] != "writes"]]
-    for edited in (*filtered, pd.concat([growth, growth])):
+    cleared = growth.assign(page_bytes=growth["page_bytes"].where(growth["turn"] != "7", ""))
+    for edited in (*filtered, cleared, pd.concat([growth, growth])):
         edited.to_csv(folder / "growth.csv", index=False)
         with pytest.raises(InputError, match="missing from growth"):
             forecast(Run(folder))
+    growth.to_csv(folder / "growth.csv", index=False)
+    cells(folder / "samples.csv").query("turns == '6'").to_csv(folder / "samples.csv", index=False)
+    with pytest.raises(InputError, match="missing from growth"):
+        forecast(Run(folder))
 
 
 def test_rows_are_added_by_an_older_files_own_header(clean, folder):
