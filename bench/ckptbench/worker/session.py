@@ -27,6 +27,7 @@ from ckptbench.worker.verification.recorder import RecordedRun, Recorder
 from ckptbench.worker.verification.verifier import Verifier
 
 _AUDIT_EVERY = 256
+_CHECKED_TURNS = 16
 _OLD_CHECKPOINTS = 20
 _YOUNG_COLLECTIONS = 30
 
@@ -71,10 +72,12 @@ class Session:
         if self._fast is None:
             return self._turn(thread, 0)[0]
         self._fast.wait_for_disk(next_timed)
-        turn, _ = self._turn(thread, None, thorough=next_timed is not None)
-        done = len(self._dialogues[thread].heads)
+        number = len(self._dialogues[thread].heads) + 1
         # Often at first, so that a graph that needs the slow path has wasted little.
-        due = done.bit_count() == 1 or done % _AUDIT_EVERY == 0
+        due = number.bit_count() == 1 or number % _AUDIT_EVERY == 0
+        self._fast.memo.checking = due or (thread == 0 and number <= _CHECKED_TURNS)
+        turn, _ = self._turn(thread, None, thorough=next_timed is not None)
+        self._fast.memo.checking = False
         if due:
             self._verifiers[thread].audit()
         if due or next_timed is not None:

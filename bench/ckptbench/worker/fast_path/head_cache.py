@@ -31,20 +31,29 @@ class HeadCache:
     def remember(self, thread: str, loop: Loop) -> None:
         self._heads.pop(thread, None)
         if head := loop.head():
-            values = {k: self._as_restored(v) for k, v in head.checkpoint["channel_values"].items()}
+            saved, given = head.checkpoint["channel_values"], set[int]()
+            values = {name: self._as_restored(value, given) for name, value in saved.items()}
             checkpoint: Any = {**head.checkpoint, "channel_values": values}
             self._heads[thread] = (head._replace(checkpoint=checkpoint), loop)
 
-    def _as_restored(self, value: Any) -> Any:
-        """What the serializer gives back. Messages are slow to rebuild, and are audited instead."""
+    def _as_restored(self, value: Any, given: set[int]) -> Any:
+        """What the serializer gives back. Messages are slow to rebuild, and are audited instead.
+
+        `given` has the ids of those handed on so far, since a restore gives no object twice.
+        """
         if type(value) is float and (not abs(value) < _WHOLE_IN_JSON or str(value) == "-0.0"):
             raise ShortcutUnsafe("a saver may store this number as JSON, which changes it")
         if value is None or type(value) in _PRIMITIVES:
             return value
         if isinstance(value, _PRIMITIVES):
             raise ShortcutUnsafe("a saver may store this value as JSON, which drops its class")
-        if internals.is_snapshot(value) or is_message_list(value):
+        if internals.is_snapshot(value):
             return value
+        if is_message_list(value):
+            wanted = len(given) + len(value)
+            given.update(map(id, value))
+            if len(given) == wanted:
+                return value
         return self._real.serde.loads_typed(self._real.serde.dumps_typed(value))
 
     def _settled(self) -> Any:

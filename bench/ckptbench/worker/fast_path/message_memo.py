@@ -14,14 +14,20 @@ class MessageMemo:
     def __init__(self) -> None:
         self._encoded: dict[int, Any] = {}
         self._messages: list[BaseMessage] = []  # Held, so that their ids stay theirs.
+        self._uses: list[tuple[Any, Any]] = []
+        self.checking = False
+        """Whether the next audit covers each use, since an edit may be undone within a turn."""
 
     def encode(self, value: Any) -> Any:
-        encoded = self._encoded.get(id(value))
-        if encoded is None:
-            encoded = internals.encode_object(value)
-            if isinstance(value, BaseMessage):
-                self._messages.append(value)
-                self._encoded[id(value)] = encoded
+        known = self._encoded.get(id(value))
+        if known is not None and not self.checking:
+            return known
+        encoded = internals.encode_object(value)
+        if known is not None:
+            self._uses.append((known, encoded))
+        elif isinstance(value, BaseMessage):
+            self._messages.append(value)
+            self._encoded[id(value)] = encoded
         return encoded
 
     def prepared(self, value: Any) -> Any:
@@ -29,7 +35,7 @@ class MessageMemo:
 
         It spares the serializer a call into Python for each of them.
         """
-        if type(value) is list:
+        if type(value) is list and not self.checking:
             return list(map(self._encoded.get, map(id, value), value))
         if type(value) is dict and type(value.get("channel_values")) is dict:
             values = {name: self.prepared(v) for name, v in value["channel_values"].items()}
@@ -38,8 +44,9 @@ class MessageMemo:
 
     def audit(self) -> None:
         """Prove that no message changed after it was encoded, and start afresh."""
-        used = [self._encoded[id(message)] for message in self._messages]
-        if internals.encoded_bytes(used) != internals.encoded_bytes(self._messages):
+        pairs = self._uses + [(self._encoded[id(message)], message) for message in self._messages]
+        if len({internals.encoded_bytes(list(side)) for side in zip(*pairs, strict=True)}) > 1:
             raise ShortcutUnsafe("the graph changes messages in place")
+        self._uses.clear()
         self._encoded.clear()
         self._messages.clear()

@@ -4,6 +4,7 @@ import itertools
 import random
 import runpy
 import sqlite3
+import textwrap
 
 import pytest
 from conftest import FAULTS, INPUTS, assert_ok
@@ -50,6 +51,43 @@ def test_an_object_that_pickled_messages_share_is_counted_as_plain_langgraph_sto
     run = measure(file, turns=10, reducer="as-is", serde="pickle")
     assert_ok(run)
     assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.01)
+
+
+UNDONE_EDIT = """
+    def lend(state):
+        state["messages"][0].additional_kwargs["context"] = "c" * 9000
+        return answer(state)
+    def take_back(state):
+        del state["messages"][0].additional_kwargs["context"]
+        return answer(state)
+    graph = StateGraph(MessagesState).add_sequence([lend, answer, take_back])
+    graph.add_edge(START, "lend")
+"""
+ONE_MESSAGE_IN_TWO_CHANNELS = """
+    class State(MessagesState):
+        earlier: list
+    def keep(state):
+        same = state.get("earlier", [None])[0] is state["messages"][0]
+        return {"earlier": state["messages"], "messages": ["a" * (1 if same else 3000)]}
+    graph = StateGraph(State).add_node(keep).add_edge(START, "keep")
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "path"), [(UNDONE_EDIT, "slow"), (ONE_MESSAGE_IN_TWO_CHANNELS, "fast")]
+)
+def test_messages_that_are_kept_in_memory_change_no_byte(measure, tmp_path, code, path):
+    (file := tmp_path / "agent.py").write_text(
+        "from langgraph.graph import START, MessagesState, StateGraph\n"
+        "answer = lambda state: {'messages': [('ai', 'Yes.')]}\n"
+        "turn_input = lambda turn, seed: {'messages': ['Well?']}\n" + textwrap.dedent(code)
+    )
+    module = runpy.run_path(file)
+    expected = loop_bytes(module["graph"].compile(), module["turn_input"], 12)
+    run = measure(file, turns=12, reducer="as-is", durability="sync")
+    assert_ok(run)
+    assert run.summary["path"][0] == path
+    assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.002)
 
 
 def test_random_odd_graphs_give_the_plain_loops_bytes_or_leave_the_fast_path(measure, monkeypatch):
