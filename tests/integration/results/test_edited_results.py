@@ -108,9 +108,12 @@ def test_no_forecast_is_made_from_a_filtered_table(folder):
         with pytest.raises(InputError, match="missing from growth"):
             forecast(Run(folder))
     growth.to_csv(folder / "growth.csv", index=False)
-    cells(folder / "samples.csv").query("turns == '6'").to_csv(folder / "samples.csv", index=False)
-    with pytest.raises(InputError, match="missing from growth"):
-        forecast(Run(folder))
+    for name, kept in (("samples.csv", "turns == '6'"), ("channels.csv", "table != 'writes'")):
+        whole = cells(folder / name)
+        whole.query(kept).to_csv(folder / name, index=False)
+        with pytest.raises(InputError, match=name):
+            forecast(Run(folder))
+        whole.to_csv(folder / name, index=False)
 
 
 def test_rows_are_added_by_an_older_files_own_header(clean, folder):

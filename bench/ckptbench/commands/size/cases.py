@@ -59,10 +59,10 @@ def thread_models(run: Run) -> list[ThreadModel]:
             first["logical_bytes"].sum(), case.logical_bytes * case.threads, rel_tol=_ROUNDING
         )
         lacks_pages = pd.notna(case.disk_bytes) and own["rows"][own["page_bytes"].isna()].any()
-        if not (is_whole and adds_up) or lacks_pages or _lacks_timings(run, case):
+        if not (is_whole and adds_up) or lacks_pages or _lacks_rows(run, case):
             raise InputError(
-                f"rows or cells of the case {case.case_id} are missing from growth.csv or "
-                f"samples.csv in {run.folder}, or are there twice"
+                f"rows or cells of the case {case.case_id} are missing from growth.csv, "
+                f"channels.csv or samples.csv in {run.folder}, or are there twice"
             )
     return [
         ThreadModel(
@@ -80,11 +80,14 @@ def thread_models(run: Run) -> list[ThreadModel]:
     ]
 
 
-def _lacks_timings(run: Run, case: Any) -> bool:
-    """Whether samples.csv has fewer restores than the case's row of the summary was made from."""
-    own = run.samples[run.samples["case_id"] == case.case_id]
-    restores = (own["metric"] == "restore") & (own["turns"] == case.turns)
-    return bool(restores.sum() < case.restore_samples)
+def _lacks_rows(run: Run, case: Any) -> bool:
+    """Whether the channels or the restores differ from those behind the case's summary."""
+    channels, samples = (
+        table[(table["case_id"] == case.case_id) & (table["turns"] == case.turns)]
+        for table in (run.channels, run.samples)
+    )
+    adds_up = math.isclose(channels["logical_bytes"].sum(), case.logical_bytes, rel_tol=_ROUNDING)
+    return not adds_up or bool((samples["metric"] == "restore").sum() < case.restore_samples)
 
 
 def _frequencies(run: Run, case: Any, history: History) -> dict[Place, int]:
