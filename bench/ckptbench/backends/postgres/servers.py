@@ -1,8 +1,6 @@
 """Where a run's Postgres comes from: a server that was given, or clusters of its own."""
 
 import contextlib
-import queue
-import threading
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -38,12 +36,11 @@ class Servers(contextlib.ExitStack):
         super().__init__()
         self._given = parse_url(url) if url else None
         self._binaries = None if url else cluster.find_binaries()
-        self._idle: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._growing = threading.Lock()
-        self._clusters = self.enter_context(contextlib.ExitStack())
-        # The first cluster starts while the workers import LangGraph. Leaving waits for it.
-        starter = self.enter_context(ThreadPoolExecutor(1))
-        self._first = starter.submit(self._start) if self._binaries else None
+        self._clusters: list[contextlib.ExitStack] = []
+        self.callback(self._stop_all)
+        self._starter = self.enter_context(ThreadPoolExecutor())  # Leaving waits for it.
+        # The first cluster starts while the workers import LangGraph.
+        self._idle = [self._starter.submit(self._start)] if self._binaries else []
 
     @property
     def available(self) -> bool:
@@ -80,19 +77,27 @@ class Servers(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def _lend(self) -> Iterator[str]:
-        with self._growing:
-            if self._idle.empty():
-                first, self._first = self._first, None
-                self._idle.put(self._given or (first.result() if first else self._start()))
-            server = self._idle.get()
+        if self._given:
+            yield self._given
+            return
+        try:
+            started = self._idle.pop()
+        except IndexError:
+            started = self._starter.submit(self._start)
+        server = started.result()
         try:
             yield server
         finally:
-            self._idle.put(server)
+            self._idle.append(started)
 
     def _start(self) -> str:
         assert self._binaries
-        return self._clusters.enter_context(cluster.private_cluster(self._binaries))
+        self._clusters.append(own := contextlib.ExitStack())
+        return own.enter_context(cluster.private_cluster(self._binaries))
+
+    def _stop_all(self) -> None:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(contextlib.ExitStack.close, self._clusters))
 
 
 def _create_store(server: str, name: str, made: contextlib.ExitStack) -> str:
