@@ -92,6 +92,10 @@ class StoreReader(abc.ABC):
     def table_sizes(self) -> list[TableSize]:
         """Their disk bytes add up to those of the store."""
 
+    def disk_bytes(self) -> int:
+        """Quick to tell, where the sizes of the tables may not be."""
+        return sum(size.disk_bytes or 0 for size in self.table_sizes())
+
     def other_tables(self) -> list[TableSize]:
         """The database's tables that are not the saver's."""
         return []

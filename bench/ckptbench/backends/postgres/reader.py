@@ -1,13 +1,14 @@
 """Byte accounting for a Postgres checkpoint store. Sizing fetches and detoasts no blob."""
 
 import itertools
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from psycopg import Connection, errors
 from psycopg.sql import Identifier
 
-from ckptbench.backends.postgres.checkpoint_rows import CHECKPOINT_COLUMNS, GROUP, checkpoint_row
+from ckptbench.backends.postgres.checkpoint_rows import AS_TEXT, COLUMNS, CheckpointSizer
 from ckptbench.backends.reader import KEYS, RowPage, TableSize
 from ckptbench.backends.sql_reader import SqlReader, key_columns
 from ckptbench.model.rows import Row, make_row
@@ -82,21 +83,28 @@ class PostgresReader(SqlReader):
             table: {c: ColumnType(*rest) for c, *rest in self.query(_COLUMNS, [name])}
             for table, name in self.names.items()
         }
-        self._group_keys = [key for key in group_keys for _ in range(GROUP.count("?"))]
-        self._group = f"coalesce({', '.join([*(GROUP for _ in group_keys), 'null::json'])})"
+        encodings = map(connection.info.parameter_status, ("server_encoding", "client_encoding"))
+        self._sizer = CheckpointSizer(group_keys, in_utf8=set(encodings) == {"UTF8"})
 
     def close(self) -> None:
         self.connection.close()
 
     def query(
-        self, start: str, parameters: Sequence[object] = (), table: str = "", end: str = ""
+        self,
+        start: str,
+        parameters: Sequence[object] = (),
+        table: str = "",
+        end: str = "",
+        binary: bool = False,
     ) -> list[Any]:
         """A schema's name may hold `?` or `%`, so it stays out of the text that is rewritten."""
         name = self.names[table].replace("%", "%%") if table else ""
         text = f"{start.replace('?', '%s')} {name} {end.replace('?', '%s')}"
         with self.connection.transaction():
             self.connection.execute(self._preamble.encode())
-            return self.connection.execute(text.encode(), list(parameters)).fetchall()
+            return self.connection.execute(
+                text.encode(), list(parameters), binary=binary
+            ).fetchall()
 
     def other_tables(self) -> list[TableSize]:
         found = self.query(_OTHER_TABLES, [list(self.names.values())])
@@ -141,16 +149,18 @@ class PostgresReader(SqlReader):
 
     def _payloads(self, table: str, rows: Sequence[Row]) -> list[bytes]:
         columns = ("thread_id", "checkpoint_ns", *KEYS[table])
-        keys = [row.full_key for row in rows]
-        marks = ", ".join([f"({', '.join('?' * len(columns))})"] * len(keys))
+        keys = json.dumps([dict(zip(columns, row.full_key, strict=True)) for row in rows])
+        typed = ", ".join(f"{name} {self.columns[table][name].type}" for name in columns)
+        match = " and ".join(f"{name} = wanted.{name}" for name in columns)
+        # One lookup for each key. A list of keys after `in` takes longer to plan than to fetch.
         found = self.query(
-            f"select blob, {_as_text(columns)} from",
-            list(itertools.chain(*keys)),
+            "select (select blob from",
+            [keys],
             table,
-            f"where ({', '.join(columns)}) in ({marks})",
+            f"where {match} limit 1) from json_to_recordset(?) as wanted ({typed})",
+            binary=True,
         )
-        blobs = {tuple(key): blob for blob, *key in found}
-        return [blobs.get(key) or b"" for key in keys]
+        return [blob or b"" for (blob,) in found]
 
     def select(self, columns: str, table: str, where: str, values: Sequence[object]) -> list[Any]:
         return self.query(f"select {columns} from", values, table, f"where {where}")
@@ -161,28 +171,36 @@ class PostgresReader(SqlReader):
                 "pg_column_size(checkpoint) + pg_column_size(metadata)",
                 key_columns(table),
             )
-            start = f"""{self._checkpoint_columns()} from (
+            start = f"""(
                 select *, sum({size}) over (order by {order} rows unbounded preceding) as so_far
-                from (select {order}, parent_checkpoint_id, checkpoint, metadata from"""
+                from (select {order}, parent_checkpoint_id, checkpoint, metadata,
+                             {self._mark} as mark from"""
             end = f"""where {where}) page) sized
                 where so_far - ({size}) < {_CHECKPOINT_BYTES_A_PAGE} order by {order}"""
-            rows = list(
-                map(checkpoint_row, self.query(start, [*self._group_keys, *values], table, end))
-            )
+            rows = list(self._checkpoints("mark", start, end, values))
             cut = sum([row.stored or 0 for row in rows]) >= _CHECKPOINT_BYTES_A_PAGE
         else:
             rows, cut = list(self.rows_where(table, where, values)), False
         return RowPage(rows, rows[-1].full_key if cut or len(rows) == limit else None)
 
-    def _checkpoint_columns(self) -> str:
+    def _checkpoints(
+        self, mark: str, start: str, end: str, values: Sequence[object]
+    ) -> Iterator[Row]:
+        """`start` and `end` stand around the table's name. `offset` has each text made once."""
         indexed = self._bytes("checkpoints", "thread_id", "checkpoint_ns", "checkpoint_id")
         others = self._bytes("checkpoints", "parent_checkpoint_id")
-        return f"{CHECKPOINT_COLUMNS}{self._group})::text, {indexed}, {others}, {self._mark}"
+        found = self.query(
+            f"""select {COLUMNS}, {indexed}, {others}, mark
+                from (select {AS_TEXT}, {mark} as mark from {start}""",
+            [*self._sizer.parameters, *values],
+            "checkpoints",
+            f"{end} offset 0) rendered",
+        )
+        return map(self._sizer.row, found)
 
     def rows_where(self, table: str, where: str, values: Sequence[object] = ()) -> Iterator[Row]:
         if table == "checkpoints":
-            start, values = f"{self._checkpoint_columns()} from", [*self._group_keys, *values]
-            return map(checkpoint_row, self.query(start, values, table, f"where {where}"))
+            return self._checkpoints(self._mark, "", f"where {where}", values)
         keys = [name for name in KEYS[table] if name != "idx"]
         indexed = self._bytes(table, "thread_id", "checkpoint_ns", *keys)
         # Early savers have no task_path.
@@ -197,7 +215,7 @@ class PostgresReader(SqlReader):
                    {indexed}, {self._bytes(table, *unindexed)}, {self._mark},
                    {_as_text(KEYS[table])}
             from"""
-        return (_value(table, row) for row in self.query(start, values, table, f"where {where}"))
+        return _values(table, self.query(start, values, table, f"where {where}"))
 
     def _bytes(self, table: str, *columns: str) -> str:
         """SQL for what these columns take in a row."""
@@ -215,9 +233,12 @@ def _as_text(columns: Sequence[str]) -> str:
     return ", ".join(name if name == "idx" else f"{name}::text as {name}_text" for name in columns)
 
 
-def _value(table: str, found: tuple[Any, ...]) -> Row:
-    thread, namespace, channel, kind, size, stored, indexed, others, mark, *key = found
-    return make_row((
-        table, thread, namespace, tuple(key), ((channel, size),), stored,
-        indexed + others, indexed + len(key), mark, kind, None,
-    ))  # fmt: skip
+def _values(table: str, found: Sequence[tuple[Any, ...]]) -> Iterator[Row]:
+    """Each row ends with its key."""
+    columns = len(KEYS[table])
+    for row in found:
+        thread, namespace, channel, kind, size, stored, indexed, others, mark = row[:-columns]
+        yield make_row((
+            table, thread, namespace, row[-columns:], ((channel, size),), stored,
+            indexed + others, indexed + columns, mark, kind, None,
+        ))  # fmt: skip

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import json
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -13,9 +12,9 @@ from typing import Any, Literal
 import msgspec
 
 from ckptbench.backends.reader import FREE, STATEMENT_SECONDS, RowPage, TableSize
+from ckptbench.backends.saved_fields import MALFORMED, CheckpointFields, MetadataReader
 from ckptbench.backends.sql_reader import SqlReader, compare_key
 from ckptbench.model.rows import METADATA, STRUCTURE, UNREADABLE, Facts, Row, make_facts, make_row
-from ckptbench.model.storage_rules import COUNTERS
 
 Access = Literal["shared", "idle", "copied"]
 """With locks; without, and past any -wal file; or without, and with the -wal's index in memory."""
@@ -25,66 +24,19 @@ _OBJECT_SIZES = """
                      union values ('sqlite_master', '', ''), ('sqlite_schema', '', ''))
     select tbl_name, type, total((select pgsize from dbstat('main', 1) d where d.name = o.name))
     from objects o where name != 'checkpoints' group by 1, 2"""
-Version = str | int | float
 
 
-class _Seen(msgspec.Struct, gc=False):
-    start: dict[str, Version] = msgspec.field(name="__start__", default_factory=dict)
-    resumed: msgspec.Raw = msgspec.field(name="__interrupt__", default=msgspec.Raw())
-
-
-class _Checkpoint(msgspec.Struct, gc=False):
+class _Checkpoint(CheckpointFields, gc=False):
     channel_values: dict[str, msgspec.Raw]
-    channel_versions: dict[str, Version]
-    versions_seen: _Seen = msgspec.field(default_factory=_Seen)
-    ts: str = ""
-    v: int | None = None
-    updated_channels: list[str] | None = None
-
-
-class _Metadata(msgspec.Struct, gc=False):
-    source: str | None = None
-    step: int | None = None
-    counters: dict[str, list[int]] | None = msgspec.field(name=COUNTERS, default=None)
-    parents: Any = None
 
 
 _DECODERS: dict[str, Any] = {
     "msgpack": msgspec.msgpack.Decoder(_Checkpoint).decode,
     "json": msgspec.json.Decoder(_Checkpoint).decode,
 }
-_MALFORMED = (msgspec.DecodeError, json.JSONDecodeError, UnicodeDecodeError, RecursionError)
 _INDEX_COLUMN_BYTES = 2
 _ROWS_BETWEEN_CLOCKS = 16
 _PAYLOAD_COLUMNS = {"checkpoints": "checkpoint", "writes": "value"}
-
-
-class _MetadataReader:
-    def __init__(self, group_keys: Sequence[str]) -> None:
-        own = dict(
-            zip(_Metadata.__struct_encode_fields__, _Metadata.__struct_fields__, strict=True)
-        )
-        fields = {key: own.get(key, f"group_{n}") for n, key in enumerate(group_keys)}
-        self._pairs = tuple(fields.items())
-        added = {field: key for key, field in fields.items() if key not in own}
-        self._type: Any = msgspec.defstruct(
-            "Metadata", [(field, Any, None) for field in added], bases=(_Metadata,), rename=added
-        )
-        self._decode = msgspec.json.Decoder(self._type).decode
-
-    def read(self, text: bytes) -> Any:
-        try:
-            return self._decode(text)
-        except msgspec.DecodeError:
-            # The saver writes it with Python's json, which allows NaN and Infinity.
-            return msgspec.convert(json.loads(text), self._type)
-
-    def group(self, metadata: Any) -> tuple[str, str] | None:
-        for key, field in self._pairs:
-            value = getattr(metadata, field)
-            if value is not None and not isinstance(value, dict | list):
-                return key, value if isinstance(value, str) else json.dumps(value)
-        return None
 
 
 def _blob(column: str) -> str:
@@ -109,7 +61,7 @@ class SqliteReader(SqlReader):
         self.connection = sqlite3.connect(uri, uri=True)
         if access == "copied":  # sqlite.org/wal.html, "Use of WAL Without Shared-Memory"
             self.connection.execute("pragma locking_mode = exclusive")
-        self._metadata = _MetadataReader(group_keys)
+        self._metadata = MetadataReader(group_keys)
         place = ("thread_id", "checkpoint_ns", "checkpoint_id")
         path = [name for name in ["task_path"] if name in self.columns("writes")]
         self._queries = {
@@ -217,11 +169,8 @@ class SqliteReader(SqlReader):
         size, metadata_size = len(blob), len(metadata)
         parts = [(UNREADABLE, size)]
         try:
-            about = self._metadata.read(metadata or b"{}")
-            group = self._metadata.group(about)
-            called_from = None
-            if namespace and isinstance(about.parents, dict):
-                called_from = about.parents.get("")
+            about, group = self._metadata.read(metadata or b"{}")
+            called_from = about.called_from() if namespace else None
             if kind in _DECODERS:
                 saved = _DECODERS[kind](blob)
                 parts, rest, seen = [], size, saved.versions_seen
@@ -231,13 +180,13 @@ class SqliteReader(SqlReader):
                 parts.append((STRUCTURE, rest))
                 facts = make_facts((
                     parent, about.source, about.step, about.counters, saved.channel_versions,
-                    seen.start.get("__start__"), hash(bytes(seen.resumed)), saved.ts, False,
+                    seen.start.version, hash(bytes(seen.resumed)), saved.ts, False,
                     saved.v, saved.updated_channels, called_from, group, (), (),
                 ))  # fmt: skip
             else:
                 facts = Facts(parent, about.source, about.step, about.counters)
                 facts = facts._replace(called_from=called_from, group=group)
-        except _MALFORMED:
+        except MALFORMED:
             facts = Facts(parent, damaged=True)  # The row still counts.
         parts.append((METADATA, metadata_size))
         indexed = len(f"{thread}{namespace}{key}")

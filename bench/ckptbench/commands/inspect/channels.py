@@ -1,11 +1,12 @@
 """How a thread's channels behave, as far as their sizes can tell."""
 
 import itertools
-from collections import Counter, defaultdict
+import operator
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ckptbench.commands.inspect.thread import Thread
+from ckptbench.commands.inspect.thread import Checkpoint, Thread
 from ckptbench.model.rows import INLINE_JSON, is_state, namespace_kind, qualified
 
 FRAMING = 8
@@ -59,7 +60,7 @@ class ChannelCopies:
     """Channels that keep growing, with the bytes of all their copies but the newest."""
     trimmed: dict[str, int] = field(default_factory=dict)
     """Likewise for those that grew, and then shrank or levelled off."""
-    unchanged: Counter[str] = field(default_factory=Counter)
+    unchanged: dict[str, int] = field(default_factory=dict)
     """Other channels, with the bytes of the copies of a version that was already stored."""
     rewritten: dict[str, int] = field(default_factory=dict)
     """Likewise for new versions of the same size, which may or may not be the same value."""
@@ -68,40 +69,62 @@ class ChannelCopies:
 def copies_in(thread: Thread) -> ChannelCopies:
     found = ChannelCopies(delta=set().union(*thread.delta.values()))
     sizes: dict[str, list[int]] = defaultdict(list)
+    reduced, unchanged = found.reduced, found.unchanged
     for each in thread.checkpoints:
-        parent = each.parent
         for row in (each.row, *each.blobs):
             for name, size in row.parts:
-                if not (size and is_state(name)):
+                # Most parts are of channels that have been met, which is the quicker test.
+                if not (size and (name in sizes or is_state(name))):
                     continue
                 if not each.namespace:
                     sizes[name].append(size)
                     if size > LARGE and row is each.row and not each.changed(name):
-                        found.unchanged[name] += size
+                        unchanged[name] = unchanged.get(name, 0) + size
                 # Beside blobs, an inline value is in another encoding than its write.
-                comparable = row.type != INLINE_JSON and name not in found.reduced
-                if parent and comparable and each.changed(name):
-                    written = [write.logical for write in parent.writes_to(name)]
-                    if written and all(abs(size - one) > FRAMING for one in written):
-                        found.reduced.add(name)
-    linear = all(b.parent is a for a, b in itertools.pairwise(thread.root))
+                if name not in reduced and row.type != INLINE_JSON and _merged(each, name, size):
+                    reduced.add(name)
     for name in sizes.keys() - found.delta:
-        _classify(name, sizes[name], found, linear)
+        _classify(name, sizes[name], found, thread)
     return found
 
 
-def _classify(name: str, sizes: Sequence[int], found: ChannelCopies, linear: bool) -> None:
-    """In a thread that is not `linear`, a size also falls where a fork goes back."""
-    pairs = list(itertools.pairwise(sizes))
-    rises, falls = sum([b > a for a, b in pairs]), sum([b < a for a, b in pairs])
+def _merged(checkpoint: Checkpoint, channel: str, size: int) -> bool:
+    """Whether a new version's size is not that of any write which made it."""
+    if not (checkpoint.parent and checkpoint.changed(channel)):
+        return False
+    written = False
+    for write in checkpoint.parent.writes:
+        [(name, write_size)] = write.parts
+        if name == channel:
+            if abs(size - write_size) <= FRAMING:
+                return False
+            written = True
+    return written
+
+
+def _classify(name: str, sizes: Sequence[int], found: ChannelCopies, thread: Thread) -> None:
     grew = max(sizes) > max(_GROWN * sizes[0], LARGE)
-    if grew and (name in found.reduced or rises >= max(2, 3 * falls)):
-        shrank = linear and any(a > _NOISE * b for a, b in pairs)
-        versions = [size for size, _ in itertools.groupby(sizes)]
-        earlier = versions[: 2 * len(versions) // 3]
-        level = len(versions) >= _FEWEST_FOR_PLATEAU and max(versions) <= _NOISE * max(earlier)
-        (found.trimmed if shrank or level else found.growing)[name] = sum(sizes[:-1])
+    if grew and (name in found.reduced or _mostly_rises(sizes)):
+        bounded = _levels_off(sizes) or _shrinks(sizes, thread)
+        (found.trimmed if bounded else found.growing)[name] = sum(sizes[:-1])
         found.unchanged.pop(name, None)
     else:
-        same = sum(b for a, b in pairs if a == b and b > LARGE)
-        found.rewritten[name] = same - found.unchanged[name]
+        same = sum([b for a, b in itertools.pairwise(sizes) if a == b and b > LARGE])
+        found.rewritten[name] = same - found.unchanged.get(name, 0)
+
+
+def _mostly_rises(sizes: Sequence[int]) -> bool:
+    rises, falls = (sum(map(test, sizes, sizes[1:])) for test in (operator.lt, operator.gt))
+    return bool(rises >= max(2, 3 * falls))
+
+
+def _levels_off(sizes: Sequence[int]) -> bool:
+    versions = [size for size, _ in itertools.groupby(sizes)]
+    earlier = versions[: 2 * len(versions) // 3]
+    return len(versions) >= _FEWEST_FOR_PLATEAU and max(versions) <= _NOISE * max(earlier)
+
+
+def _shrinks(sizes: Sequence[int], thread: Thread) -> bool:
+    """In a thread with forks, a size also falls where one goes back."""
+    falls = [a for a, b in itertools.pairwise(sizes) if a > b and a > _NOISE * b]
+    return bool(falls) and all(b.parent is a for a, b in itertools.pairwise(thread.root))

@@ -1,9 +1,13 @@
 """Count threads into totals."""
 
 import bisect
-from collections import Counter, defaultdict
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
 
 from ckptbench.backends import disk_model_of
 from ckptbench.backends.disk_model import page_bytes
@@ -42,12 +46,22 @@ class Questions:
     now: float
     known: ChannelTraits
 
+    @cached_property
+    def remedies(self) -> dict[CauseKind, CleanupPolicy]:
+        """The cleanup for each cause that has one."""
+        return {
+            "history": CleanupPolicy(prune_after=0, audited=self.now),
+            "idle": CleanupPolicy(retention=IDLE_DAYS * DAY, audited=self.now),
+            "orphans": CleanupPolicy(orphans=True, audited=self.now),
+        }
 
-@dataclass(slots=True)
-class _Turn:
-    logical: int = 0
-    stored: int = 0
-    rows: int = 0
+
+class _Turns(NamedTuple):
+    """Each list has an amount for each turn of one thread."""
+
+    logical: list[int]
+    stored: list[int]
+    rows: list[int]
 
 
 def count_spans(reader: ThreadReader, spans: Sequence[Span], questions: Questions) -> StoreTotals:
@@ -77,8 +91,8 @@ def count_threads(
         copies = copies_in(thread)
         totals.threads.append(_count_thread(thread, copies, totals, questions))
         rows[TODAY] += thread.rows
-        reduced = copies.reduced | copies.delta | questions.known.reduced
         for change in questions.changes:
+            reduced = copies.reduced | copies.delta | questions.known.reduced
             after = outcome(change, thread, reduced, questions.now)
             rows[change.typed] += after.rows
             if after.untold:
@@ -104,17 +118,23 @@ def _logical(rows: Sequence[Row]) -> int:
 
 def _count_channels(rows: Sequence[Row], sums: Sums) -> None:
     sizes: dict[tuple[str, str, str], int] = defaultdict(int)
-    for row in rows:
-        table, namespace = row.table, row.namespace
-        sums.stored[table] += row.stored or 0
-        for name, size in row.parts:
+    for (table, namespace), run in itertools.groupby(rows, attrgetter("table", "namespace")):
+        by_name: dict[str, int] = {}
+        stored = count = 0
+        for row in run:
+            stored += row.stored or 0
+            count += 1
+            for name, size in row.parts:
+                by_name[name] = by_name.get(name, 0) + size
+        sums.stored[table] += stored
+        sums.rows[table] += count
+        for name, size in by_name.items():
             sizes[table, namespace, name] += size
     for (table, namespace, name), size in sizes.items():
         graph = namespace_kind(namespace) if namespace else ""
         sums.bytes.channels[ChannelKey(channel_kind(name), table, graph)] += size
         if graph or name == SENDS:
             sums.causes["subgraph" if graph else "sends", graph] += size
-    sums.rows.update(Counter([row.table for row in rows]))
 
 
 def _count_thread(
@@ -125,12 +145,12 @@ def _count_thread(
     whole = bool(thread.root) and not (pruned or broken or thread.damaged)
     turns = _by_turn(thread, starts, sums)
     orphaned = _logical(thread.orphans)
-    logical = orphaned + sum([turn.logical for turn in turns])
+    logical = orphaned + sum(turns.logical)
 
     times = [each.time() for each in starts or thread.checkpoints[:1]]
-    for turn, at in zip(turns, times, strict=True):
+    for size, at in zip(turns.logical, times, strict=True):
         if at is not None:
-            sums.day_bytes[int(at // DAY)] += turn.logical
+            sums.day_bytes[int(at // DAY)] += size
     first, last = (times[0], thread.checkpoints[-1].time()) if times else (None, None)
     if first is not None:
         sums.day_threads[int(first // DAY)] += 1
@@ -139,10 +159,10 @@ def _count_thread(
     if whole and starts:
         by_turn = sums.lone_turns if lone else sums.turns
         by_turn.ending[len(starts)] += 1
-        for number, turn in enumerate(turns, 1):
-            by_turn.logical[number] += turn.logical
-            by_turn.stored[number] += turn.stored
-            by_turn.rows[number] += turn.rows
+        for number, (size, stored, rows) in enumerate(zip(*turns, strict=True), 1):
+            by_turn.logical[number] += size
+            by_turn.stored[number] += stored
+            by_turn.rows[number] += rows
         if lone:
             totals.lone_threads.add(thread.id)
     traits: dict[Trait, object] = {
@@ -166,7 +186,7 @@ def _count_thread(
     if last is not None and last <= questions.now - IDLE_DAYS * DAY:
         sums.causes["idle", ""] += logical
     _count_copies(copies, sums)
-    _count_freed(thread, logical, sums, questions.now)
+    _count_freed(thread, logical, sums, questions)
     writes = len(thread.rows) - len(thread.checkpoints) - len(thread.blobs)
     return ThreadRow(
         thread.id, len(thread.checkpoints), None if pruned else len(starts), logical, writes,
@@ -189,37 +209,37 @@ def _count_copies(copies: ChannelCopies, sums: Sums) -> None:
         sums.reduced[name] += 1
 
 
-def _count_freed(thread: Thread, logical: int, sums: Sums, now: float) -> None:
-    forecast = CleanupForecast(thread, now)
-    policies: dict[CauseKind, CleanupPolicy] = {
-        "history": CleanupPolicy(prune_after=0, audited=now),
-        "idle": CleanupPolicy(retention=IDLE_DAYS * DAY, audited=now),
-        "orphans": CleanupPolicy(orphans=True, audited=now),
-    }
-    for kind, policy in policies.items():
+def _count_freed(thread: Thread, logical: int, sums: Sums, questions: Questions) -> None:
+    forecast = CleanupForecast(thread, questions.now)
+    for kind, policy in questions.remedies.items():
         if (left := forecast.after(policy).rows) is not thread.rows:
             sums.freed[kind] += logical - _logical(left)
 
 
-def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> list[_Turn]:
+def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> _Turns:
     """It counts groups on the way. A checkpoint without one, as an edit is, takes the last."""
     ids = [each.id for each in starts[1:]]
-    turns = [_Turn() for _ in starts or thread.checkpoints[:1]]
-    group = next((each.facts.group for each in thread.checkpoints if each.facts.group), None)
-    groups: dict[tuple[str, str] | None, int] = defaultdict(int)
+    zeros = [0] * len(starts or thread.checkpoints[:1])
+    turns = turn_logical, turn_stored, turn_rows = _Turns(zeros, zeros[:], zeros[:])
+    groups: dict[tuple[str, str] | None, int] = {}
+    group = None
     for each in thread.checkpoints:
-        turn = turns[bisect.bisect_right(ids, each.id)]
+        rows = (each.row, *each.writes, *each.blobs)
         logical = stored = 0
-        for row in (each.row, *each.writes, *each.blobs):
+        for row in rows:
             stored += row.stored or 0
             for _, size in row.parts:
                 logical += size
-        turn.logical += logical
-        turn.stored += stored
-        turn.rows += 1 + len(each.writes) + len(each.blobs)
+        turn = bisect.bisect_right(ids, each.id)
+        turn_logical[turn] += logical
+        turn_stored[turn] += stored
+        turn_rows[turn] += len(rows)
         group = each.facts.group or group
-        groups[group] += logical
-    groups[group] += _logical(thread.orphans)
+        groups[group] = groups.get(group, 0) + logical
+    groups[group] = groups.get(group, 0) + _logical(thread.orphans)
+    if group and None in groups:  # What precedes the first group belongs to it.
+        before = groups.pop(None)
+        groups[next(iter(groups))] += before
     for group, size in groups.items():
         sums.group_bytes[group or ("", "")] += size
         sums.group_threads[group or ("", "")] += 1

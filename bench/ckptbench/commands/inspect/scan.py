@@ -2,11 +2,10 @@
 
 import contextlib
 import functools
-import gc
 import importlib
 import multiprocessing
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ckptbench.backends.reader import TableSize
@@ -40,8 +39,7 @@ class Scan(NamedTuple):
 
 def scan_store(store: UserStore, options: InspectOptions, now: float) -> Scan:
     with contextlib.closing(store.open()) as reader:
-        threads = batches.threads_of(reader)
-        sizes, others = reader.table_sizes(), reader.other_tables()
+        threads, large = batches.threads_of(reader), reader.disk_bytes() > _WORTH_PROCESSES
         questions = Questions(
             options.changes(now), options.group_keys, now, survey(reader, threads)
         )
@@ -50,16 +48,15 @@ def scan_store(store: UserStore, options: InspectOptions, now: float) -> Scan:
         batches.sampled(threads, share) if share < 1 and threads else batches.every_thread(threads)
     )
     work.sort(key=_checkpoints, reverse=True)
-    large = sum(size.disk_bytes or 0 for size in sizes) > _WORTH_PROCESSES
     totals = StoreTotals()
     with (
         Progress(sum(map(_checkpoints, work)), options.quiet) as progress,
-        _mapper(options.jobs if large else 1) as each,
+        _counted(store, questions, work, options.jobs if large else 1) as parts,
     ):
-        parts = each(functools.partial(_count, store, questions), work)
-        # Learning, and importing the report's libraries, take a second each while readers work.
-        with contextlib.closing(store.open()) as sampler:
-            learnt = learn(sampler, threads)
+        # Each of these may take a second, so they are done while the readers work.
+        with contextlib.closing(store.open()) as reader:
+            sizes, others = reader.table_sizes(), reader.other_tables()
+            learnt = learn(reader, threads)
         importlib.import_module("ckptbench.report.html")
         for spans, part in zip(work, parts, strict=True):
             totals.add(part)
@@ -87,24 +84,31 @@ def _checkpoints(spans: Sequence[Span]) -> int:
     return sum(span.checkpoints for span in spans)
 
 
-def _count(store: UserStore, questions: Questions, spans: Sequence[Span]) -> StoreTotals:
-    with contextlib.closing(store.open(questions.group_keys)) as reader:
-        totals = count_spans(ThreadReader(reader), spans, questions)
-    gc.collect(0)
-    return totals
-
-
 @contextlib.contextmanager
-def _mapper(jobs: int) -> Iterator[Callable[..., Iterator[StoreTotals]]]:
+def _counted(
+    store: UserStore, questions: Questions, work: Sequence[Sequence[Span]], jobs: int
+) -> Iterator[Iterator[StoreTotals]]:
+    """The totals of each batch, in order."""
     if jobs == 1:
-        yield map
+        with contextlib.closing(store.open(questions.group_keys)) as opened:
+            reader = ThreadReader(opened)
+            yield (count_spans(reader, spans, questions) for spans in work)
         return
     # Forked, since a spawned process would run the caller's script again.
     with multiprocessing.get_context("fork").Pool(jobs, _prepare) as pool:
-        yield pool.imap
+        yield pool.imap(functools.partial(_count_in_pool, store, questions), work)
+
+
+def _count_in_pool(store: UserStore, questions: Questions, spans: Sequence[Span]) -> StoreTotals:
+    return count_spans(_reader_of_process(store, *questions.group_keys), spans, questions)
+
+
+@functools.cache
+def _reader_of_process(store: UserStore, *group_keys: str) -> ThreadReader:
+    """It ends with its process. A new connection for each batch would start with cold caches."""
+    return ThreadReader(store.open(group_keys))
 
 
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.disable()  # One collection after each batch costs far less than many within it.

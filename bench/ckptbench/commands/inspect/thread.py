@@ -23,11 +23,15 @@ def time_in_id(checkpoint_id: object) -> float | None:
 class Checkpoint:
     """A checkpoint is one saved state of a thread, with the rows that belong to it."""
 
-    __slots__ = ("blobs", "facts", "first_child", "id", "namespace", "parent", "row", "writes")
+    __slots__ = (
+        "blobs", "facts", "first_child", "id", "namespace", "parent", "row", "versions", "writes",
+    )  # fmt: skip
 
     def __init__(self, row: Row, facts: Facts) -> None:
         self.row, self.facts, self.namespace = row, facts, row.namespace
-        self.id: str = row.checkpoint_id
+        self.id: str = row.key[0]
+        self.versions = facts.versions or {}
+        """Empty where it cannot be read."""
         self.parent: Checkpoint | None = None
         self.first_child: Facts | None = None
         """Not the checkpoint itself, so that a thread has no cycle and is freed at once."""
@@ -64,8 +68,8 @@ class Checkpoint:
         ]
 
     def changed(self, channel: str) -> bool:
-        before = self.parent.facts.versions if self.parent else None
-        return (self.facts.versions or {}).get(channel) != (before or {}).get(channel)
+        before = self.parent.versions.get(channel) if self.parent else None
+        return self.versions.get(channel) != before
 
     def counted_updates(self, channel: str) -> int:
         """A delta channel's updates since its snapshot."""
@@ -99,51 +103,62 @@ class Thread:
         """It is not `complete` if the database could not give some of its rows."""
         self.id, self.rows = str(id_), rows
         saved: dict[tuple[str, str], Checkpoint] = {}
+        writes = []
+        self.blobs: dict[tuple[object, ...], Row] = {}
         for row in rows:
-            if row.facts:
-                each = Checkpoint(row, row.facts)
+            table = row.table
+            if table == "writes":
+                writes.append(row)
+            elif table == "blobs":
+                self.blobs[row.namespace, *row.key] = row
+            elif facts := row.facts:
+                each = Checkpoint(row, facts)
                 saved[each.namespace, each.id] = each
         self.checkpoints = sorted(saved.values(), key=attrgetter("id"))
         """Oldest first, in all namespaces."""
         self.root = [checkpoint for checkpoint in self.checkpoints if not checkpoint.namespace]
         self.heads = {checkpoint.namespace: checkpoint for checkpoint in self.checkpoints}
         self.orphans: list[Row] = []
-        self.blobs: dict[tuple[object, ...], Row] = {}
-        for row in rows:
-            if row.table == "writes":
-                owner = saved.get((row.namespace, row.checkpoint_id))
-                (owner.writes if owner else self.orphans).append(row)
-            elif row.table == "blobs":
-                self.blobs[row.namespace, *row.key] = row
+        for row in writes:
+            owner = saved.get((row.namespace, row.key[0]))
+            (owner.writes if owner else self.orphans).append(row)
         unclaimed = dict(self.blobs)
         self.damaged = not complete
         """If so, a row that seems to be missing or orphaned may be neither."""
         self.readable = True
         self.delta: dict[str, set[str]] = {}
         """By namespace, the channels that some checkpoint has counters of."""
+        self._lost_parent = False
         for each in self.checkpoints:
             facts, namespace = each.facts, each.namespace
-            if facts.parent and facts.parent < each.id:  # Ids rise, so this leaves no cycle.
-                each.parent = saved.get((namespace, facts.parent))
-                if each.parent and not each.parent.first_child:
-                    each.parent.first_child = facts
+            if parent_id := facts.parent:
+                # Ids rise, so this leaves no cycle.
+                if parent_id < each.id and (parent := saved.get((namespace, parent_id))):
+                    each.parent, parent.first_child = parent, parent.first_child or facts
+                else:
+                    self._lost_parent = True
             if facts.counters:
                 self.delta.setdefault(namespace, set()).update(facts.counters)
             if facts.versions is None:
                 self.readable, self.damaged = False, self.damaged or facts.damaged
             elif unclaimed:
-                for name, version in facts.versions.items():
+                claimed = each.parent.versions if each.parent else {}
+                for name, version in each.versions.items():
+                    if version == claimed.get(name):
+                        continue
                     if blob := unclaimed.pop((namespace, name, str(version)), None):
                         each.blobs.append(blob)
         self.orphans += unclaimed.values()
 
     def blob(self, checkpoint: Checkpoint, channel: str) -> Row | None:
-        version = (checkpoint.facts.versions or {}).get(channel)
+        if not self.blobs:
+            return None
+        version = checkpoint.versions.get(channel)
         return self.blobs.get((checkpoint.namespace, channel, str(version)))
 
     def named_by(self, checkpoint: Checkpoint) -> list[Row]:
-        channels = checkpoint.facts.versions if self.blobs else None
-        return [blob for name in channels or () if (blob := self.blob(checkpoint, name))]
+        channels = checkpoint.versions if self.blobs else ()
+        return [blob for name in channels if (blob := self.blob(checkpoint, name))]
 
     def value_bytes(self, checkpoint: Checkpoint, channel: str) -> int | None:
         """None where it has no value of that channel, or only a None or a `true` beside blobs."""
@@ -155,19 +170,20 @@ class Thread:
         """The first checkpoint of each run of the root graph on new input."""
         starts, seen = [], set()
         for checkpoint in self.root:
-            facts, parent = checkpoint.facts, checkpoint.parent
+            facts, parent, versions = checkpoint.facts, checkpoint.parent, checkpoint.versions
+            source = facts.source
             if facts.versions is not None:
                 # `exit` saves no input checkpoint, but each input still has a version of its own.
-                start = facts.versions.get("__start__") if facts.source == "input" else facts.start
-                new = facts.source in ("input", "loop") and start is not None and start not in seen
+                start = versions.get("__start__") if source == "input" else facts.start
+                new = start not in seen and start is not None and source in ("input", "loop")
                 seen.add(start)
-                if facts.versions and "__start__" not in facts.versions:
-                    new = facts.source == "input"
-            elif facts.source == "loop" and facts.step is not None:
+                if versions and "__start__" not in versions:
+                    new = source == "input"
+            elif source == "loop" and facts.step is not None:
                 skipped = not parent or facts.step > (parent.facts.step or 0) + 1
                 new = skipped and not (parent and parent.stopped)
             else:
-                new = facts.source == "input"
+                new = source == "input"
             if new:
                 starts.append(checkpoint)
         return starts
@@ -177,7 +193,7 @@ class Thread:
 
         The saver's `prune` gives those that it keeps new parents, so their steps must tell.
         """
-        if any(each.facts.parent and not each.parent for each in self.checkpoints):
+        if self._lost_parent:
             return True
         if not self.root:
             return False

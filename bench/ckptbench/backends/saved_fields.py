@@ -1,0 +1,74 @@
+"""The fields of a checkpoint and its metadata that the readers decode. The rest is skipped."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from ckptbench.model.storage_rules import COUNTERS
+
+Version = str | int | float
+MALFORMED = (msgspec.DecodeError, json.JSONDecodeError, UnicodeDecodeError, RecursionError)
+"""What decoding a damaged row raises."""
+
+
+class _Input(msgspec.Struct, gc=False):
+    version: Version | None = msgspec.field(name="__start__", default=None)
+
+
+class _Seen(msgspec.Struct, gc=False):
+    start: _Input = msgspec.field(name="__start__", default_factory=_Input)
+    resumed: msgspec.Raw = msgspec.field(name="__interrupt__", default=msgspec.Raw())
+
+
+class CheckpointFields(msgspec.Struct, gc=False, kw_only=True):
+    """Checkpoint fields are those beside its values, which each saver stores in its own way."""
+
+    channel_versions: dict[str, Version]
+    versions_seen: _Seen = msgspec.field(default_factory=_Seen)
+    ts: str | None = None
+    v: int | None = None
+    updated_channels: list[str] | None = None
+
+
+class _Metadata(msgspec.Struct, gc=False):
+    source: str | None = None
+    step: int | None = None
+    counters: dict[str, list[int]] | None = msgspec.field(name=COUNTERS, default=None)
+    parents: Any = None
+
+    def called_from(self) -> Any:
+        return self.parents.get("") if isinstance(self.parents, dict) else None
+
+
+class MetadataReader:
+    """A metadata reader decodes LangGraph's own keys, and those that group checkpoints."""
+
+    def __init__(self, group_keys: Sequence[str]) -> None:
+        own = dict(
+            zip(_Metadata.__struct_encode_fields__, _Metadata.__struct_fields__, strict=True)
+        )
+        fields = {key: own.get(key, f"group_{n}") for n, key in enumerate(group_keys)}
+        self.keys = list(own | fields)
+        """All that it reads."""
+        self._pairs = tuple(fields.items())
+        added = {field: key for key, field in fields.items() if key not in own}
+        self._type: Any = msgspec.defstruct(
+            "Metadata", [(field, Any, None) for field in added], bases=(_Metadata,), rename=added
+        )
+        self._decode = msgspec.json.Decoder(self._type).decode
+
+    def read(self, text: bytes | str) -> tuple[_Metadata, tuple[str, str] | None]:
+        """The metadata, and its group: the first of the keys that it has, with the value."""
+        metadata: Any
+        try:
+            metadata = self._decode(text)
+        except msgspec.DecodeError:
+            # The SQLite saver writes it with Python's json, which allows NaN and Infinity.
+            metadata = msgspec.convert(json.loads(text), self._type)
+        for key, field in self._pairs:
+            value = getattr(metadata, field)
+            if value is not None and not isinstance(value, (dict, list)):
+                return metadata, (key, value if isinstance(value, str) else json.dumps(value))
+        return metadata, None
