@@ -125,7 +125,8 @@ def cleanup_script(policy: CleanupPolicy, batching: Batching) -> Script:
     )
     one_round = "insert into cleanup_plan values (1); insert into cleanup_delete values (1);"
     text = f"""{heading(policy, _COMMAND)}
-pragma busy_timeout = {_BUSY_MS};
+-- The pragma takes effect as it is compiled. `explain` only keeps it from printing its value.
+explain query plan pragma busy_timeout = {_BUSY_MS};
 
 create temp table cleanup_state as
 select '' as start, null as stop, 0 as batch_end, 0 as deleted, max({batching.checkpoints},

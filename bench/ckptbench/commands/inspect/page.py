@@ -7,8 +7,9 @@ import pandas as pd
 from ckptbench.commands.inspect.causes import FREE_SPACE
 from ckptbench.commands.inspect.findings import cause_shares, caveats, findings
 from ckptbench.commands.inspect.result import Inspection
-from ckptbench.report.naming import TURNS, percent, whole
+from ckptbench.report.naming import TURNS, listing, percent, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
+from ckptbench.report.spans import code
 from ckptbench.units import format_bytes, plural
 
 _BRIEF_ROWS, _PAGE_ROWS, _THREAD_ROWS, _PLOTTED_CAUSES = 4, 50, 2000, 6
@@ -17,6 +18,11 @@ _LEAST_CAUSE, _LEAST_CHANNEL = 0.01, 0.001
 _PLOTS = "commands.inspect.plots"
 _TERMS = {
     "orphaned": "An orphaned write or blob is one whose checkpoint has been deleted.",
+    "orphans": "`orphans` deletes the writes and blobs whose checkpoint is gone.",
+    "prune": "`prune` deletes the earlier checkpoints that a thread's newest state does not need "
+    "(`prune:7d`: in threads idle for 7 days).",
+    "retention": "`retention:30d` deletes the threads that have been idle for 30 days.",
+    "exit": "`exit` is the durability that saves once at the end of a turn, not after every step.",
     "time travel": "Time travel is reading or replaying a thread from an earlier checkpoint.",
 }
 
@@ -77,14 +83,18 @@ def _answers(store: Inspection, causes: pd.DataFrame) -> Iterator[Section]:
             *_names("change"), *_bytes("logical"), _ERROR, Column("share", "of today's", percent),
             *_bytes("disk"), *_text("detail"),
         ]  # fmt: skip
+        # A term is explained only if some text uses it, and the column of changes is code.
+        parts = "+".join(store.what_if["change"]).lower().split("+")
+        kinds = dict.fromkeys(code(part.partition(":")[0].strip()) for part in parts)
+        caption = f"What if: {listing(kinds)}"
         yield Section(
             "What if",
             [
                 "These are forecasts of what would be left, with the disk once it is compacted. "
-                "`delta` and `exit` are applied as if these conversations had been written with "
-                "them: in a real store they change only new rows."
+                "A change to how the app saves is applied as if these conversations had been "
+                "written that way: in a real store it changes only new rows."
             ],
-            [Table(_with_shares(store, store.what_if), columns, brief=True)],
+            [Table(_with_shares(store, store.what_if), columns, brief=True, caption=caption)],
         )
     columns = [*_text("cause"), *_names("subject"), *_bytes("logical"), _SHARE, *_text("remedy")]
     caption = "Each share is of all logical bytes. For free space, it is a share of the disk."

@@ -180,6 +180,13 @@ def test_prune_alone_leaves_orphans_and_its_forecast_says_so(fresh, inspect):
     assert (freed["history"], freed["orphans"]) == (before - alone, orphaned)
 
 
+def test_the_sqlite_script_waits_for_locks_and_prints_only_its_count(tmp_path, inspect):
+    store = stores.write(tmp_path / "s.db", [2])
+    script, before = script_of(inspect(store, cleanup="prune")), sum(totals(store)[:2])
+    printed = run_script(store, f"{script}select 'Waits ' || timeout from pragma_busy_timeout;")
+    assert printed == f"Deleted {before - sum(totals(store)[:2])} rows.\nWaits 30000\n"
+
+
 def test_the_wal_is_as_forecast(server, inspect):
     store = stores.write(stores.new_database(server), [25, 12, 12])
     found, position = inspect(store, cleanup="prune"), "select pg_current_wal_insert_lsn() - '0/0'"

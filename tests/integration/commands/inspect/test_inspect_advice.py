@@ -10,7 +10,7 @@ from psycopg.conninfo import make_conninfo
 from stores import execute, new_database, states, thread_id, totals, write
 
 from ckptbench import InputError
-from ckptbench.backends.sqlite import reader as sqlite
+from ckptbench.backends.saved_fields import MetadataReader
 from ckptbench.commands.inspect import batches
 from ckptbench.commands.inspect.causes import FREE_SPACE, ORPHANS
 from ckptbench.commands.inspect.findings import cause_shares
@@ -74,7 +74,7 @@ def test_number_ids_and_partitions_are_read(server, inspect):
 
 def test_an_error_of_ours_is_not_damage(tmp_path, inspect, monkeypatch):
     store = write(tmp_path / "s.db", [2])
-    monkeypatch.setattr(sqlite._MetadataReader, "read", lambda *_: len(None))
+    monkeypatch.setattr(MetadataReader, "read", lambda *_: len(None))
     with pytest.raises(TypeError):
         inspect(store)
 
