@@ -1,11 +1,12 @@
 """The fields of a checkpoint and its metadata that the readers decode. The rest is skipped."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 
+from ckptbench.model.rows import INTERRUPT
 from ckptbench.model.storage_rules import COUNTERS
 
 Version = str | int | float
@@ -30,6 +31,20 @@ class CheckpointFields(msgspec.Struct, gc=False, kw_only=True):
     ts: str | None = None
     v: int | None = None
     updated_channels: list[str] | None = None
+
+
+class _SeenByNode(msgspec.Struct, gc=False):
+    versions_seen: dict[str, _Input] = {}
+
+
+def entrypoint_input(decode: Callable[..., Any], checkpoint: bytes | str) -> Version | None:
+    """The version of the last input, where the app's own node takes it, as in an `@entrypoint`.
+
+    It decodes the checkpoint again, so it is for those in which no node `__start__` has seen one.
+    """
+    nodes = decode(checkpoint, type=_SeenByNode).versions_seen
+    taken = (seen.version for node, seen in nodes.items() if node != INTERRUPT)
+    return max(filter(None, taken), key=str, default=None)
 
 
 class _Metadata(msgspec.Struct, gc=False):

@@ -5,7 +5,12 @@ from typing import Any
 
 import msgspec
 
-from ckptbench.backends.saved_fields import MALFORMED, CheckpointFields, MetadataReader
+from ckptbench.backends.saved_fields import (
+    MALFORMED,
+    CheckpointFields,
+    MetadataReader,
+    entrypoint_input,
+)
 from ckptbench.model.rows import (
     INLINE_JSON,
     METADATA,
@@ -83,9 +88,11 @@ class CheckpointSizer:
                     rest -= span
             parts.append((STRUCTURE, rest))
             seen = saved.versions_seen
+            if (start := seen.start.version) is None and about.source == "loop":
+                start = entrypoint_input(msgspec.json.decode, text)
             facts = make_facts((
                 parent, about.source, about.step, about.counters, saved.channel_versions,
-                seen.start.version, hash(bytes(seen.resumed)), saved.ts, False, saved.v,
+                start, hash(bytes(seen.resumed)), saved.ts, False, saved.v,
                 saved.updated_channels, about.called_from() if namespace else None, group,
                 nulls, flags,
             ))  # fmt: skip

@@ -12,7 +12,12 @@ from typing import Any, Literal
 import msgspec
 
 from ckptbench.backends.reader import FREE, STATEMENT_SECONDS, RowPage, TableSize
-from ckptbench.backends.saved_fields import MALFORMED, CheckpointFields, MetadataReader
+from ckptbench.backends.saved_fields import (
+    MALFORMED,
+    CheckpointFields,
+    MetadataReader,
+    entrypoint_input,
+)
 from ckptbench.backends.sql_reader import SqlReader, compare_key
 from ckptbench.model.rows import METADATA, STRUCTURE, UNREADABLE, Facts, Row, make_facts, make_row
 
@@ -30,10 +35,8 @@ class _Checkpoint(CheckpointFields, gc=False):
     channel_values: dict[str, msgspec.Raw]
 
 
-_DECODERS: dict[str, Any] = {
-    "msgpack": msgspec.msgpack.Decoder(_Checkpoint).decode,
-    "json": msgspec.json.Decoder(_Checkpoint).decode,
-}
+_FORMATS: dict[str, Any] = {"msgpack": msgspec.msgpack, "json": msgspec.json}
+_DECODERS = {kind: module.Decoder(_Checkpoint).decode for kind, module in _FORMATS.items()}
 _INDEX_COLUMN_BYTES = 2
 _ROWS_BETWEEN_CLOCKS = 16
 _PAYLOAD_COLUMNS = {"checkpoints": "checkpoint", "writes": "value"}
@@ -178,9 +181,11 @@ class SqliteReader(SqlReader):
                     parts.append((name, len(raw)))
                     rest -= len(raw)
                 parts.append((STRUCTURE, rest))
+                if (start := seen.start.version) is None and about.source == "loop":
+                    start = entrypoint_input(_FORMATS[kind].decode, blob)
                 facts = make_facts((
                     parent, about.source, about.step, about.counters, saved.channel_versions,
-                    seen.start.version, hash(bytes(seen.resumed)), saved.ts, False,
+                    start, hash(bytes(seen.resumed)), saved.ts, False,
                     saved.v, saved.updated_channels, called_from, group, (), (),
                 ))  # fmt: skip
             else:

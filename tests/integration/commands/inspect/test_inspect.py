@@ -11,7 +11,9 @@ import pytest
 import stores
 from conftest import INPUTS
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
 from psycopg.conninfo import make_conninfo
 from stores import execute, new_database, open_saver, thread_id, totals, write
 from uv import find_uv_bin
@@ -53,6 +55,24 @@ def test_totals_and_turns_are_exact(fresh, inspect, durability, monkeypatch):
     for serde in (None, AES):
         store = write(fresh(), [8, 3], "approval", "plain", durability, serde)
         assert_exact(inspect(store), store, [4, 2])  # Resuming is not a new turn.
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+def test_the_turns_of_an_entrypoint_are_counted(fresh, inspect, durability):
+    store, turns = fresh(), {"plain": ["a", "b", "c"], "resumed": ["a", "ask", "b", "ask"]}
+    with open_saver(store) as saver:
+
+        @entrypoint(checkpointer=saver)
+        def app(text, *, previous=None):
+            return [*(previous or []), interrupt("which?") if text == "ask" else text]
+
+        for thread, texts in turns.items():
+            config = {"configurable": {"thread_id": thread}}
+            for text in texts:
+                app.invoke(text, config, durability=durability)
+                if text == "ask":
+                    app.invoke(Command(resume="this"), config, durability=durability)
+    assert_exact(inspect(store), store, [3, 4])
 
 
 class Inline(TypedDict):
