@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from psycopg import Connection, errors
@@ -195,6 +195,7 @@ class PostgresReader(SqlReader):
             [*self._sizer.parameters, *values],
             "checkpoints",
             f"{end} offset 0) rendered",
+            binary=True,
         )
         return map(self._sizer.row, found)
 
@@ -209,13 +210,14 @@ class PostgresReader(SqlReader):
             for name in ("type", "channel", "task_path")
             if name in self.columns[table] and name not in keys
         ]
+        columns = dict.fromkeys(["thread_id", "checkpoint_ns", *KEYS[table], "channel", "type"])
         start = f"""
-            select {_as_text(["thread_id", "checkpoint_ns", "channel", "type"])},
+            select {_as_text(columns)},
                    coalesce(octet_length(blob), 0), coalesce(pg_column_size(blob), 0),
-                   {indexed}, {self._bytes(table, *unindexed)}, {self._mark},
-                   {_as_text(KEYS[table])}
+                   {indexed}, {self._bytes(table, *unindexed)}, {self._mark}
             from"""
-        return _values(table, self.query(start, values, table, f"where {where}"))
+        found = self.query(start, values, table, f"where {where}", binary=True)
+        return map(_write if table == "writes" else _blob, found)
 
     def _bytes(self, table: str, *columns: str) -> str:
         """SQL for what these columns take in a row."""
@@ -228,17 +230,24 @@ class PostgresReader(SqlReader):
         return " + ".join(f"coalesce({size}, 0)" for size in sizes)
 
 
-def _as_text(columns: Sequence[str]) -> str:
+def _as_text(columns: Iterable[str]) -> str:
     """A write's index stays a number, as it is on SQLite."""
     return ", ".join(name if name == "idx" else f"{name}::text as {name}_text" for name in columns)
 
 
-def _values(table: str, found: Sequence[tuple[Any, ...]]) -> Iterator[Row]:
-    """Each row ends with its key."""
-    columns = len(KEYS[table])
-    for row in found:
-        thread, namespace, channel, kind, size, stored, indexed, others, mark = row[:-columns]
-        yield make_row((
-            table, thread, namespace, row[-columns:], ((channel, size),), stored,
-            indexed + others, indexed + columns, mark, kind, None,
-        ))  # fmt: skip
+def _blob(found: tuple[Any, ...]) -> Row:
+    thread, namespace, channel, version, kind, size, stored, indexed, others, mark = found
+    key = channel, version
+    return make_row((
+        "blobs", thread, namespace, key, ((channel, size),), stored,
+        indexed + others, indexed + len(key), mark, kind, None,
+    ))  # fmt: skip
+
+
+def _write(found: tuple[Any, ...]) -> Row:
+    thread, namespace, at, task, index, channel, kind, size, stored, indexed, others, mark = found
+    key = at, task, index
+    return make_row((
+        "writes", thread, namespace, key, ((channel, size),), stored,
+        indexed + others, indexed + len(key), mark, kind, None,
+    ))  # fmt: skip

@@ -98,12 +98,12 @@ class ThreadReader:
         found: dict[str, list[Row]] = defaultdict(list)
         for table in reversed(self.store.tables):
             for row in self._rows(table, threads):
-                if row.thread is None or row.namespace is None or None in row.key:
+                if (id_ := row.thread) is None or row.namespace is None or None in row.key:
                     raise InputError(
                         f"some {table} have NULL in their key, which no LangGraph saver "
                         "writes, so they cannot be matched to their threads"
                     )
-                found[row.thread].append(row)
+                found[id_].append(row)
         return (Thread(id_, own, str(id_) not in self._incomplete) for id_, own in found.items())
 
     def _rows(self, table: str, threads: ThreadRange) -> list[Row]:

@@ -110,7 +110,8 @@ class Thread:
             if table == "writes":
                 writes.append(row)
             elif table == "blobs":
-                self.blobs[row.namespace, *row.key] = row
+                channel, version = row.key
+                self.blobs[row.namespace, channel, version] = row
             elif facts := row.facts:
                 each = Checkpoint(row, facts)
                 saved[each.namespace, each.id] = each

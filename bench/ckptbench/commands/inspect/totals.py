@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from ckptbench.backends.reader import KEYS
@@ -152,4 +153,5 @@ class StoreTotals:
 
 
 def largest(rows: Iterable[Row]) -> list[Row]:
-    return heapq.nlargest(_LARGEST_ROWS, rows, key=lambda row: row.stored or 0)
+    """Of rows as a reader gives them, which have stored bytes."""
+    return heapq.nlargest(_LARGEST_ROWS, rows, key=attrgetter("stored"))
