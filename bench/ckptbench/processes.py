@@ -1,7 +1,6 @@
 """Spread work that needs the CPU over forked processes."""
 
 import contextlib
-import gc
 import multiprocessing
 import signal
 import sys
@@ -40,10 +39,7 @@ def _prepare(work: Callable[[Any], Any]) -> None:
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.disable()  # One collection after each item costs far less than many within it.
 
 
 def _do(item: Any) -> Any:
-    result = _work(item)
-    gc.collect(0)
-    return result
+    return _work(item)

@@ -9,11 +9,10 @@ from typing import Any, NoReturn, TextIO
 
 from ckptbench.cli.commands import app
 from ckptbench.errors import InputError
+from ckptbench.garbage import rare_collections
 from ckptbench.masking import mask, remember_variables, remember_within
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""With Python's 700, a fifth of the time of imports goes to looking for garbage."""
 
 
 class Signalled(BaseException):
@@ -35,8 +34,8 @@ class MaskedStream:
         return getattr(self._stream, name)
 
 
+@rare_collections()
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Python need not look for garbage on its way out.
     remember_variables(os.environ)
     for argument in sys.argv[1:]:

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from ckptbench.backends import BACKENDS
+from ckptbench.garbage import rare_collections
 from ckptbench.model.wire import receive_descriptor
 from ckptbench.worker.explain import as_failure
 from ckptbench.worker.sandbox import kernel, linux
@@ -52,14 +53,13 @@ def main(descriptor: int) -> None:
         os._exit(0)
 
 
+@rare_collections()
 def _preload(modules: Iterable[str]) -> None:
-    gc.disable()  # Imports leave little garbage, and looking for it takes a fifth of their time.
     for module in modules:
         # A missing library is reported by the worker that needs it.
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
     gc.freeze()  # A worker that looked through all this would copy the pages that it shares.
-    gc.enable()
 
 
 def _fork(host: Connection) -> int:

@@ -1,9 +1,6 @@
 """`inspect`: a store, to its totals, to a results folder."""
 
-import contextlib
-import gc
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +13,7 @@ from ckptbench.commands.inspect.summary import summarise
 from ckptbench.commands.inspect.tables import TABLES
 from ckptbench.engine.recording import manifest_of
 from ckptbench.errors import InputError
+from ckptbench.garbage import rare_collections
 from ckptbench.results import profile_file
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
@@ -23,22 +21,8 @@ from ckptbench.results.folder import new_folder, require_unused
 if TYPE_CHECKING:
     from ckptbench.commands.inspect.result import Inspection
 
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
-"""More than the rows of one batch take."""
 
-
-@contextlib.contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Rows hold no cycle, and searching them for one would take a quarter of an audit's time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_rare_collections()
+@rare_collections()
 def inspect(store: str | Path, **options: Any) -> "Inspection":
     """Read a store, by its file or its URL. Nothing is written to it, and no content is shown.
 

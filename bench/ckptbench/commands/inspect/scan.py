@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import importlib
-import multiprocessing
-import signal
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,6 +16,7 @@ from ckptbench.commands.inspect.survey import survey, survey_thread
 from ckptbench.commands.inspect.totals import StoreTotals
 from ckptbench.errors import InputError
 from ckptbench.model.rows import Row
+from ckptbench.processes import mapped
 from ckptbench.progress import Progress
 
 _WORTH_PROCESSES = 20_000_000
@@ -89,26 +88,12 @@ def _counted(
     store: UserStore, questions: Questions, work: Sequence[Sequence[Span]], jobs: int
 ) -> Iterator[Iterator[StoreTotals]]:
     """The totals of each batch, in order."""
-    if jobs == 1:
-        with contextlib.closing(store.open(questions.group_keys)) as opened:
-            reader = ThreadReader(opened)
-            yield (count_spans(reader, spans, questions) for spans in work)
-        return
-    # Forked, since a spawned process would run the caller's script again.
-    with multiprocessing.get_context("fork").Pool(jobs, _prepare) as pool:
-        yield pool.imap(functools.partial(_count_in_pool, store, questions), work)
+    with contextlib.ExitStack() as opened:
 
+        @functools.cache  # One for each process. A new connection would start with cold caches.
+        def reader() -> ThreadReader:
+            own = store.open(questions.group_keys)
+            return ThreadReader(opened.enter_context(contextlib.closing(own)))
 
-def _count_in_pool(store: UserStore, questions: Questions, spans: Sequence[Span]) -> StoreTotals:
-    return count_spans(_reader_of_process(store, *questions.group_keys), spans, questions)
-
-
-@functools.cache
-def _reader_of_process(store: UserStore, *group_keys: str) -> ThreadReader:
-    """It ends with its process. A new connection for each batch would start with cold caches."""
-    return ThreadReader(store.open(group_keys))
-
-
-def _prepare() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        with mapped(lambda spans: count_spans(reader(), spans, questions), work, jobs) as parts:
+            yield parts
