@@ -72,7 +72,7 @@ class LocalExecutor:
                     progress.say(f"{spec.case.label}: {last.status}: {last.detail}")
         finally:
             pairing.leave()
-        worked(1, specs[0].case.turns[-1])
+        progress.advance((1 - counted) * total, f"{label}: ended")
 
 
 def measure_each(executor: Executor, specs: Sequence[CaseSpec]) -> list[Measurement]:

@@ -65,7 +65,8 @@ def measure_fleet(runner: Runner, lengths: Lengths, folder: Path) -> Run:
             break
         start = time.monotonic()
         specs = [runner.untimed(case, further, threads) for case in going]
-        found = runner.measure(f"Growing {len(further):,} more for each case", specs)
+        doing = f"Growing {plural(len(further), 'more thread')} for each case"
+        found = runner.measure(doing, specs)
         within = {
             c: b for c, b in zip(going, found, strict=True) if b.summary[-1].status not in _LIMITS
         }

@@ -99,7 +99,7 @@ class Attempt:
     def _grow(self) -> Failure | None:
         """Gives the reason, if it stops early in good order."""
         spec, effort, total = self._spec, 0.0, self._spec.total_effort
-        deadline = time.monotonic() + (spec.grow_seconds or math.inf)
+        start = time.monotonic()
         steps = spec.steps(len(self._records))
         for step, following in itertools.pairwise(itertools.chain(steps, [None])):
             assert step is not None
@@ -115,9 +115,10 @@ class Attempt:
             if step.timed:
                 self._time(step)
             effort += spec.effort(step.turn) - spec.effort(step.turn - 1)
-            self._surroundings.worked(effort / total, step.turn)
+            time_used = min((time.monotonic() - start) / (spec.grow_seconds or math.inf), 1)
+            self._surroundings.worked(max(effort / total, time_used), step.turn)
             stop = out_of_reach(self._records[0].attribution, step.turn, spec.case.turns)
-            if spec.lengths and (step.completes or stop or time.monotonic() > deadline):
+            if spec.lengths and (step.completes or stop or time_used == 1):
                 self._read(max(self._reached))
                 return stop
             if step.completes:

@@ -1,5 +1,6 @@
 """`size APP` grows the lengths that it is asked about."""
 
+import re
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ from conftest import INPUTS
 from stores import totals, write
 
 import ckptbench
+from ckptbench import progress
 from ckptbench.commands.size import measuring
 
 LOAD = {"threads_per_day": "1M", "retention": "30d", "quiet": True, "backend": "sqlite"}
@@ -60,11 +62,16 @@ def test_a_late_trim_is_measured_and_a_shorter_run_gives_a_wide_range_that_holds
     assert "wide" in headline and "78% is extrapolated past turn 60" in headline
 
 
-def test_what_time_did_not_reach_is_extrapolated_and_not_advised():
-    sized = ckptbench.size(
-        "chat", **LOAD, lengths=5000, set={"node_ms": 50}, measure_for="8s", reducer="plain,delta"
-    )
+def test_what_time_did_not_reach_is_extrapolated_and_not_advised(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
+    grid = {"lengths": 5000, "set": {"node_ms": 50}, "reducer": "plain,delta", "quiet": False}
+    sized = ckptbench.size("chat", **LOAD | grid, measure_for="8s")
     assert (sized.table["measured_turns"] < 5000).all()
+    shown = re.findall(r"(\d+)%  ETA .*: turn ([\d,]+)", capsys.readouterr().err)
+    assert max(int(share) for share, _ in shown) > 90
+    assert (
+        max(int(turn.replace(",", "")) for _, turn in shown) == sized.table["measured_turns"].max()
+    )
     assert "Use" not in " ".join(sized.advice["text"])
 
 
