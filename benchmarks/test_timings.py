@@ -26,11 +26,12 @@ CHAT = Path(__file__).parents[1] / "tests" / "inputs" / "chat.py"
 
 @pytest.mark.parametrize("backend", ["sqlite", "postgres"])
 @pytest.mark.parametrize("reducer", ["plain", "delta:100", "delta:1000"])
-def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer):
+@pytest.mark.parametrize("turns", [200, 800])
+def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer, turns):
     """At each position, a worker and then this process time the head of one store."""
     reducer = Reducer.parse(reducer)
-    case = Case(Workload(*find_scenarios([str(CHAT)])), (400,), reducer, backend=backend)
-    timed, ours = window(400, 0, Sampling()), []
+    case = Case(Workload(*find_scenarios([str(CHAT)])), (turns,), reducer, backend=backend)
+    timed, ours = window(turns, 0, Sampling()), []
     graph = runpy.run_path(str(CHAT))["graph"]
     swap(graph.channels, reducer)
     config = {"configurable": {}}
@@ -45,8 +46,9 @@ def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer):
                 store.analyze()
                 (saved,) = graph.checkpointer.list(None, limit=1)
                 config["configurable"]["thread_id"] = saved.config["configurable"]["thread_id"]
-            ours.extend(sample.ms for sample in session.time_restores(0, 0, timed.restores_each))
-            assert graph.get_state(config).values  # The worker's timed turn read it once, too.
+                reads = timed.timed_reads(min(each.ms for each in session.time_restores(0, 0, 3)))
+            ours.extend(sample.ms for sample in session.time_restores(0, 0, reads.stop)[reads])
+            assert graph.get_state(config).values  # pytest-benchmark's caches are warm.
             yield from range(timed.restores_each)
 
     with contextlib.ExitStack() as stack:
@@ -62,7 +64,7 @@ def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer):
             lambda: graph.get_state(config), setup=lambda: next(each) and None, rounds=60
         )
     ratio = statistics.median(ours) / (benchmark.stats["median"] * 1000)
-    print(f"\n{reducer} {backend}: ckptbench over pytest-benchmark is {ratio:.3f}")
+    print(f"\n{case.label}, {len(ours)} restores: ckptbench over pytest-benchmark is {ratio:.3f}")
     assert ratio == pytest.approx(1, abs=0.1)
 
 

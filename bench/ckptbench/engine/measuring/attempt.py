@@ -52,7 +52,7 @@ class Attempt:
         self._launcher = surroundings.context.launchers[self._spec.case.environment]
         self._is_database = backend_named(self._spec.case.backend).is_database
         self._timed_positions = 0
-        self._restores_each: dict[tuple[int, Window], int] = {}
+        self._timed_reads: dict[tuple[int, Window], slice] = {}
         self._reached = [0] * self._spec.case.threads
 
     def run(self) -> None:
@@ -145,11 +145,12 @@ class Attempt:
                 for w in windows:
                     self._records[step.timed_store].keep(w.turns, step, [timing], paired, cpu.busy)
             for store, record in enumerate(self._records):
-                counts = {w.turns: self._restores_each[store, w] for w in windows}
+                reads = {w.turns: self._timed_reads[store, w] for w in windows}
+                count = max(timed.stop for timed in reads.values())
                 with watching_cpu(self._process_id) as cpu:
-                    restores = self._session.time_restores(step.thread, store, max(counts.values()))
-                for turns, count in counts.items():
-                    record.keep(turns, step, restores[:count], paired, cpu.busy)
+                    restores = self._session.time_restores(step.thread, store, count)
+                for turns, timed in reads.items():
+                    record.keep(turns, step, restores[timed], paired, cpu.busy)
         self._timed_positions += 1
 
     def _prepare_timing(self, step: Step, opening: Sequence[Window]) -> None:
@@ -160,7 +161,7 @@ class Attempt:
                 record.store.analyze()
                 warm_up = self._session.time_restores(step.thread, store, _WARM_UP_READS)
                 ms = min(timing.ms for timing in warm_up)
-                self._restores_each |= {(store, w): w.restores_for(ms) for w in opening}
+                self._timed_reads |= {(store, w): w.timed_reads(ms) for w in opening}
 
     @contextlib.contextmanager
     def _timing(self) -> Iterator[None]:

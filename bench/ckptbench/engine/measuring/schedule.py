@@ -14,9 +14,10 @@ _TIMED = 12
 """What one timed position costs, in short turns."""
 _DELTA_TURNS_TO_DOUBLE_COST = 400
 _LIVE_THREADS = 20
-_ENOUGH_MS, _FEWEST_RESTORES = 250, 20
-"""Further reads of a position make up for its first, which finds the CPU's caches cold. That adds
-well under a millisecond, so they change the percentiles of slow restores by about 3%."""
+_STEADY_MS, _FEWEST_RESTORES = 5, 20
+"""Reads of one position that take so long differ far less than the positions do."""
+_SLOW_MS = 20
+"""The first read of a position finds the CPU's caches cold, which adds up to a millisecond."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,12 @@ class Window:
     restores_each: int
     """The most."""
 
-    def restores_for(self, ms: float) -> int:
-        """How often each position is read, if a restore takes so long."""
-        wanted = max(_ENOUGH_MS / ms, _FEWEST_RESTORES)
-        return min(self.restores_each, math.ceil(wanted / len(self.positions)))
+    def timed_reads(self, ms: float) -> slice:
+        """Which reads of each position count, if a restore takes so long. The last one ends it."""
+        fewest = math.ceil(_FEWEST_RESTORES / len(self.positions))
+        if ms < _STEADY_MS or fewest >= self.restores_each:
+            return slice(1, 1 + self.restores_each)
+        return slice(1, 1 + fewest) if ms < _SLOW_MS else slice(0, fewest)
 
 
 class Step(NamedTuple):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ckptbench.commands.compare.rounds import SAMPLING
 from ckptbench.engine.measuring.schedule import Sampling, window
 
 
@@ -18,9 +19,20 @@ def test_a_window_covers_the_second_half_with_60_restores(turns, seed):
 
 
 @pytest.mark.parametrize(
-    ("turns", "ms", "samples"),
-    [(200, 0.4, 60), (200, 6, 60), (200, 7, 40), (200, 13, 20), (200, 900, 20), (1, 900, 20)],
+    ("turns", "ms", "reads"),
+    [
+        (200, 0.4, [1, 2, 3]),
+        (200, 4.9, [1, 2, 3]),
+        (200, 5, [1]),
+        (200, 19, [1]),
+        (200, 900, [0]),
+        (8, 900, [0, 1, 2, 3, 4]),
+    ],
 )
-def test_slow_restores_are_repeated_less_and_keep_every_position(turns, ms, samples):
-    timed = window(turns, 0, Sampling())
-    assert len(timed.positions) * timed.restores_for(ms) == samples
+def test_a_quick_restore_is_warmed_up_and_a_slow_one_is_repeated_less(turns, ms, reads):
+    assert list(range(100))[window(turns, 0, Sampling()).timed_reads(ms)] == reads
+
+
+def test_both_sides_of_a_comparison_are_read_alike_whatever_their_speed():
+    timed = window(200, 0, SAMPLING)
+    assert timed.timed_reads(0.4) == timed.timed_reads(900) == slice(1, 3)
