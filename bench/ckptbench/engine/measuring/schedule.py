@@ -17,7 +17,7 @@ _LIVE_THREADS = 20
 _STEADY_MS, _FEWEST_RESTORES = 5, 20
 """Reads of one position that take so long differ far less than the positions do."""
 _SLOW_MS = 20
-"""The first read of a position finds the CPU's caches cold, which adds up to a millisecond."""
+"""The first read of a position finds the CPU's caches cold, which adds about a millisecond."""
 
 
 @dataclass(frozen=True)

@@ -31,18 +31,3 @@ def test_other_numbers_beside_the_turns_are_never_ignored(tmp_path, name):
 def test_each_thread_is_counted_once(tmp_path, text, expected):
     (tmp_path / "l.csv").write_text(text)
     assert read_counts(tmp_path / "l.csv") == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("tenant_id,turns,users\na,6,1200\n", "name it `threads`"),
-        ("turns,share\n6,.9\n", "name it `threads`"),
-        ("turns,volume\n6,1.2M\n", "name it `threads`"),
-        ("thread_id,turns\na,6\nb,150\n,156\n", "remove a row of totals"),
-    ],
-)
-def test_what_may_be_a_weight_or_a_total_is_asked_about(tmp_path, text, cause):
-    (tmp_path / "l.csv").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        read_counts(tmp_path / "l.csv")

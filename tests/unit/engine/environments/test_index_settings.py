@@ -11,7 +11,7 @@ def test_only_index_settings_are_kept_and_the_nearer_file_wins(tmp_path, monkeyp
     (tmp_path / "app/src/pyproject.toml").write_text("[tool.ruff]")
     (tmp_path / "app/pyproject.toml").write_text(
         '[tool.uv]\nfind-links = ["wheels"]\noffline = true\noverride-dependencies = ["a"]\n'
-        '[tool.uv.pip]\nresolution = "lowest"\nindex-url = "http://localhost/simple"'
+        '[tool.uv.pip]\nresolution = "lowest"\nindex-url = "http://localhost/index"'
     )
     (tmp_path / "config/uv/uv.toml").write_text('find-links = ["/wheels"]\noffline = false')
     monkeypatch.chdir(tmp_path / "app/src")
@@ -21,7 +21,7 @@ def test_only_index_settings_are_kept_and_the_nearer_file_wins(tmp_path, monkeyp
     assert index_settings.settings() == {
         "find-links": [str(tmp_path / "app/wheels"), "/wheels"],
         "offline": True,
-        "pip": {"index-url": "http://localhost/simple"},
+        "pip": {"index-url": "http://localhost/index"},
     }
     variables = index_settings.variables()
     assert "UV_CONSTRAINT" not in variables and variables["UV_INDEX_OURS_USERNAME"] == "us"
