@@ -30,7 +30,7 @@ def main():
         lambda names: " ".join(filter(None, names))
     )
     known.rename("delta_faults").to_csv(
-        ROOT / "bench" / "ckptbench" / "commands" / "check" / "known.csv"
+        ROOT / "bench" / "ckptbench" / "results" / "known_faults.csv"
     )
 
 

@@ -17,7 +17,7 @@ from timing import timed
 
 import ckptbench
 from ckptbench.backends.postgres.cluster import find_binaries, private_cluster
-from ckptbench.units import format_bytes
+from ckptbench.support.units import format_bytes
 
 POLL_SECONDS = 0.02
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from timing import CKPTBENCH, INPUTS, chosen, timed
 
 import ckptbench
-from ckptbench.commands.size.lengths import read_lengths
-from ckptbench.units import format_bytes
+from ckptbench.analysis.forecast.lengths import read_lengths
+from ckptbench.support.units import format_bytes
 
 THREADS, LENGTHS = 120, "median=8,p99=120,max=120"
 SHAPES = ("late_window", "late_jump", "cubic", "wordy_users", "long_tail", "uploads")

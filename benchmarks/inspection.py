@@ -11,7 +11,7 @@ from timing import CKPTBENCH, chosen, timed
 
 import ckptbench
 from ckptbench.backends.postgres.cluster import find_binaries, private_cluster
-from ckptbench.units import format_bytes
+from ckptbench.support.units import format_bytes
 
 NUMBERS = itertools.count()
 WHAT_IF = "--what-if=delta:100,exit,prune,retention:30d"

@@ -22,7 +22,7 @@ from timing import chosen
 import ckptbench
 from ckptbench.backends.postgres.cluster import find_binaries, private_cluster
 from ckptbench.kit.text import Text
-from ckptbench.units import format_bytes
+from ckptbench.support.units import format_bytes
 
 THREADS = 150
 # The median in bytes, and the standard deviation of the logarithm.

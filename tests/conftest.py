@@ -70,7 +70,7 @@ def measure(tmp_path_factory):
 @pytest.fixture
 def no_reports(monkeypatch):
     """Commands skip their plots and report.html, which cost more than a small run."""
-    monkeypatch.setattr("ckptbench.commands.result.Result.write_report", lambda _: None)
+    monkeypatch.setattr("ckptbench.report.result.Result.write_report", lambda _: None)
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from psycopg.conninfo import make_conninfo
 
 import ckptbench
-from ckptbench.commands.inspect.result import Inspection
 from ckptbench.model.reducer import Reducer
+from ckptbench.report.inspect.result import Inspection
 from ckptbench.worker.swap import swap
 
 sys.path.append(str(Path(__file__).parent / "inputs"))

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from ckptbench.commands.loading import load as load
     from ckptbench.commands.run.pipeline import run as run
     from ckptbench.commands.size.pipeline import size as size
-    from ckptbench.errors import InputError as InputError
     from ckptbench.kit.messages import answer as answer
     from ckptbench.kit.messages import user_turn as user_turn
     from ckptbench.kit.model import ScriptedChatModel as ScriptedChatModel
@@ -24,9 +23,10 @@ if TYPE_CHECKING:
     from ckptbench.kit.rewind import Rewind as Rewind
     from ckptbench.kit.text import Text as Text
     from ckptbench.kit.update import Update as Update
+    from ckptbench.support.errors import InputError as InputError
 
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "support.errors",
     "Rewind": "kit.rewind",
     "ScriptedChatModel": "kit.model",
     "Text": "kit.text",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from ckptbench.commands.run.result import Run
+    from ckptbench.report.run.result import Run
 
 
 @pytest.fixture
@@ -29,10 +29,10 @@ def storage_budget(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "R
     ) -> "Run":
         __tracebackhide__ = True
         from ckptbench.commands.run import RunOptions
-        from ckptbench.commands.run.budget import Budget, breaches, gaps
         from ckptbench.commands.run.pipeline import measure
         from ckptbench.engine.measuring.schedule import Sampling
-        from ckptbench.errors import InputError
+        from ckptbench.report.run.budget import Budget, breaches, gaps
+        from ckptbench.support.errors import InputError
 
         usual = {"reducer": "as-is", "backend": "sqlite", "quiet": True}
         usual |= {"turns": [max(turns // 2, 1), turns], "out": tmp_path_factory.mktemp("ckptbench")}

@@ -2,12 +2,13 @@
 
 import pytest
 
-from ckptbench import InputError, masking
-from ckptbench.masking import mask, remember_secret, remember_variables
+from ckptbench import InputError
 from ckptbench.model.case import Case, Workload
 from ckptbench.model.source import Source
 from ckptbench.report.figures import literal
 from ckptbench.results.cells import as_csv
+from ckptbench.support import masking
+from ckptbench.support.masking import mask, remember_secret, remember_variables
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from ckptbench.errors import InputError
-from ckptbench.processes import forking_cores, mapped
+from ckptbench.support.errors import InputError
+from ckptbench.support.processes import forking_cores, mapped
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

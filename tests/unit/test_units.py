@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ckptbench import units
-from ckptbench.units import parse_amount
+from ckptbench.support import units
+from ckptbench.support.units import parse_amount
 
 
 @given(st.integers(0, 10**17))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ckptbench.model.cleanup_policy import BUSY_SECONDS, CleanupPolicy
 from ckptbench.model.rows import ERROR, INTERRUPT, RESUME, SENDS
 from ckptbench.model.storage_rules import EXIT_TASK_PREFIXES, FIRST_FORMAT_WITH_BRANCHES
-from ckptbench.units import DAY
+from ckptbench.support.units import DAY
 
 _ADVICE = (
     "It decides each thread inside the database as it runs, and commits in batches. It can be "

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ckptbench.backends.reader import StoreReader
-from ckptbench.errors import InputError
 from ckptbench.model.cleanup_policy import CleanupPolicy
+from ckptbench.support.errors import InputError
 
 
 class Script(NamedTuple):

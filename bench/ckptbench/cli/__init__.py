@@ -8,9 +8,9 @@ import sys
 from typing import Any, NoReturn, TextIO
 
 from ckptbench.cli.commands import app
-from ckptbench.errors import InputError
-from ckptbench.garbage import rare_collections
-from ckptbench.masking import mask, remember_variables, remember_within
+from ckptbench.support.errors import InputError
+from ckptbench.support.garbage import rare_collections
+from ckptbench.support.masking import mask, remember_variables, remember_within
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -61,7 +61,7 @@ def _interrupt(number: int, _: object) -> NoReturn:
 
 
 def _leave(status: int, message: str, error: BaseException) -> NoReturn:
-    from ckptbench.progress import printable
+    from ckptbench.support.progress import printable
 
     for line in (message, *getattr(error, "__notes__", ())):
         print(printable(line), file=sys.stderr)

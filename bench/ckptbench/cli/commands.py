@@ -14,7 +14,7 @@ from ckptbench.commands.command import Argument, Command
 from ckptbench.model.option import Option, flag, switch
 
 if TYPE_CHECKING:
-    from ckptbench.commands.result import Result
+    from ckptbench.report.result import Result
 
 app = typer.Typer(
     help="Measure how LangGraph checkpoint storage grows, and what a restore costs.",
@@ -41,7 +41,7 @@ def _callback(command: Command) -> Callable[..., None]:
             arguments += (typed or []) if argument.many else [typed]
         options = {name: value for name, value in given.items() if value is not False}
         if options.pop("dry_run", False):
-            from ckptbench.progress import printable
+            from ckptbench.support.progress import printable
 
             print(
                 *map(printable, command.part("pipeline", "dry_run")(*arguments, **options)),

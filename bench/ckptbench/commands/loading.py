@@ -1,12 +1,13 @@
 """Open any results folder."""
 
+import pkgutil
 from pathlib import Path
 from typing import Any
 
 from ckptbench import COMMANDS
 from ckptbench.commands import command_named
-from ckptbench.errors import InputError
 from ckptbench.results.manifest import read_manifest
+from ckptbench.support.errors import InputError
 
 
 def load(folder: str | Path) -> Any:
@@ -15,4 +16,4 @@ def load(folder: str | Path) -> Any:
     if verb not in COMMANDS:
         raise InputError(f"{folder} was written by the unknown command {verb!r}")
     command = command_named(verb)
-    return command.part("result", command.result)(Path(folder))
+    return pkgutil.resolve_name(f"ckptbench.report.{verb}.result:{command.result}")(Path(folder))

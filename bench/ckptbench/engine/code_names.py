@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from ckptbench.errors import InputError
 from ckptbench.model.source import Source
+from ckptbench.support.errors import InputError
 
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 

@@ -13,8 +13,8 @@ from ckptbench.engine import remote
 from ckptbench.engine.environments.releases import Environment
 from ckptbench.engine.options import ContextOptions
 from ckptbench.engine.workers import Launcher
-from ckptbench.errors import Failure, InputError
 from ckptbench.model.jobs import Interpreter, ServerFacts
+from ckptbench.support.errors import Failure, InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

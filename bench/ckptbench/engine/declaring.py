@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from ckptbench.errors import InputError
 from ckptbench.model.option import Option
+from ckptbench.support.errors import InputError
 
 
 def declare(option: Option) -> Any:

@@ -11,8 +11,8 @@ from ckptbench.engine.measuring.run_case import run_cases
 from ckptbench.engine.measuring.sharing import together
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.measuring.timing_lock import TimingLock
-from ckptbench.progress import Progress
 from ckptbench.results.tables import FAILED, Measurement
+from ckptbench.support.progress import Progress
 
 Done = Callable[[CaseSpec, Measurement], None]
 

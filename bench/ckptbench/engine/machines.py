@@ -9,9 +9,9 @@ from ckptbench.engine.cluster.executor import ClusterExecutor, on_machine
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import Done, Executor, LocalExecutor
 from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.errors import InputError
 from ckptbench.model.case import Workload
 from ckptbench.results.manifest import Machine
+from ckptbench.support.errors import InputError
 
 Result = TypeVar("Result")
 

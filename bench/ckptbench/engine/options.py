@@ -8,14 +8,14 @@ from typing import Any
 from ckptbench.backends import BACKENDS
 from ckptbench.engine.code_names import find_code
 from ckptbench.engine.declaring import Options, declare, declare_each
-from ckptbench.errors import InputError
-from ckptbench.lists import Listed, Named, one_of, read_list, read_named
-from ckptbench.machine import cores
-from ckptbench.masking import stable_parameter
 from ckptbench.model.case import AXES, MAX_TURNS
 from ckptbench.model.option import Option, listed, single, switch
 from ckptbench.model.source import Source
-from ckptbench.units import counting_to, parse_bytes, parse_count, parse_seconds
+from ckptbench.support.errors import InputError
+from ckptbench.support.lists import Listed, Named, one_of, read_list, read_named
+from ckptbench.support.machine import cores
+from ckptbench.support.masking import stable_parameter
+from ckptbench.support.units import counting_to, parse_bytes, parse_count, parse_seconds
 
 MEASURES = ("first_restore", "old_restore", "history", "memory")
 _STREAM_MODES = ("values", "updates", "messages", "custom", "checkpoints", "tasks", "debug")

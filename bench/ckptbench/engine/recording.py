@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ckptbench.engine.declaring import Options
-from ckptbench.errors import InputError
-from ckptbench.lists import read_named
-from ckptbench.masking import MARK, MASK, mask, mask_parameter
 from ckptbench.model.option import Option, flag
 from ckptbench.results.manifest import Manifest
+from ckptbench.support.errors import InputError
+from ckptbench.support.lists import read_named
+from ckptbench.support.masking import MARK, MASK, mask, mask_parameter
 
 _ABSOLUTE = re.compile(r"(?<![^,+=])/[^,+]*")
 SECRET_DIFFERS = (

@@ -16,8 +16,8 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from ckptbench.backends import BACKENDS
 from ckptbench.engine.environments.releases import Environment
-from ckptbench.errors import Failure
 from ckptbench.model.wire import WorkerCall, send_descriptor
+from ckptbench.support.errors import Failure
 
 _BOOT = Path(__file__).parents[1] / "worker" / "boot.py"
 _TRACING = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2")

@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 
-from ckptbench.errors import InputError
-from ckptbench.lists import one_of
-from ckptbench.masking import mask_parameter, stable_parameter
 from ckptbench.model.axis import Axis, axis
 from ckptbench.model.conversation import SavedConversation
 from ckptbench.model.digest import digest
@@ -13,7 +10,10 @@ from ckptbench.model.option import listed, single
 from ckptbench.model.profile import Profile
 from ckptbench.model.reducer import AS_IS, Reducer
 from ckptbench.model.source import Source
-from ckptbench.units import counting_to, parse_count, parse_seconds
+from ckptbench.support.errors import InputError
+from ckptbench.support.lists import one_of
+from ckptbench.support.masking import mask_parameter, stable_parameter
+from ckptbench.support.units import counting_to, parse_count, parse_seconds
 
 Value = str | int | float | bool | None
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ckptbench.model.finding import Finding
 from ckptbench.model.rows import Row
 from ckptbench.model.usage import Usage
 
@@ -69,6 +70,8 @@ class Coverage:
 
     nodes: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
+    skipped: list[Finding] = field(default_factory=list)
+    """Work that was cut short, and how to supply it. Any at all makes the case `incomplete`."""
 
     @property
     def tools(self) -> dict[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ckptbench.lists import Listed, doubts_about_commas, read_list
+from ckptbench.support.lists import Listed, doubts_about_commas, read_list
 
 Parser = Callable[[Any, str], Any]
 """Takes what was typed and the option's flag, and gives a value or raises InputError."""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ckptbench.lists import one_of
-from ckptbench.units import parse_count
+from ckptbench.support.lists import one_of
+from ckptbench.support.units import parse_count
 
 _KINDS = ("as-is", "plain", "delta", "transcript")
 _HIGHEST_FREQUENCY = 10**9

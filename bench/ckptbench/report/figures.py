@@ -17,8 +17,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from PIL import Image
 
 from ckptbench.model.reducer import Reducer
-from ckptbench.progress import printable
-from ckptbench.units import format_bytes
+from ckptbench.support.progress import printable
+from ckptbench.support.units import format_bytes
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")

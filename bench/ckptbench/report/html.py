@@ -9,11 +9,11 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup, escape
 
-from ckptbench.processes import forking_cores, mapped
 from ckptbench.report.figures import png
 from ckptbench.report.page import KIND_TONES, Page, Table, first_rows
 from ckptbench.report.spans import TextSpan, spans, without_backticks
 from ckptbench.report.terms import Glossary
+from ckptbench.support.processes import forking_cores, mapped
 
 
 class Picture(NamedTuple):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ckptbench.progress import printable
 from ckptbench.report.page import Cell, Page, Table, first_rows
 from ckptbench.report.spans import TextSpan, code, spans
 from ckptbench.report.terms import Glossary
+from ckptbench.support.progress import printable
 
 
 def markdown(page: Page) -> str:

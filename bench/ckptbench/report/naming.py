@@ -9,7 +9,7 @@ from packaging.version import Version
 from ckptbench.model.axis import Axis
 from ckptbench.model.case import AXES
 from ckptbench.report.page import Column
-from ckptbench.units import format_bytes, format_ms, format_number
+from ckptbench.support.units import format_bytes, format_ms, format_number
 
 NAMING_COLUMNS = ("scenario", "params", *(axis for axis in AXES if axis != "seed"))
 _MOST_PANELS = 24

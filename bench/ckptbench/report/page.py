@@ -11,7 +11,7 @@ the lead plot, and the sections.
             Section("Every figure", tables=[Table(rows, every_column)], folded=True),
         ],
         notes=["Threads are taken to be kept for 90 days."],
-        lead=Plot("disk", "Bands are the ranges.", "commands.size.plots:over_time", [rows]),
+        lead=Plot("disk", "Bands are the ranges.", "report.size.plots:over_time", [rows]),
     )
 
 All text is plain, except that what stands between backticks is shown as code. Pass a user's name

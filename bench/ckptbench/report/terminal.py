@@ -10,10 +10,10 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from ckptbench.progress import printable
 from ckptbench.report.page import Page, Section, Table, first_rows
 from ckptbench.report.spans import TextSpan, code, spans
 from ckptbench.report.terms import Glossary
+from ckptbench.support.progress import printable
 
 COLUMNS, LINES = 80, 24
 _PYTHON_LINES = 60

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ckptbench.errors import InputError
-from ckptbench.masking import mask
 from ckptbench.results.sheet import column_type, find_table, read_sheet
 from ckptbench.results.tables import OPTIONAL_TABLES
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import mask
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ckptbench.errors import InputError
 from ckptbench.results.cells import LATER_TABLES, as_csv, columns, named_cells
 from ckptbench.results.manifest import read_manifest
 from ckptbench.results.sheet import Sheet, find_table, read_sheet
 from ckptbench.results.tables import TABLES, Measurement
+from ckptbench.support.errors import InputError
 
 HOME = Path("results")
 

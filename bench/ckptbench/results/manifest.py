@@ -11,11 +11,11 @@ from typing import Any
 
 import msgspec
 
-from ckptbench.errors import InputError
-from ckptbench.machine import cores
-from ckptbench.masking import mask
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, ServerFacts
+from ckptbench.support.errors import InputError
+from ckptbench.support.machine import cores
+from ckptbench.support.masking import mask
 
 FORMAT_VERSION = 1
 

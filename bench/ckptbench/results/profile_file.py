@@ -11,10 +11,10 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Item
 
-from ckptbench.errors import InputError
-from ckptbench.files import read_text
 from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
-from ckptbench.units import format_bytes, format_number, parse_bytes, parse_count
+from ckptbench.support.errors import InputError
+from ckptbench.support.files import read_text
+from ckptbench.support.units import format_bytes, format_number, parse_bytes, parse_count
 
 NAME = "profile.toml"
 LARGEST_SIZE = 1_000_000_000

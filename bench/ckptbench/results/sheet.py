@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ckptbench.errors import InputError
-from ckptbench.files import Header, find_header, open_text
+from ckptbench.support.errors import InputError
+from ckptbench.support.files import Header, find_header, open_text
 
 if TYPE_CHECKING:
     import pandas as pd

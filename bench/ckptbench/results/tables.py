@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ckptbench.errors import Status
+from ckptbench.support.errors import Status
 
 
 @dataclass(frozen=True, kw_only=True)

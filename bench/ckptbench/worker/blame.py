@@ -4,7 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
-from ckptbench.errors import AsyncOnly, Failure
+from ckptbench.support.errors import AsyncOnly, Failure
 from ckptbench.worker import explain
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.verification.recorder import Recorder

@@ -5,10 +5,10 @@ from typing import Any
 
 from langgraph.types import Command
 
-from ckptbench.errors import Failure
 from ckptbench.kit.rewind import Rewind
 from ckptbench.kit.update import Update
 from ckptbench.model.profile import Profile
+from ckptbench.support.errors import Failure
 from ckptbench.worker import stand_ins
 from ckptbench.worker.app.resuming import answer
 from ckptbench.worker.internals import Loop

@@ -7,9 +7,9 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from ckptbench.errors import AsyncOnly, Failure, ShortcutUnsafe
 from ckptbench.kit.record import RECORD
-from ckptbench.masking import mask, remember_variables, remember_within
+from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
+from ckptbench.support.masking import mask, remember_variables, remember_within
 
 _NOT_USERS = [
     str(Path(__file__).parents[1]),

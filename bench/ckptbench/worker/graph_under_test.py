@@ -10,12 +10,12 @@ from typing import Any
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 
-from ckptbench.errors import Failure, SharingUnsafe
 from ckptbench.kit.update import Update
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Expected
 from ckptbench.model.reducer import TRANSCRIPT
 from ckptbench.model.storage_rules import superstep_bound
+from ckptbench.support.errors import Failure, SharingUnsafe
 from ckptbench.worker import internals, loader, savers, serializers
 from ckptbench.worker.app.store import kept_apart
 from ckptbench.worker.call_runner import CallRunner

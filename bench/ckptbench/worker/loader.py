@@ -11,10 +11,10 @@ from typing import Any
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from ckptbench.errors import Failure
 from ckptbench.kit.record import RECORD
 from ckptbench.model.case import Workload
 from ckptbench.model.source import Deployment, Source
+from ckptbench.support.errors import Failure
 from ckptbench.worker.app import factories, persistence
 from ckptbench.worker.app.configs import ThreadConfig
 from ckptbench.worker.app.contexts import DefaultContext

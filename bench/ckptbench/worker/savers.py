@@ -6,9 +6,9 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from ckptbench.backends import BACKENDS, backend_named
-from ckptbench.errors import Failure
 from ckptbench.model.jobs import Address
 from ckptbench.model.source import Source
+from ckptbench.support.errors import Failure
 from ckptbench.worker import loader, sandbox
 from ckptbench.worker.call_runner import CallRunner
 

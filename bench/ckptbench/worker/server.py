@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from ckptbench.backends import BACKENDS
-from ckptbench.garbage import rare_collections
 from ckptbench.model.wire import receive_descriptor
+from ckptbench.support.garbage import rare_collections
 from ckptbench.worker.explain import as_failure
 from ckptbench.worker.sandbox import kernel, linux
 

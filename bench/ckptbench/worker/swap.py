@@ -9,8 +9,8 @@ from typing import Any
 from langgraph.channels.binop import BinaryOperatorAggregate
 from langgraph.graph.message import add_messages
 
-from ckptbench.errors import Failure
 from ckptbench.model.reducer import AS_IS, PLAIN, TRANSCRIPT, Reducer
+from ckptbench.support.errors import Failure
 from ckptbench.worker import internals
 from ckptbench.worker.internals import MISSING, DeltaChannel, TranscriptChannel, is_a
 

@@ -12,7 +12,7 @@ import pytest
 
 from ckptbench.engine.environments.releases import Environment
 from ckptbench.engine.workers import Launcher
-from ckptbench.errors import Failure
+from ckptbench.support.errors import Failure
 
 
 def find_python(version):

@@ -10,8 +10,8 @@ import pytest
 import ckptbench
 from ckptbench import InputError
 from ckptbench.commands.run import RunOptions, pipeline
-from ckptbench.commands.run.result import Run
 from ckptbench.engine.measuring.schedule import Sampling
+from ckptbench.report.run.result import Run
 
 TABLES = ("summary", "samples", "growth", "channels")
 

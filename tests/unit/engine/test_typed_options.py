@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckptbench import InputError
+from ckptbench.analysis.forecast.fleet import read_fleet
 from ckptbench.commands.run import RunOptions
 from ckptbench.commands.size import SizeOptions
-from ckptbench.commands.size.fleet import read_fleet
 from ckptbench.engine.recording import settings_of
 
 

@@ -20,7 +20,7 @@ from ckptbench.report.markdown import markdown
 from ckptbench.report.page import Column, Page, Section, Table
 from ckptbench.report.spans import TextSpan, code, spans
 from ckptbench.report.terms import TERMS, Glossary
-from ckptbench.units import format_bytes
+from ckptbench.support.units import format_bytes
 
 ROWS = pd.DataFrame({"name": [f"row{n}" for n in range(90)], "size": 123_456, "verdict": "worse"})
 COLUMNS = [

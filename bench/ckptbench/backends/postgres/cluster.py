@@ -15,8 +15,8 @@ from psycopg.conninfo import make_conninfo
 
 from ckptbench.backends import cache
 from ckptbench.backends.cleanup import afterwards, run_program, scratch_folder
-from ckptbench.errors import InputError
 from ckptbench.model.digest import digest
+from ckptbench.support.errors import InputError
 
 HOW_TO_GET = "install Postgres (apt install postgresql), or pass --postgres-url"
 

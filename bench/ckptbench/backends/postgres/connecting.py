@@ -8,8 +8,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.sql import Identifier
 
 from ckptbench.backends.postgres.urls import read_url
-from ckptbench.errors import InputError
-from ckptbench.masking import remember_secret
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import remember_secret
 
 _CONNECT_SECONDS = 10
 

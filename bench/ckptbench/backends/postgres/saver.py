@@ -7,8 +7,8 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
 from ckptbench.backends.backend import SaverOpener
-from ckptbench.errors import Failure
 from ckptbench.model.jobs import Address
+from ckptbench.support.errors import Failure
 
 
 class Opener(SaverOpener):

@@ -16,10 +16,10 @@ from ckptbench.backends.postgres.delay import DelayedLink
 from ckptbench.backends.postgres.reader import PostgresReader
 from ckptbench.backends.postgres.servers import Servers
 from ckptbench.backends.scratch import DiskUse, Marks, Position, Scratch, ScratchStores, free_bytes
-from ckptbench.errors import InputError
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
 from ckptbench.model.rows import Row
+from ckptbench.support.errors import InputError
 
 _WAL_POSITION = "select (pg_current_wal_insert_lsn() - '0/0')::bigint"
 _NEXT_TRANSACTION = (

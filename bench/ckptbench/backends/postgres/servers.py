@@ -19,8 +19,8 @@ from ckptbench.backends.postgres.connecting import (
     with_settings,
 )
 from ckptbench.backends.postgres.dropping import drop_store
-from ckptbench.errors import InputError
 from ckptbench.model.jobs import ServerFacts
+from ckptbench.support.errors import InputError
 
 _RECORDED = (
     "autovacuum", "checkpoint_timeout", "data_checksums", "default_toast_compression", "fsync",

@@ -7,7 +7,7 @@ from urllib.parse import unquote, unquote_plus
 from psycopg import Error, pq
 from psycopg.conninfo import conninfo_to_dict
 
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 _MALFORMED = (
     "the Postgres URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "

@@ -16,8 +16,8 @@ from ckptbench.backends.postgres.reader import NAMES, SAVERS_COLUMNS, PostgresRe
 from ckptbench.backends.reader import StoreReader
 from ckptbench.backends.sql_reader import key_columns, missing_part, too_old
 from ckptbench.backends.user_store import Batching, Script, StoreCopy, UserStore
-from ckptbench.errors import InputError
 from ckptbench.model.cleanup_policy import CleanupPolicy
+from ckptbench.support.errors import InputError
 
 # For one transaction only: behind a pooler, a session's settings would reach the application.
 _SAFE = """set transaction read only; set local statement_timeout = '30s';

@@ -14,8 +14,8 @@ from ckptbench.backends.sql_reader import key_columns, missing_part, too_old
 from ckptbench.backends.sqlite.cleanup_script import cleanup_script
 from ckptbench.backends.sqlite.reader import Access, SqliteReader
 from ckptbench.backends.user_store import Batching, Script, StoreCopy, UserStore
-from ckptbench.errors import InputError
 from ckptbench.model.cleanup_policy import CleanupPolicy
+from ckptbench.support.errors import InputError
 
 # sqlite.org/fileformat.html
 _MAGIC = b"SQLite format 3\0"

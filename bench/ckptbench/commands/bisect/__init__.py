@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ckptbench.analysis.comparison.metrics import limits_option
 from ckptbench.commands.command import SCENARIOS, Argument, Command
-from ckptbench.commands.compare.metrics import limits_option
 from ckptbench.engine.declaring import declare
 from ckptbench.engine.options import GridOptions
 from ckptbench.model.option import listed

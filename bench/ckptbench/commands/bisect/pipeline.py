@@ -6,28 +6,28 @@ from typing import Any
 
 from packaging.version import Version
 
+from ckptbench.analysis.comparison.metrics import CHECKS, COMPARED, OTHER_STATE, STATE, Exact
 from ckptbench.backends.cleanup import scratch_folder
 from ckptbench.commands.bisect import BisectOptions
-from ckptbench.commands.bisect.result import Boundary
-from ckptbench.commands.bisect.tables import BisectRow
-from ckptbench.commands.check.running import run_checks
 from ckptbench.commands.compare import CompareOptions
-from ckptbench.commands.compare.metrics import CHECKS, COMPARED, OTHER_STATE, STATE, Exact
 from ckptbench.commands.compare.pipeline import measure_releases
-from ckptbench.commands.compare.result import Comparison
-from ckptbench.commands.compare.rounds import SAMPLING
+from ckptbench.engine.checking.running import run_checks
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.releases import parse_release
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.recording import manifest_of
-from ckptbench.errors import InputError
-from ckptbench.progress import announce
+from ckptbench.engine.rounds import SAMPLING
+from ckptbench.report.bisect.result import Boundary
+from ckptbench.report.compare.result import Comparison
 from ckptbench.report.naming import names, times
+from ckptbench.results.bisect_tables import BisectRow
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.tables import FAILED
+from ckptbench.support.errors import InputError
+from ckptbench.support.progress import announce
 
 Probe = Callable[[str], BisectRow]
 """Says whether a release is still like the first one."""

@@ -8,11 +8,11 @@ from ckptbench.backends import USUAL
 from ckptbench.commands.command import Argument, Command
 from ckptbench.engine.declaring import declare, declare_each
 from ckptbench.engine.options import GridOptions
-from ckptbench.errors import InputError
 from ckptbench.model.case import AXES
 from ckptbench.model.option import listed, single, switch
 from ckptbench.model.source import Source
-from ckptbench.units import counting_to, parse_amount, parse_count, parse_seconds
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import counting_to, parse_amount, parse_count, parse_seconds
 
 LEAST_RATE, MOST_RATE = 0.01, 10_000
 MOST_POOL, MOST_PROCESSES = 256, 64

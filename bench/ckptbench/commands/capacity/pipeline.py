@@ -3,22 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+from ckptbench.analysis.forecast.lengths import read_lengths
 from ckptbench.commands.capacity import COMMAND, CapacityOptions
-from ckptbench.commands.capacity.caveats import caveats_of
-from ckptbench.commands.capacity.remedies import try_remedies
-from ckptbench.commands.capacity.result import Capacity
-from ckptbench.commands.capacity.setups import setups_of
-from ckptbench.commands.capacity.tables import CapacityRow, OfferedTurnRow, RemedyRow
-from ckptbench.commands.capacity.trial import LoadTester, Trial
-from ckptbench.commands.size.lengths import read_lengths
 from ckptbench.engine.context import RunContext
+from ckptbench.engine.load.remedies import try_remedies
+from ckptbench.engine.load.setups import setups_of
+from ckptbench.engine.load.trial import LoadTester, Trial
 from ckptbench.engine.planning.grid import Defaults, plan
 from ckptbench.engine.planning.manifest import grid_manifest
-from ckptbench.errors import InputError
 from ckptbench.model.finding import Finding
 from ckptbench.model.option import flag
+from ckptbench.report.capacity.caveats import caveats_of
+from ckptbench.report.capacity.result import Capacity
+from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.support.errors import InputError
 
 _MOST_TURNS_A_RATE = 1_000_000
 

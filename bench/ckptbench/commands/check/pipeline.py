@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ckptbench.commands.check import CheckOptions
-from ckptbench.commands.check.apps import check_apps
-from ckptbench.commands.check.running import catalogue_for, run_checks
-from ckptbench.commands.check.tables import CheckRow
+from ckptbench.engine.checking.apps import check_apps
+from ckptbench.engine.checking.running import catalogue_for, run_checks
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
 from ckptbench.engine.planning.interpreters import start_environments
@@ -15,13 +14,14 @@ from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import workload_of
 from ckptbench.engine.recording import manifest_of
-from ckptbench.errors import InputError
 from ckptbench.model.finding import Finding
 from ckptbench.results.cells import write_rows
+from ckptbench.results.check_tables import CheckRow
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.support.errors import InputError
 
 if TYPE_CHECKING:
-    from ckptbench.commands.check.result import Checks
+    from ckptbench.report.check.result import Checks
 
 
 def check(*scenarios: str | Path, **options: Any) -> "Checks":
@@ -55,7 +55,7 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
     write_rows(caveats, Finding, folder / "caveats.csv")
     write_rows(rows, CheckRow, folder / "checks.csv")
 
-    from ckptbench.commands.check.result import Checks
+    from ckptbench.report.check.result import Checks
 
     result = Checks(folder)
     result.write_report()

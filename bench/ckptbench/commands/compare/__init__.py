@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ckptbench.analysis.comparison.metrics import limits_option
 from ckptbench.commands.command import SCENARIOS, Argument, Command
-from ckptbench.commands.compare.metrics import limits_option
 from ckptbench.engine.declaring import declare
 from ckptbench.engine.options import ClusterOptions, GridOptions
 from ckptbench.model.option import single, switch
-from ckptbench.units import counting_to
+from ckptbench.support.units import counting_to
 
 _MOST_ROUNDS = 100
 

@@ -8,28 +8,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ckptbench.commands.check.running import run_checks
-from ckptbench.commands.check.suite import NAMED
-from ckptbench.commands.check.tables import CheckRow
+from ckptbench.analysis.comparison.metrics import CHECKS
+from ckptbench.analysis.comparison.sides import Side, match
+from ckptbench.analysis.comparison.verdicts import judge
 from ckptbench.commands.compare import CompareOptions
-from ckptbench.commands.compare.metrics import CHECKS
-from ckptbench.commands.compare.result import Comparison, with_busy_caveat
-from ckptbench.commands.compare.rounds import SAMPLING, plan_rounds, twins
-from ckptbench.commands.compare.sides import Side, match
-from ckptbench.commands.compare.tables import CompareRow
-from ckptbench.commands.compare.verdicts import judge
-from ckptbench.commands.run.result import Run
+from ckptbench.engine.checking.running import run_checks
+from ckptbench.engine.checking.suite import NAMED
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.planning.manifest import grid_manifest
 from ckptbench.engine.recording import manifest_of, settings_of
-from ckptbench.errors import InputError
+from ckptbench.engine.rounds import SAMPLING, plan_rounds, twins
 from ckptbench.model.finding import Finding
 from ckptbench.model.option import flag
+from ckptbench.report.compare.result import Comparison, with_busy_caveat
+from ckptbench.report.run.result import Run
 from ckptbench.results.cells import write_rows
+from ckptbench.results.check_tables import CheckRow
+from ckptbench.results.compare_tables import CompareRow
 from ckptbench.results.folder import new_folder, require_unused, writing
+from ckptbench.support.errors import InputError
 
 _SLOW_IMPORTS = ("scipy.stats", "ckptbench.report.html")
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from ckptbench.analysis.store.changes import StoreChange, parse_change, parse_cleanup
 from ckptbench.commands.command import Argument, Command
-from ckptbench.commands.inspect.changes import StoreChange, parse_change, parse_cleanup
 from ckptbench.engine.declaring import declare
 from ckptbench.engine.options import OutputOptions
-from ckptbench.errors import InputError
 from ckptbench.model.option import listed, single, switch
-from ckptbench.units import counting_to, parse_fraction
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import counting_to, parse_fraction
 
 _MOST_JOBS = 32
 _USUAL_GROUP_KEYS = ("graph_id", "assistant_id")

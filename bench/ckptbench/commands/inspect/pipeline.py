@@ -4,22 +4,22 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ckptbench.analysis.store.summary import summarise
 from ckptbench.backends import backend_at
 from ckptbench.backends.user_store import UserStore
 from ckptbench.commands.inspect import InspectOptions
-from ckptbench.commands.inspect.rehearsal import rehearsed_script
-from ckptbench.commands.inspect.scan import Scan, scan_store, scan_thread
-from ckptbench.commands.inspect.summary import summarise
-from ckptbench.commands.inspect.tables import TABLES
+from ckptbench.engine.reading.rehearsal import rehearsed_script
+from ckptbench.engine.reading.scan import Scan, scan_store, scan_thread
 from ckptbench.engine.recording import manifest_of
-from ckptbench.errors import InputError
-from ckptbench.garbage import rare_collections
 from ckptbench.results import profile_file
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.inspect_tables import TABLES
+from ckptbench.support.errors import InputError
+from ckptbench.support.garbage import rare_collections
 
 if TYPE_CHECKING:
-    from ckptbench.commands.inspect.result import Inspection
+    from ckptbench.report.inspect.result import Inspection
 
 
 @rare_collections()
@@ -53,7 +53,7 @@ def inspect(store: str | Path, **options: Any) -> "Inspection":
     if script:
         (folder / script.file_name).write_text(script.text, encoding="utf-8")
 
-    from ckptbench.commands.inspect.result import Inspection
+    from ckptbench.report.inspect.result import Inspection
 
     result = Inspection(folder)
     result.write_report()

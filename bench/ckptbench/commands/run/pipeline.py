@@ -16,13 +16,13 @@ from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.planning.grid import plan
 from ckptbench.engine.planning.manifest import grid_manifest
-from ckptbench.errors import InputError
 from ckptbench.results.folder import new_folder, require_unused, writing
 from ckptbench.results.manifest import read_manifest
 from ckptbench.results.profile_file import write_profile
+from ckptbench.support.errors import InputError
 
 if TYPE_CHECKING:
-    from ckptbench.commands.run.result import Run
+    from ckptbench.report.run.result import Run
 
 
 def run(*scenarios: str | Path, **options: Any) -> "Run":
@@ -46,7 +46,7 @@ def measure(
     scenarios: Sequence[str | Path],
     options: RunOptions,
     sampling: Sampling = Sampling(),  # noqa: B008 (it is frozen)
-    then: str = "ckptbench.commands.run.result",
+    then: str = "ckptbench.report.run.result",
 ) -> "Run":
     """`run` without the report. `then` is a slow import, to make while the workers start."""
     if odd := [s for s in scenarios if not isinstance(s, str | Path)]:
@@ -86,6 +86,6 @@ def measure(
                 with contextlib.suppress(OSError):  # A full disk must not hide the first error.
                     replace(manifest, notes=context.notes).write(folder)
 
-    from ckptbench.commands.run.result import Run
+    from ckptbench.report.run.result import Run
 
     return Run(folder)

@@ -6,13 +6,13 @@ from pathlib import Path
 from ckptbench.commands.run import RunOptions
 from ckptbench.engine.cluster.executor import WITHHELD
 from ckptbench.engine.recording import SECRET_DIFFERS, masked_options, recorded_options, settings_of
-from ckptbench.errors import InputError
-from ckptbench.masking import MARK
 from ckptbench.model.jobs import ServerFacts
 from ckptbench.results.cells import read_frame
 from ckptbench.results.folder import HOME
 from ckptbench.results.manifest import Manifest, read_manifest
 from ckptbench.results.tables import SummaryRow
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import MARK
 
 _LIMITS = ("jobs", "timeout", "disk_budget")
 """They change no figure, and may be why the run stopped."""

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ckptbench.analysis.forecast import quantities
 from ckptbench.commands.command import Argument, Command
-from ckptbench.commands.size import quantities
 from ckptbench.engine.declaring import declare
 from ckptbench.engine.options import GridOptions
 from ckptbench.model.option import Option, single, switch
-from ckptbench.units import counting_to, parse_bytes, parse_seconds
+from ckptbench.support.units import counting_to, parse_bytes, parse_seconds
 
 if TYPE_CHECKING:
-    from ckptbench.commands.size.lengths import Lengths
+    from ckptbench.analysis.forecast.lengths import Lengths
 
 _MOST_VERIFIED_THREADS = 10_000
 
 
 def _lengths(text: str, _: str) -> "Lengths":
-    from ckptbench.commands.size.lengths import read_lengths  # numpy would slow down --help.
+    from ckptbench.analysis.forecast.lengths import read_lengths  # numpy would slow down --help.
 
     return read_lengths(text)
 

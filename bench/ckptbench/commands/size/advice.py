@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from packaging.version import Version
 
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.commands.size import choosing
 from ckptbench.commands.size.cases import outcomes
 from ckptbench.commands.size.choosing import Choice, Confirm, choice_of
 from ckptbench.commands.size.edits import Edits
 from ckptbench.commands.size.forecaster import Forecaster
 from ckptbench.commands.size.peak import app_of
-from ckptbench.commands.size.thread_model import ThreadModel
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
 from ckptbench.model.rows import qualified
 from ckptbench.report.naming import names
 from ckptbench.report.spans import code
 from ckptbench.results.tables import FAILED
-from ckptbench.units import format_bytes, format_ms, plural
+from ckptbench.support.units import format_bytes, format_ms, plural
 
 _TODAY = (AS_IS, PLAIN)
 _FAULTS = ("wrong_state", "error")

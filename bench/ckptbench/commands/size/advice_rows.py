@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ckptbench.commands.check.known import known_faults
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.commands.size.advice import Advice
 from ckptbench.commands.size.cases import family
 from ckptbench.commands.size.choosing import Choice, scaled_like
 from ckptbench.commands.size.forecaster import Forecaster
-from ckptbench.commands.size.tables import AdviceRow
-from ckptbench.commands.size.thread_model import ThreadModel
-from ckptbench.masking import mask
-from ckptbench.units import format_bytes
+from ckptbench.results.known_faults import known_faults
+from ckptbench.results.size_tables import AdviceRow
+from ckptbench.support.masking import mask
+from ckptbench.support.units import format_bytes
 
 _EXIT_COST = (
     "A crash then loses the whole turn, and there are no checkpoints within a turn to go back to."

@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.commands.run.result import Run
-from ckptbench.commands.size.history import History, Place
-from ckptbench.commands.size.thread_model import ThreadModel
-from ckptbench.errors import InputError
+from ckptbench.analysis.forecast.history import History, Place
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.model.reducer import Reducer
 from ckptbench.report.naming import NAMING_COLUMNS
+from ckptbench.report.run.result import Run
 from ckptbench.results.cells import read_frame
 from ckptbench.results.sheet import find_table
 from ckptbench.results.tables import GrowthRow
+from ckptbench.support.errors import InputError
 
 MORE_GROWTH = "more_growth"
 """The table of the further threads that `size` grows beside a run's one. It is like growth.csv."""

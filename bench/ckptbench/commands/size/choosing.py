@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from ckptbench.commands.run.result import Run
+from ckptbench.analysis.forecast.lengths import Lengths
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.commands.size.cases import outcomes
 from ckptbench.commands.size.forecaster import Forecaster, is_busy
-from ckptbench.commands.size.lengths import Lengths
-from ckptbench.commands.size.thread_model import ThreadModel
 from ckptbench.model.reducer import Reducer
 from ckptbench.report.naming import percent
-from ckptbench.units import format_bytes, format_ms, plural
+from ckptbench.report.run.result import Run
+from ckptbench.support.units import format_bytes, format_ms, plural
 
 FREQUENCIES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 # A change must save this much to be worth a beta feature.

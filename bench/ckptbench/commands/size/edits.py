@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ckptbench.commands.run.result import Run
-from ckptbench.commands.size.history import Place
+from ckptbench.analysis.forecast.history import Place
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.commands.size.runner import Runner
-from ckptbench.commands.size.thread_model import ThreadModel
 from ckptbench.engine import remote
-from ckptbench.errors import Failure
 from ckptbench.model.edit import Edit, apply
 from ckptbench.model.jobs import Job
 from ckptbench.model.reducer import AS_IS
+from ckptbench.report.run.result import Run
+from ckptbench.support.errors import Failure
 
 _TRIAL_TURNS = 4
 _TRIAL_SECONDS = 120

@@ -6,23 +6,23 @@ from typing import Any
 
 import pandas as pd
 
+from ckptbench.analysis.forecast import latency
+from ckptbench.analysis.forecast.course import Course
+from ckptbench.analysis.forecast.extrapolation import FEWEST_TURNS, level_from
+from ckptbench.analysis.forecast.fleet import Fleet
+from ckptbench.analysis.forecast.forecast import Demand, Forecast, forecast
+from ckptbench.analysis.forecast.history import DISK
+from ckptbench.analysis.forecast.pruning import Pruning, pruning
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.backends import backend_named
-from ckptbench.commands.run.result import Run
-from ckptbench.commands.run.runaways import fastest_runaway
-from ckptbench.commands.size import latency
 from ckptbench.commands.size.cases import family, outcomes, thread_models
-from ckptbench.commands.size.course import Course
-from ckptbench.commands.size.extrapolation import FEWEST_TURNS, level_from
-from ckptbench.commands.size.fleet import Fleet
-from ckptbench.commands.size.forecast import Demand, Forecast, forecast
-from ckptbench.commands.size.history import DISK
-from ckptbench.commands.size.pruning import Pruning, pruning
-from ckptbench.commands.size.tables import SizingRow
-from ckptbench.commands.size.thread_model import ThreadModel
 from ckptbench.model.growth import diagnosis
 from ckptbench.model.rows import METADATA, qualified
+from ckptbench.report.run.result import Run
+from ckptbench.report.run.runaways import fastest_runaway
+from ckptbench.results.size_tables import SizingRow
 from ckptbench.results.tables import CASE_COLUMNS, RetentionRow
-from ckptbench.units import format_bytes, plural
+from ckptbench.support.units import format_bytes, plural
 
 
 class Forecaster:

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ckptbench.commands.run.result import Run
-from ckptbench.commands.size.allocation import allocate
+from ckptbench.analysis.forecast.allocation import allocate
+from ckptbench.analysis.forecast.history import History
+from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.analysis.forecast.variation import sampling_error
 from ckptbench.commands.size.cases import MORE_GROWTH
-from ckptbench.commands.size.history import History
-from ckptbench.commands.size.lengths import Floats, Lengths
 from ckptbench.commands.size.runner import Runner
-from ckptbench.commands.size.variation import sampling_error
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.model.case import Case
+from ckptbench.report.run.result import Run
 from ckptbench.results.cells import as_frame, write_rows
 from ckptbench.results.tables import GrowthRow, Measurement
-from ckptbench.units import plural
+from ckptbench.support.units import plural
 
 # The shares of the time by which each stage stops growing threads. The rest is for reading and
 # verifying them, and for the trials behind the advice.

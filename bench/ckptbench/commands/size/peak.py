@@ -3,9 +3,9 @@
 import shlex
 from dataclasses import replace
 
+from ckptbench.analysis.forecast.forecast import Forecast
 from ckptbench.backends import backend_named
 from ckptbench.commands.size import SizeOptions
-from ckptbench.commands.size.forecast import Forecast
 from ckptbench.engine.recording import settings_of
 from ckptbench.model.option import flag
 from ckptbench.results.manifest import Manifest

@@ -7,31 +7,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ckptbench.commands.result import Result
+from ckptbench.analysis.forecast.fleet import Fleet, read_fleet
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.commands.run import RunOptions
 from ckptbench.commands.run.pipeline import measure
-from ckptbench.commands.run.result import Run
 from ckptbench.commands.size import SizeOptions, runner
 from ckptbench.commands.size.advice import Adviser
 from ckptbench.commands.size.advice_rows import advice_rows, wanting_exit
 from ckptbench.commands.size.cases import thread_models
 from ckptbench.commands.size.edits import Edits, root_edits, tried_edits
-from ckptbench.commands.size.fleet import Fleet, read_fleet
 from ckptbench.commands.size.forecaster import Forecaster
 from ckptbench.commands.size.measuring import measure_fleet
 from ckptbench.commands.size.peak import with_capacity_command
-from ckptbench.commands.size.result import Sizing
 from ckptbench.commands.size.runner import Runner
 from ckptbench.commands.size.saving import save_tables
 from ckptbench.commands.size.store import project_store
-from ckptbench.commands.size.thread_model import ThreadModel
 from ckptbench.commands.size.trials import Trials
 from ckptbench.engine.options import GridOptions
 from ckptbench.engine.recording import manifest_of, masked_options, settings_of
-from ckptbench.errors import InputError
 from ckptbench.model.option import flag
+from ckptbench.report.result import Result
+from ckptbench.report.run.result import Run
+from ckptbench.report.size.result import Sizing
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.manifest import read_manifest, refuse_url
+from ckptbench.support.errors import InputError
 
 _GRID_THREADS = 8
 """With `--turns`, since one conversation alone may be a fifth off the mean."""

@@ -9,9 +9,8 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ckptbench.commands.run.result import Run
+from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.commands.size import SizeOptions
-from ckptbench.commands.size.lengths import Lengths
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import LocalExecutor, measure_each
 from ckptbench.engine.measuring.schedule import Sampling
@@ -20,13 +19,14 @@ from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.grid import plan
 from ckptbench.engine.planning.manifest import grid_manifest
 from ckptbench.engine.recording import SECRET_DIFFERS, recorded_options
-from ckptbench.errors import InputError
-from ckptbench.masking import MARK, mask
 from ckptbench.model.case import Case
-from ckptbench.progress import announce
+from ckptbench.report.run.result import Run
 from ckptbench.results.folder import writing
 from ckptbench.results.profile_file import read_profile, write_profile
 from ckptbench.results.tables import Measurement
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import MARK, mask
+from ckptbench.support.progress import announce
 
 _SIDE_BY_SIDE = 6
 """The default grid at once, so that time which a quick case does not need goes to a slow one."""

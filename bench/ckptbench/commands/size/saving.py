@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ckptbench.commands.size.forecast import Forecast
-from ckptbench.commands.size.tables import AdviceRow, CourseRow, SizingRow
+from ckptbench.analysis.forecast.forecast import Forecast
 from ckptbench.model.finding import Finding
 from ckptbench.results.cells import write_rows
+from ckptbench.results.size_tables import AdviceRow, CourseRow, SizingRow
 from ckptbench.results.tables import RetentionRow
 
 

@@ -6,26 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from ckptbench.analysis.forecast import extrapolation
+from ckptbench.analysis.forecast.fleet import read_fleet
+from ckptbench.analysis.forecast.forecast import Demand, forecast
+from ckptbench.analysis.forecast.history import DISK, LOGICAL
+from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.analysis.forecast.thread_model import TurnBytes
+from ckptbench.analysis.forecast.variation import ASSUMED_SPREAD, error_from_spread
 from ckptbench.backends import disk_model_of
-from ckptbench.commands.inspect.result import Inspection
-from ckptbench.commands.size import SizeOptions, extrapolation
-from ckptbench.commands.size.fleet import read_fleet
-from ckptbench.commands.size.forecast import Demand, forecast
-from ckptbench.commands.size.history import DISK, LOGICAL
-from ckptbench.commands.size.lengths import Floats, Lengths
+from ckptbench.commands.size import SizeOptions
 from ckptbench.commands.size.peak import with_capacity_command
 from ckptbench.commands.size.saving import save_tables
 from ckptbench.commands.size.store_facts import existing, pruning_caveats, trend, whole_threads
 from ckptbench.commands.size.store_what_if import WhatIf, read_what_if
-from ckptbench.commands.size.tables import SizingRow
-from ckptbench.commands.size.thread_model import TurnBytes
-from ckptbench.commands.size.variation import ASSUMED_SPREAD, error_from_spread
 from ckptbench.engine.recording import manifest_of
-from ckptbench.errors import InputError
 from ckptbench.model.option import flag
+from ckptbench.report.inspect.result import Inspection
 from ckptbench.results.folder import new_folder
+from ckptbench.results.size_tables import SizingRow
 from ckptbench.results.tables import CASE_COLUMNS
-from ckptbench.units import format_number, plural
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import format_number, plural
 
 _MOST_BEYOND_DELTA = 0.1
 

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import linregress
 
-from ckptbench.commands.inspect.result import Inspection
-from ckptbench.commands.inspect.tables import ThreadRow
-from ckptbench.commands.size.course import Existing
-from ckptbench.errors import InputError
+from ckptbench.analysis.forecast.course import Existing
 from ckptbench.model.finding import Finding
+from ckptbench.report.inspect.result import Inspection
+from ckptbench.results.inspect_tables import ThreadRow
 from ckptbench.results.sheet import find_table, read_sheet
+from ckptbench.support.errors import InputError
 
 _WEEK, _MONTH = 7, 365 / 12
 _FEWEST_WEEKS = 3

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ckptbench.analysis.forecast.history import DISK, LOGICAL, METRICS
+from ckptbench.analysis.forecast.lengths import Floats
 from ckptbench.backends import disk_model_of
-from ckptbench.commands.inspect.result import Inspection
-from ckptbench.commands.size.history import DISK, LOGICAL, METRICS
-from ckptbench.commands.size.lengths import Floats
 from ckptbench.commands.size.store_facts import idle_days
-from ckptbench.errors import InputError
-from ckptbench.units import DAY, parse_seconds
+from ckptbench.report.inspect.result import Inspection
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import DAY, parse_seconds
 
 _WRITING = ("exit", "delta")
 """These change what is written. The other changes delete."""

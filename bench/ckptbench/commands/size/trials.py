@@ -8,21 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ckptbench.analysis.forecast.forecast import PAGE_ERROR
+from ckptbench.analysis.forecast.lengths import Lengths
+from ckptbench.analysis.forecast.pruning import trial_lengths
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.backends import backend_named
 from ckptbench.backends.scratch import free_bytes
-from ckptbench.commands.run.result import Run
-from ckptbench.commands.size.forecast import PAGE_ERROR
 from ckptbench.commands.size.forecaster import Forecaster
-from ckptbench.commands.size.lengths import Lengths
-from ckptbench.commands.size.pruning import trial_lengths
 from ckptbench.commands.size.runner import Runner
-from ckptbench.commands.size.thread_model import ThreadModel
 from ckptbench.engine.measuring.deletion import METHODS
 from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.errors import InputError
 from ckptbench.model.reducer import Reducer
+from ckptbench.report.run.result import Run
 from ckptbench.results.tables import Measurement, RetentionRow
-from ckptbench.units import format_bytes
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import format_bytes
 
 _OTHER_SEEDS = 1_000_000
 _EXIT_BY = 0.87

@@ -20,11 +20,11 @@ from ckptbench.engine.environments.recipe import Recipe
 from ckptbench.engine.environments.releases import Environment
 from ckptbench.engine.options import ContextOptions
 from ckptbench.engine.workers import Stopped
-from ckptbench.errors import InputError
-from ckptbench.masking import remember_variables
 from ckptbench.model.jobs import ServerFacts
 from ckptbench.model.source import Source
 from ckptbench.results.manifest import Machine
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import remember_variables
 
 # Not under TMPDIR, which may differ among the Dask workers of one machine.
 _MACHINE_LOCK = f"/tmp/ckptbench-machine-{os.getuid()}.lock"

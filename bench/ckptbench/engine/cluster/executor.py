@@ -17,12 +17,12 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments.recipe import Recipe
 from ckptbench.engine.executor import Done, LocalExecutor
 from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.errors import InputError
-from ckptbench.masking import MARK, mask
 from ckptbench.model.case import Case, Workload
-from ckptbench.progress import Progress
 from ckptbench.results.tables import FAILED, Measurement
-from ckptbench.units import format_bytes, plural
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import MARK, mask
+from ckptbench.support.progress import Progress
+from ckptbench.support.units import format_bytes, plural
 
 Result = TypeVar("Result")
 Group = Sequence[CaseSpec]

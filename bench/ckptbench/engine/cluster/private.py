@@ -10,9 +10,9 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from ckptbench.engine.planning.langgraph_json import LangGraphJson
-from ckptbench.errors import InputError
-from ckptbench.masking import KEY_SHAPE, stable_parameter
 from ckptbench.model.source import Source
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import KEY_SHAPE, stable_parameter
 
 _VARIABLE_FILES = (".env*", "*.env", "*.env.*")
 _KEY_FILES = (

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ckptbench.engine.cluster.batch import BatchResult
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 _CONNECT_SECONDS = 10
 _NO_WORKER_SECONDS = 30

@@ -8,9 +8,9 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from ckptbench.engine.cluster.private import Secrets
-from ckptbench.errors import InputError
 from ckptbench.model.source import Source
-from ckptbench.units import format_bytes
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import format_bytes
 
 MAX_BYTES = 50_000_000
 MAX_FILES = 20_000

@@ -15,8 +15,8 @@ from ckptbench.engine.environments.dependencies import Dependencies
 from ckptbench.engine.environments.index import Resolution, UvError
 from ckptbench.engine.environments.installed import Installation, versions_in
 from ckptbench.engine.environments.releases import SAVERS, Environment, Release
-from ckptbench.errors import InputError
 from ckptbench.model.digest import digest
+from ckptbench.support.errors import InputError
 
 _COMPANIONS = [companion for backend in DATABASES for companion in backend.companions]
 _ALWAYS = ("langgraph", *SAVERS, *_COMPANIONS, "pycryptodome")

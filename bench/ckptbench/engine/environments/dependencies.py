@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 MANIFEST = "langgraph.json"
 _LISTS = ("pyproject.toml", "requirements.txt")

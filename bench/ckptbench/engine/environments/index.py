@@ -16,7 +16,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from ckptbench.engine.environments import index_settings
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 OLDEST = Version("1.0.0")
 

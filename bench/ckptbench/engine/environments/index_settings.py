@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 _PLACES = ("index-url", "extra-index-url", "find-links", "index", "cache-dir")
 _KEYS = (

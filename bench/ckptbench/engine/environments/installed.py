@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 _QUESTION = """
 import json, platform, sys

@@ -8,9 +8,9 @@ from pathlib import Path
 from ckptbench.engine.environments import building, index
 from ckptbench.engine.environments.installed import Installation
 from ckptbench.engine.environments.releases import Environment
-from ckptbench.errors import InputError
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.storage_rules import SUPERSTEP_VARIABLE
+from ckptbench.support.errors import InputError
 
 
 @dataclass(frozen=True)

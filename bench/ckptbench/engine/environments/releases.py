@@ -13,8 +13,8 @@ from packaging.version import Version
 from ckptbench.backends import DATABASES, cache
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.index import UvError
-from ckptbench.errors import InputError
 from ckptbench.model.digest import digest
+from ckptbench.support.errors import InputError
 
 SAVERS = tuple(backend.saver_package for backend in DATABASES)
 _MONOREPO = (

@@ -10,8 +10,8 @@ from ckptbench.backends import DATABASES, cache
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.installed import Installation, versions_in
 from ckptbench.engine.environments.releases import Environment
-from ckptbench.errors import InputError
 from ckptbench.model.digest import digest
+from ckptbench.support.errors import InputError
 
 
 def supply(environment: Environment, needed: Sequence[str]) -> Environment:

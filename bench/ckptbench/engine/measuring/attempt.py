@@ -18,10 +18,10 @@ from ckptbench.engine.measuring.limits import out_of_reach
 from ckptbench.engine.measuring.schedule import Step, Window
 from ckptbench.engine.measuring.timing_lock import TimingLock
 from ckptbench.engine.workers import Worker
-from ckptbench.errors import Failure, SharingUnsafe, ShortcutUnsafe
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Turn
 from ckptbench.results.tables import RetentionRow
+from ckptbench.support.errors import Failure, SharingUnsafe, ShortcutUnsafe
 
 _WARM_UP_READS = 3
 

@@ -18,10 +18,10 @@ from ckptbench.engine.measuring.summary import (
     with_bytes,
     with_timings,
 )
-from ckptbench.errors import Failure
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone, Timing, Turn
 from ckptbench.results.tables import Measurement, SampleRow, SummaryRow
+from ckptbench.support.errors import Failure
 
 
 class CaseRecord:

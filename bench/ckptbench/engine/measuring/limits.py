@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from ckptbench.backends.scratch import free_bytes
 from ckptbench.engine.measuring.attribution import RowAttribution
-from ckptbench.errors import Failure
 from ckptbench.model.growth import diagnosis
-from ckptbench.units import format_bytes
+from ckptbench.support.errors import Failure
+from ckptbench.support.units import format_bytes
 
 # Exponential growth is stopped once it is unmistakable, if the next turn count is out of reach.
 _RUNAWAY_BYTES, _REACHABLE_BYTES = 2_000_000, 250_000_000

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ckptbench.engine.measuring.attempt import Attempt, Surroundings
 from ckptbench.engine.measuring.case_record import CaseRecord
 from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.errors import AsyncOnly, Failure, InputError, SharingUnsafe, ShortcutUnsafe
 from ckptbench.results.tables import Measurement
+from ckptbench.support.errors import AsyncOnly, Failure, InputError, SharingUnsafe, ShortcutUnsafe
 
 
 def run_case(spec: CaseSpec, surroundings: Surroundings) -> Measurement:

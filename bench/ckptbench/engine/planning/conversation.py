@@ -15,9 +15,9 @@ from ckptbench.engine.planning.exports import (
     start_time,
 )
 from ckptbench.engine.planning.saved_messages import SHAPE, SavedMessage, join_items, read_message
-from ckptbench.errors import InputError
-from ckptbench.files import read_text
 from ckptbench.model.conversation import Fields, Message, SavedConversation
+from ckptbench.support.errors import InputError
+from ckptbench.support.files import read_text
 
 MAX_BYTES = 100_000_000
 _VALUE_START = re.compile(r"[^\s,\ufeff]")

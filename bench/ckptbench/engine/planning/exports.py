@@ -3,7 +3,7 @@
 from typing import Any
 
 from ckptbench.engine.planning.saved_messages import ROLES, SHAPE, SavedMessage, read_message
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 # The keys under which records keep messages, in the order of a conversation.
 _HOLDERS = (

@@ -16,14 +16,14 @@ from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import outline_of, shapes_of, with_parameters, workload_of
-from ckptbench.errors import InputError
-from ckptbench.masking import remember_variables
 from ckptbench.model.case import AXES, Case, Workload
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, Outline, ServerFacts, Shape
 from ckptbench.model.option import flag
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
-from ckptbench.progress import announce
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import remember_variables
+from ckptbench.support.progress import announce
 
 MAX_CASES = 10_000
 

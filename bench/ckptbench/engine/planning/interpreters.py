@@ -17,10 +17,10 @@ from ckptbench.engine.environments.installed import Installation
 from ckptbench.engine.environments.releases import Environment, Release
 from ckptbench.engine.environments.supplying import supply
 from ckptbench.engine.options import ContextOptions
-from ckptbench.errors import InputError
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.source import Source
-from ckptbench.progress import announce
+from ckptbench.support.errors import InputError
+from ckptbench.support.progress import announce
 
 
 def start_environments(

@@ -7,9 +7,9 @@ from typing import Any
 
 from dotenv import dotenv_values
 
-from ckptbench.errors import InputError
-from ckptbench.masking import remember_variables
 from ckptbench.model.source import Deployment
+from ckptbench.support.errors import InputError
+from ckptbench.support.masking import remember_variables
 
 
 class LangGraphJson:

@@ -3,10 +3,10 @@
 import math
 import re
 
-from ckptbench.errors import InputError
-from ckptbench.lists import one_of
 from ckptbench.model.case import Value
-from ckptbench.units import parse_bytes, parse_count, parse_seconds
+from ckptbench.support.errors import InputError
+from ckptbench.support.lists import one_of
+from ckptbench.support.units import parse_bytes, parse_count, parse_seconds
 
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 SHAPE = 'a message is an object such as {"role": "user", "content": "Hello"}'
 ROLES = {

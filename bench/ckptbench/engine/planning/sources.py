@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ckptbench.engine.code_names import find_code, split_name
 from ckptbench.engine.planning.langgraph_json import LangGraphJson
-from ckptbench.errors import InputError
 from ckptbench.model.source import Deployment, Source
+from ckptbench.support.errors import InputError
 
 BUILT_IN = Path(__file__).parents[2] / "scenarios"
 

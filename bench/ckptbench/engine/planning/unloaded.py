@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ckptbench.engine.planning.sources import one_of_several
-from ckptbench.errors import InputError
 from ckptbench.model.source import Source
+from ckptbench.support.errors import InputError
 
 
 class Unloaded:

@@ -10,7 +10,6 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.options import ContextOptions
 from ckptbench.engine.planning.parameters import read_value
 from ckptbench.engine.planning.unloaded import Unloaded
-from ckptbench.errors import Failure, InputError
 from ckptbench.kit.text import MAX_SIZE
 from ckptbench.model.case import AXES, Value, Workload
 from ckptbench.model.conversation import SavedConversation
@@ -18,6 +17,7 @@ from ckptbench.model.jobs import Outline, Shape
 from ckptbench.model.profile import Profile
 from ckptbench.model.source import Source
 from ckptbench.results.profile_file import read_profile
+from ckptbench.support.errors import Failure, InputError
 
 
 def workload_of(source: Source, options: ContextOptions) -> Workload:

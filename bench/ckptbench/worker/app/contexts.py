@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ckptbench.errors import Failure
 from ckptbench.model.profile import Profile
+from ckptbench.support.errors import Failure
 from ckptbench.worker.app.fields import Field, is_model, listed, required_fields
 
 

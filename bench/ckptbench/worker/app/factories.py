@@ -10,8 +10,8 @@ from typing import Any
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from ckptbench.errors import Failure
 from ckptbench.model.profile import Profile
+from ckptbench.support.errors import Failure
 from ckptbench.worker.app.configs import User
 from ckptbench.worker.app.contexts import DefaultContext
 from ckptbench.worker.call_runner import CallRunner

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
 
-from ckptbench.errors import Failure
 from ckptbench.kit.schema import fill
 from ckptbench.model.profile import Profile
+from ckptbench.support.errors import Failure
 from ckptbench.worker.app.expectations import Expectation, expectation_of_key
 
 

@@ -9,8 +9,8 @@ from types import ModuleType
 
 import langsmith
 
-from ckptbench.errors import Failure
 from ckptbench.model.source import Source
+from ckptbench.support.errors import Failure
 from ckptbench.worker import explain, sandbox
 
 

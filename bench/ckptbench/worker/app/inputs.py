@@ -9,9 +9,9 @@ from langgraph.channels import LastValue
 from langgraph.constants import START
 from langgraph.graph import StateGraph
 
-from ckptbench.errors import Failure
 from ckptbench.kit.messages import user_message
 from ckptbench.model.profile import Profile
+from ckptbench.support.errors import Failure
 from ckptbench.worker.app.fields import Field, fields_of, is_model, listed, required_fields
 from ckptbench.worker.app.state_access import StateAccess, access_of
 from ckptbench.worker.stand_ins import user_text

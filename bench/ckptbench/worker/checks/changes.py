@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage
 from langgraph import types
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 
-from ckptbench.errors import Failure
+from ckptbench.support.errors import Failure
 
 
 @dataclass(frozen=True)

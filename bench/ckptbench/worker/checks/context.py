@@ -9,9 +9,9 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 from langgraph.graph import START, StateGraph
 
-from ckptbench.errors import Failure
 from ckptbench.model.reducer import Reducer
 from ckptbench.model.verdicts import Site
+from ckptbench.support.errors import Failure
 from ckptbench.worker import savers
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.swap import swap

@@ -7,8 +7,8 @@ from typing import Any
 
 from langgraph.types import Command, interrupt
 
-from ckptbench.errors import Failure
 from ckptbench.model.storage_rules import superstep_bound
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.context import (
     DELTA,
     CheckContext,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from random import Random
 
-from ckptbench.errors import Failure
 from ckptbench.model.case import DURABILITIES
 from ckptbench.model.verdicts import Delivered, Fault, Site
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.changes import CHANGES, DIFFERENCES, State, merge_singly
 from ckptbench.worker.checks.context import CheckContext, brief
 from ckptbench.worker.checks.deliveries import DELIVERIES

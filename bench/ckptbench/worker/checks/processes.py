@@ -9,7 +9,7 @@ from typing import Any
 from langgraph.types import Command, interrupt
 
 from ckptbench.backends import backend_named
-from ckptbench.errors import Failure
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.context import (
     DELTA,
     CheckContext,

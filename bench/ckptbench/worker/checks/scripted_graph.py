@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypedDict
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import add_messages
 
-from ckptbench.errors import Failure
 from ckptbench.model.reducer import Reducer
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.changes import State, Write, append
 from ckptbench.worker.checks.context import DELTA, CheckContext, brief, expect, thread
 from ckptbench.worker.swap import swap

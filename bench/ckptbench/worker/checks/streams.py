@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, StateGraph
 
-from ckptbench.errors import Failure
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.context import (
     CheckContext,
     Log,

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from typing import Any
 
-from ckptbench.errors import Failure
 from ckptbench.kit.messages import user_turn
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.context import (
     CheckContext,
     Log,

@@ -4,8 +4,8 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ckptbench.errors import Failure
 from ckptbench.model.reducer import Reducer
+from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.context import (
     DELTA,
     CheckContext,

@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ckptbench.errors import SharingUnsafe
+from ckptbench.support.errors import SharingUnsafe
 
 _WRITES = ("put", "put_writes", "delete_thread", "prune")
 _METHODS = (*_WRITES, *(f"a{name}" for name in _WRITES))

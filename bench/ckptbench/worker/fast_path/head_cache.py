@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ckptbench.errors import ShortcutUnsafe
+from ckptbench.support.errors import ShortcutUnsafe
 from ckptbench.worker import internals
 from ckptbench.worker.internals import Loop
 from ckptbench.worker.verification.difference import is_message_list

@@ -4,7 +4,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ckptbench.errors import ShortcutUnsafe
+from ckptbench.support.errors import ShortcutUnsafe
 from ckptbench.worker import internals
 
 

@@ -10,10 +10,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import cast
 
 from ckptbench.backends import backend_named
-from ckptbench.errors import AsyncOnly, Failure
 from ckptbench.model.jobs import Job
 from ckptbench.model.load import LiveThread, Meters, Offer, Played, TurnTimes
 from ckptbench.model.usage import Usage
+from ckptbench.support.errors import AsyncOnly, Failure
 from ckptbench.worker import internals, sandbox, stand_ins
 from ckptbench.worker.explain import as_failure
 from ckptbench.worker.graph_under_test import GraphUnderTest

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from ckptbench.errors import Failure
 from ckptbench.model.jobs import Address
 from ckptbench.model.source import Source
+from ckptbench.support.errors import Failure
 from ckptbench.worker.sandbox import kernel, network, refusals, scopes
 from ckptbench.worker.sandbox.refusals import WatchedCall as WatchedCall
 from ckptbench.worker.sandbox.refusals import is_unwatched as is_unwatched

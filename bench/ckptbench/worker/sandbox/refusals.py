@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, Self
 
-from ckptbench.errors import Failure
+from ckptbench.support.errors import Failure
 from ckptbench.worker.sandbox import linux, scopes, stacks
 from ckptbench.worker.sandbox.supervisor import MESSAGE_BYTES
 

@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 from langchain_core.messages import BaseMessage
 
-from ckptbench.errors import Failure, ShortcutUnsafe
 from ckptbench.model.observations import Expected
 from ckptbench.model.rows import namespace_kind, qualified
+from ckptbench.support.errors import Failure, ShortcutUnsafe
 from ckptbench.worker.internals import is_overwrite
 from ckptbench.worker.swap import holds_messages, kind_of
 from ckptbench.worker.verification.alteration import alteration

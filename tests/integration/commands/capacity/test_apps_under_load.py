@@ -22,7 +22,7 @@ def saver():
 
 @pytest.fixture(autouse=True)
 def brief(no_reports, monkeypatch):
-    monkeypatch.setattr("ckptbench.commands.capacity.arrivals._WARM_UP_SECONDS", 0.1)
+    monkeypatch.setattr("ckptbench.analysis.capacity.arrivals._WARM_UP_SECONDS", 0.1)
 
 
 def test_an_async_graph_on_two_processes_has_its_errors_counted(write_graph, tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 import ckptbench
-from ckptbench.commands.run.result import Run
+from ckptbench.report.run.result import Run
 
 GRID = {"turns": 3, "reducer": "as-is", "backend": "sqlite", "no_checks": True, "quiet": True}
 ASYNC_CLOCK = """

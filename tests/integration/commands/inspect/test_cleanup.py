@@ -24,7 +24,7 @@ from stores import copy_of, execute, is_postgres, open_saver, run_script, tables
 
 from ckptbench import InputError
 from ckptbench.backends import sql_cleanup
-from ckptbench.commands.inspect import rehearsal
+from ckptbench.engine.reading import rehearsal
 
 fresh, inspect = stores.fresh, stores.inspect
 AES = EncryptedSerializer.from_pycryptodome_aes(key=b"0" * 16)

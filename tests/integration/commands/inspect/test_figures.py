@@ -9,7 +9,7 @@ import stores
 from conftest import INPUTS
 from stores import days_ago, execute, is_postgres, open_saver, run_script, thread_id, totals, write
 
-from ckptbench.commands.inspect import batches
+from ckptbench.engine.reading import batches
 from ckptbench.model.reducer import Reducer
 from ckptbench.model.storage_rules import SUPERSTEP_VARIABLE
 from ckptbench.scenarios import chat

@@ -13,7 +13,7 @@ from stores import execute, new_database, open_saver, write
 
 import ckptbench
 from ckptbench.backends import backend_at
-from ckptbench.commands.inspect import batches
+from ckptbench.engine.reading import batches
 
 fresh, inspect = stores.fresh, stores.inspect
 

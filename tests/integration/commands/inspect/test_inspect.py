@@ -19,7 +19,7 @@ from stores import execute, new_database, open_saver, thread_id, totals, write
 from uv import find_uv_bin
 
 from ckptbench import InputError
-from ckptbench.commands.inspect import batches, scan
+from ckptbench.engine.reading import batches, scan
 
 fresh, inspect = stores.fresh, stores.inspect
 AES = EncryptedSerializer.from_pycryptodome_aes(key=b"0" * 16)

@@ -10,10 +10,10 @@ from psycopg.conninfo import make_conninfo
 from stores import execute, new_database, states, thread_id, totals, write
 
 from ckptbench import InputError
+from ckptbench.analysis.store.causes import FREE_SPACE, ORPHANS
 from ckptbench.backends.saved_fields import MetadataReader
-from ckptbench.commands.inspect import batches
-from ckptbench.commands.inspect.causes import FREE_SPACE, ORPHANS
-from ckptbench.commands.inspect.findings import cause_shares
+from ckptbench.engine.reading import batches
+from ckptbench.report.inspect.findings import cause_shares
 
 fresh, inspect = stores.fresh, stores.inspect
 TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")

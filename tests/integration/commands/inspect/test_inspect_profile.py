@@ -12,7 +12,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.graph import START, MessagesState, StateGraph
 from stores import open_saver, write
 
-from ckptbench.commands.inspect import learning
+from ckptbench.engine.reading import learning
 from ckptbench.model.profile import Distribution, Profile, ToolProfile
 from ckptbench.model.reducer import Reducer
 from ckptbench.results.profile_file import read_profile

@@ -5,7 +5,7 @@ import re
 import pytest
 from conftest import FAULTS
 
-from ckptbench.units import format_bytes
+from ckptbench.support.units import format_bytes
 
 
 def test_exponential_growth_is_named_and_stopped(measure):

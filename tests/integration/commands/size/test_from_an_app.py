@@ -10,8 +10,8 @@ from conftest import INPUTS
 from stores import totals, write
 
 import ckptbench
-from ckptbench import progress
 from ckptbench.commands.size import measuring
+from ckptbench.support import progress
 
 LOAD = {"threads_per_day": "1M", "retention": "30d", "quiet": True, "backend": "sqlite"}
 THREADS = 30e6

@@ -7,7 +7,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from ckptbench.backends.postgres.connecting import parse_url
 from ckptbench.backends.postgres.urls import read_url
-from ckptbench.errors import InputError
+from ckptbench.support.errors import InputError
 
 PLACE = {"host": "db.invalid", "dbname": "app", "connect_timeout": "10"}
 

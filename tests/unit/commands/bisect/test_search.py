@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckptbench.commands.bisect.pipeline import search
-from ckptbench.commands.bisect.tables import BisectRow
+from ckptbench.results.bisect_tables import BisectRow
 
 
 @given(st.integers(2, 60), st.integers(1, 70))

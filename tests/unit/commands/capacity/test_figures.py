@@ -5,13 +5,13 @@ import heapq
 import numpy as np
 import pytest
 
+from ckptbench.analysis.capacity.arrivals import Schedule
+from ckptbench.analysis.capacity.figures import with_figures
 from ckptbench.backends.activity import StoreActivity
-from ckptbench.commands.capacity.arrivals import Schedule
-from ckptbench.commands.capacity.figures import with_figures
-from ckptbench.commands.capacity.service import Spell
-from ckptbench.commands.capacity.tables import CapacityRow
+from ckptbench.engine.load.service import Spell
 from ckptbench.engine.measuring.contention import MachineUse
 from ckptbench.model.load import Meters, Played, TurnTimes
+from ckptbench.results.capacity_tables import CapacityRow
 from ckptbench.results.tables import CASE_COLUMNS
 
 BLANK = CapacityRow(**dict.fromkeys(CASE_COLUMNS, ""), pool=4, processes=1)

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ckptbench.commands.compare import significance
-from ckptbench.commands.compare.significance import shift
-from ckptbench.commands.compare.states import differences
+from ckptbench.analysis.comparison import significance
+from ckptbench.analysis.comparison.significance import shift
+from ckptbench.analysis.comparison.states import differences
 
 OLD, NEW = np.array([1.0, 2.0, 1.5, 3.0, 1.2]), np.array([1.21, 2.38, 1.83, 3.55, 1.45])
 

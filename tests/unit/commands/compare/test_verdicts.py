@@ -7,8 +7,8 @@ import pytest
 
 from ckptbench import InputError
 from ckptbench.commands.compare import CompareOptions, pipeline
-from ckptbench.commands.compare.result import Comparison
 from ckptbench.model.jobs import Interpreter
+from ckptbench.report.compare.result import Comparison
 from ckptbench.results.folder import writing
 from ckptbench.results.manifest import Manifest
 from ckptbench.results.tables import ChannelRow, Measurement, SampleRow, SummaryRow

@@ -7,8 +7,8 @@ import pytest
 from conftest import INPUTS, ROOT
 
 import ckptbench
-from ckptbench.commands.run.settings import Fold, folded
-from ckptbench.units import format_bytes, format_ms, format_number
+from ckptbench.report.run.settings import Fold, folded
+from ckptbench.support.units import format_bytes, format_ms, format_number
 
 REFERENCE = ROOT / "results" / "reference"
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ckptbench.analysis.forecast.course import Existing
+from ckptbench.analysis.forecast.fleet import read_fleet
+from ckptbench.analysis.forecast.forecast import Demand, forecast
+from ckptbench.analysis.forecast.lengths import Lengths
+from ckptbench.analysis.forecast.thread_model import TurnBytes
 from ckptbench.commands.size import SizeOptions
-from ckptbench.commands.size.course import Existing
-from ckptbench.commands.size.fleet import read_fleet
-from ckptbench.commands.size.forecast import Demand, forecast
-from ckptbench.commands.size.lengths import Lengths
-from ckptbench.commands.size.tables import SizingRow
-from ckptbench.commands.size.thread_model import TurnBytes
+from ckptbench.results.size_tables import SizingRow
 from ckptbench.results.tables import CASE_COLUMNS
 
 # Each of a thread's 10 turns adds 2,000 logical bytes, 500 stored, 1,000 on disk, and 2 rows.

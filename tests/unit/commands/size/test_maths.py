@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ckptbench.commands.size import extrapolation
-from ckptbench.commands.size.allocation import allocate
+from ckptbench.analysis.forecast import extrapolation
+from ckptbench.analysis.forecast.allocation import allocate
+from ckptbench.analysis.forecast.lengths import read_lengths
+from ckptbench.analysis.forecast.snapshots import cadence
+from ckptbench.analysis.forecast.variation import error_from_spread, sampling_error
 from ckptbench.commands.size.choosing import Choice, quickest_of_smallest
-from ckptbench.commands.size.lengths import read_lengths
-from ckptbench.commands.size.snapshots import cadence
 from ckptbench.commands.size.store_facts import trend
-from ckptbench.commands.size.variation import error_from_spread, sampling_error
 from ckptbench.model.reducer import Reducer
 
 

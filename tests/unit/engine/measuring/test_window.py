@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ckptbench.commands.compare.rounds import SAMPLING
 from ckptbench.engine.measuring.schedule import Sampling, window
+from ckptbench.engine.rounds import SAMPLING
 
 
 @given(st.integers(1, 100_000), st.integers(0, 9))

@@ -10,8 +10,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from ckptbench import InputError
 from ckptbench.engine.planning.sources import find_scenarios
-from ckptbench.masking import mask
 from ckptbench.model.case import Workload
+from ckptbench.support.masking import mask
 from ckptbench.worker import loader
 from ckptbench.worker.call_runner import CallRunner
 

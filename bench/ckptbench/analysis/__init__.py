@@ -1,0 +1,1 @@
+"""Functions from rows to rows. Nothing here reads, writes or runs anything."""

@@ -1,0 +1,136 @@
+"""A spell of load, as a row of capacity.csv."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ckptbench.analysis.capacity.arrivals import Schedule
+from ckptbench.engine.load.service import Spell
+from ckptbench.engine.measuring.percentiles import percentiles
+from ckptbench.model.load import Meters, TurnTimes
+from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow
+
+_SHORTFALL = 0.05
+"""A setup that does less than it is offered by this share, with waits that grow, is behind."""
+_CHANCE = 0.6
+"""Of n random arrivals, about this many times the root of n are in a queue by chance alone."""
+
+
+def measured_turns(spell: Spell) -> list[TurnTimes]:
+    first, last = spell.schedule.measured_from, spell.schedule.measured_to
+    return sorted(
+        (turn for each in spell.played for turn in each.turns if first <= turn.due < last),
+        key=lambda turn: turn.due,
+    )
+
+
+def turn_rows(row: CapacityRow, spell: Spell) -> list[OfferedTurnRow]:
+    return [
+        OfferedTurnRow(
+            row.setup,
+            spell.schedule.rate,
+            turn.due - spell.schedule.measured_from,
+            (turn.restored - turn.due) * 1000,
+            (turn.ended - turn.due) * 1000,
+            turn.thread_turns,
+            turn.error,
+        )
+        for turn in measured_turns(spell)
+    ]
+
+
+def with_figures(row: CapacityRow, spell: Spell, budget_seconds: float | None) -> CapacityRow:
+    schedule, store, turns = spell.schedule, spell.store, measured_turns(spell)
+    started = [t for each in spell.played for t in each.turns if t.thread_turns is not None]
+    errors = Counter(turn.error for turn in started if turn.error)
+    given_up = sum(turn.thread_turns is None for turn in turns)
+    throughput = _throughput(started, schedule)
+    tolerated = max(_SHORTFALL, _CHANCE / math.sqrt(len(started) or 1))
+    behind = bool(given_up) or (
+        throughput < (1 - tolerated) * schedule.rate and _waits_grow(turns, schedule)
+    )
+    succeeded = statistics.fmean(not turn.error for turn in turns)
+    done = succeeded * (min(throughput, schedule.rate) if behind else schedule.rate)
+    # A turn that fails at once is no quick turn.
+    timed = [turn for turn in turns if not turn.error] or turns
+    turn_p50, turn_p95 = percentiles([[(turn.ended - turn.due) * 1000] for turn in timed])
+    restore_p50, restore_p95 = percentiles([[(turn.restored - turn.due) * 1000] for turn in timed])
+    slow = budget_seconds is not None and restore_p95.value > budget_seconds * 1000
+    lengths = [turn.thread_turns for turn in turns if turn.thread_turns is not None]
+    wal_a_turn = _ratio(store.wal_bytes, len(started))
+    row = replace(
+        row,
+        rate=schedule.rate,
+        turns_per_second=done,
+        turn_p50_ms=turn_p50.value,
+        turn_p95_ms=turn_p95.value,
+        restore_p50_ms=restore_p50.value,
+        restore_p95_ms=restore_p95.value,
+        commits_per_turn=_ratio(store.commits, len(started)),
+        wal_bytes_per_second=wal_a_turn and wal_a_turn * done,
+        connections=store.connections,
+        outcome="behind" if behind else "errors" if errors else "slow" if slow else "served",
+        detail="; ".join(f"{count:,} of {error}" for error, count in errors.most_common(3)),
+        turns=len(turns),
+        errors=errors.total(),
+        given_up=given_up,
+        thread_turns_p50=statistics.median(lengths) if lengths else None,
+        seconds=schedule.seconds,
+        busy=int(spell.machine.busy),
+    )
+    return _with_shares(row, spell, len(started))
+
+
+def _throughput(started: Sequence[TurnTimes], schedule: Schedule) -> float:
+    """Turns a second, from the start until the backlog was worked off, less one turn's own time.
+
+    Counting the turns that end in the measured time would give too few: while a queue builds, the
+    store's work goes into turns that are half done.
+    """
+    seconds = max((turn.ended for turn in started), default=0) - schedule.turn_seconds
+    return len(started) / max(seconds, schedule.measured_to)
+
+
+def _waits_grow(turns: Sequence[TurnTimes], schedule: Schedule) -> bool:
+    """Behind by some share, each turn waits longer than an earlier one by that share of the gap."""
+    third = max(len(turns) // 3, 1)
+    early, late = (
+        statistics.median(turn.ended - turn.due for turn in some)
+        for some in (turns[:third], turns[-third:])
+    )
+    return late - early > _SHORTFALL * schedule.seconds * 2 / 3
+
+
+def _with_shares(row: CapacityRow, spell: Spell, started: int) -> CapacityRow:
+    each = [played.while_measured for played in spell.played]
+    total = Meters.total(each)
+    # The mean number of connections that a saver had in use, over all processes.
+    in_use = max(total.lock_held, total.pool_held) / total.elapsed * row.processes
+
+    def share_of_use(connections: float | None) -> float | None:
+        share = _ratio(connections, in_use)
+        return share and min(share, 1.0)
+
+    def wait_ms(seconds: float) -> float | None:
+        return _ratio(seconds * 1000, started)
+
+    return replace(
+        row,
+        cpu_share=max(spell.machine.own_process, *(m.cpu / m.elapsed for m in each)),
+        machine_share=spell.machine.all_cores,
+        lock_share=total.lock_held / total.elapsed,
+        lock_wait_ms=wait_ms(sum(played.throughout.lock_awaited for played in spell.played)),
+        pool_share=_ratio(total.pool_held, total.elapsed * row.pool),
+        pool_wait_ms=wait_ms(sum(played.throughout.pool_awaited for played in spell.played))
+        if row.pool
+        else None,
+        saver_share=_ratio(min(total.in_saver, total.in_turns), total.in_turns),
+        database_share=share_of_use(spell.store.working),
+        blocked_share=share_of_use(spell.store.blocked),
+    )
+
+
+def _ratio(part: float | None, whole: float) -> float | None:
+    return part / whole if part is not None and whole else None

@@ -1,0 +1,1 @@
+"""From two sides' rows to verdicts."""

@@ -1,0 +1,131 @@
+"""The two sides of a comparison, and which of their cases belong together."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from ckptbench.analysis.comparison.metrics import CODE_CHANGED
+from ckptbench.engine.planning.sources import built_in_names
+from ckptbench.model.finding import Finding
+from ckptbench.model.profile import Profile
+from ckptbench.report.naming import NAMING_COLUMNS
+from ckptbench.report.run.result import Run
+from ckptbench.results.profile_file import read_profile
+from ckptbench.support.errors import InputError
+
+_KEY = (*(axis for axis in NAMING_COLUMNS if axis != "environment"), "turns")
+_SET_BY_THE_APP = ("durability", "serde", "api")
+"""What a change to an app may change along with its code."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """A side is the cases that one results folder holds of one environment."""
+
+    run: Run
+    environment: str
+    key: tuple[str, ...] = _KEY
+    """The columns in which two cases must agree to be compared."""
+
+    @classmethod
+    def whole(cls, run: Run) -> "Side":
+        if len(labels := list(run.manifest.environments)) != 1:
+            raise InputError(
+                f"{run.folder} holds {len(labels)} releases; compare folders of one each"
+            )
+        return cls(run, labels[0])
+
+    @property
+    def release(self) -> str:
+        return self.run.manifest.environments[self.environment].packages["langgraph"]
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.run.summary[self.run.summary["environment"] == self.environment]
+
+    @property
+    def profile(self) -> Profile:
+        file = self.run.folder / "profile.toml"
+        return read_profile(file) if file.exists() else Profile()
+
+    def values(self, column: str) -> list[str]:
+        return sorted({str(value) for value in self.rows[column].astype(object).fillna("")})
+
+    def cases(self) -> dict[Any, pd.DataFrame]:
+        """For each case and turn count, its row in every round."""
+        columns = [self.rows[column].astype(object).fillna("") for column in self.key]
+        return dict(list(self.rows.groupby(columns, sort=False)))
+
+    def machines(self, rounds: pd.DataFrame) -> set[str]:
+        return {machine or self.run.manifest.machine.id for machine in rounds["machine"]}
+
+    def samples(self, rounds: pd.DataFrame, metric: str) -> pd.DataFrame:
+        samples = self.run.samples.merge(rounds[["case_id", "turns", "round"]])
+        return samples[samples["metric"] == metric]
+
+    def channels(self, rounds: pd.DataFrame) -> pd.DataFrame:
+        return self.run.channels.merge(rounds[["case_id", "turns"]])
+
+
+def match(old: Side, new: Side) -> tuple[Side, Side, list[Finding]]:
+    """Two folders' sides, ready to be judged, and what differs in their workloads.
+
+    An app may have changed between them. The conversations that it was given may not.
+    """
+    a, b = old.run.manifest, new.run.manifest
+    if a.seed != b.seed:
+        raise InputError(f"unlike workloads: the seeds are {a.seed} and {b.seed}")
+    free = [column for column in _may_differ(old, new) if _is_replaced(old, new, column)]
+    former = {name: min(a.scenarios) if "scenario" in free else name for name in b.scenarios}
+    changed = [n for n, code in b.scenarios.items() if a.scenarios.get(former[n], code) != code]
+    if changed and old.profile != new.profile:
+        raise InputError("unlike workloads: the two runs have different profiles")
+    for name in (name for name in changed if name in built_in_names()):
+        raise InputError(f"unlike workloads: the two runs have different versions of {name}")
+    key = tuple(column for column in _KEY if column not in free)
+    old, new = replace(old, key=key), replace(new, key=key)
+    _require_a_common_case(old, new)
+    findings = [
+        Finding(
+            CODE_CHANGED,
+            name,
+            f"The code of {name} changed between the two runs, so the figures show the effect of "
+            "that change too.",
+        )
+        for name in changed
+    ]
+    for column in free:
+        was, now = (min(side.values(column)) or "none" for side in (old, new))
+        evidence = f"The cases are compared although `{column}` goes from {was} to {now}."
+        findings.append(Finding("paired_across", column, evidence))
+    return old, new, findings
+
+
+def _may_differ(old: Side, new: Side) -> list[str]:
+    a, b = old.run.manifest, new.run.manifest
+    columns = list(_SET_BY_THE_APP)
+    if not {*a.scenarios, *b.scenarios} & set(built_in_names()):
+        columns.append("scenario")  # As for agent.py and its edited copy.
+        typed = ("set", "channel", "stream", "conversation")
+        same_typed = all(a.settings.get(name) == b.settings.get(name) for name in typed)
+        if same_typed and set(a.scenarios.values()) != set(b.scenarios.values()):
+            columns.append("params")  # Only the code's own defaults can differ.
+    return columns
+
+
+def _is_replaced(old: Side, new: Side, column: str) -> bool:
+    """Whether each side has one value, and not the same, so that there is one way to pair them."""
+    was, now = old.values(column), new.values(column)
+    return len(was) == len(now) == 1 and was != now
+
+
+def _require_a_common_case(old: Side, new: Side) -> None:
+    if old.cases().keys() & new.cases().keys():
+        return
+    for column in old.key:
+        was, now = old.values(column), new.values(column)
+        if not set(was) & set(now):
+            shown = " against ".join("; ".join(side) or "none" for side in (was, now))
+            raise InputError(f"unlike workloads: they differ in {column} ({shown})")
+    raise InputError("unlike workloads: no case is in both runs")

@@ -1,0 +1,1 @@
+"""From growth rows and a fleet to a forecast."""

@@ -1,0 +1,95 @@
+"""What each turn of each of a case's threads added, from its rows of growth.csv."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ckptbench.analysis.forecast.lengths import Floats
+
+METRICS = ["logical_bytes", "stored_bytes", "page_bytes", "rows"]
+LOGICAL, STORED, DISK, ROWS = range(len(METRICS))
+Place = tuple[str, str]
+"""A namespace and a channel."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A history is one case's measured threads, which may differ in length."""
+
+    growth: pd.DataFrame
+    """Its threads are numbered from 0 with no gap."""
+    lengths: "np.ndarray"
+
+    @classmethod
+    def of(cls, growth: pd.DataFrame) -> Self:
+        growth = growth.sort_values(["thread", "turn"], kind="stable", ignore_index=True)
+        growth["thread"] = pd.factorize(growth["thread"])[0]
+        return cls(growth, growth.groupby("thread")["turn"].max().to_numpy())
+
+    @property
+    def turns(self) -> int:
+        return int(self.lengths.max())
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether each thread has rows for each of its turns."""
+        return bool((self.growth.groupby("thread")["turn"].nunique() == self.lengths).all())
+
+    @cached_property
+    def reached(self) -> "np.ndarray":
+        """[thread, turn]: whether the thread got that far."""
+        return np.arange(self.turns) < self.lengths[:, None]
+
+    @cached_property
+    def places(self) -> dict[Place, pd.DataFrame]:
+        groups = self.growth.groupby(["namespace", "channel"])
+        return {(str(namespace), str(channel)): rows for (namespace, channel), rows in groups}
+
+    def by_turn(self, column: str, rows: pd.DataFrame) -> Floats:
+        """[thread, turn]: a column's sums over some of the rows."""
+        sums = np.zeros(self.reached.shape)
+        np.add.at(sums, (rows["thread"], rows["turn"] - 1), rows[column].fillna(0))
+        return sums
+
+    def added(self, rows: pd.DataFrame) -> Floats:
+        """[metric, thread, turn]."""
+        return np.stack([self.by_turn(metric, rows) for metric in METRICS])
+
+    def mean(self, values: Floats) -> Floats:
+        """For each turn, over the threads that got that far."""
+        return np.asarray(values.sum(axis=-2) / self.reached.sum(axis=0))
+
+    def of_longest(self, values: Floats) -> Floats:
+        """For each turn, the mean of the longest threads, which has no jump where others end."""
+        return np.asarray(values[..., self.lengths == self.turns, :].mean(axis=-2))
+
+    def rows_of(self, places: Collection[Place]) -> pd.DataFrame:
+        known = [self.places[place] for place in places if place in self.places]
+        return pd.concat([self.growth.head(0), *known])
+
+    def whole_values(self, places: Collection[Place]) -> pd.DataFrame:
+        """The rows that hold these channels' values, as against writes to them."""
+        rows = self.rows_of(places)
+        return rows[rows["table"] != "writes"]
+
+    @cached_property
+    def states(self) -> dict[Place, Floats]:
+        """[turn]: the size of each channel's value in the longest threads."""
+        found = {}
+        for place, rows in self.places.items():
+            longest = self.lengths[rows["thread"]] == self.turns
+            sizes = rows[longest].groupby("turn")["state_bytes"].mean().dropna()
+            if len(sizes):
+                turns = np.arange(1, self.turns + 1)
+                # Only some turns are sized. The few after the last go on at the mean pace.
+                pace = (sizes.iloc[-1] - sizes.iloc[0]) / max(sizes.index[-1] - sizes.index[0], 1)
+                later = pace * np.maximum(turns - sizes.index[-1], 0)
+                found[place] = np.maximum(np.interp(turns, sizes.index, sizes) + later, 0)
+        return found
+
+    def first_thread(self) -> "History":
+        return History.of(self.growth[self.growth["thread"] == 0])

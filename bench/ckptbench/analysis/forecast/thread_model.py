@@ -1,0 +1,162 @@
+"""What the n-th turn of a thread adds: the measured mean, and past the measured turns a range."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ckptbench.analysis.forecast import extrapolation
+from ckptbench.analysis.forecast.history import DISK, LOGICAL, METRICS, STORED, History, Place
+from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.analysis.forecast.snapshots import Cadence, cadence
+from ckptbench.analysis.forecast.variation import sampling_error
+from ckptbench.backends import backend_named
+from ckptbench.model.reducer import Reducer
+
+_TEXT_COMPRESSION = 0.6
+"""Between real text's 0.3 and random bytes' 1, for a value that was never stored whole."""
+_FORCED_SNAPSHOTS = 1.5
+"""With this many times the snapshots that are due, overwrites or forks are taking their own."""
+
+
+class TurnBytes(NamedTuple):
+    """Turn bytes are what each turn adds, as [metric, turn]. All three agree where measured."""
+
+    expected: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ThreadModel:
+    """A thread model is one measured case, from which threads of any length are sized."""
+
+    case: Any
+    """Its longest row of summary.csv."""
+    history: History
+    frequencies: Mapping[Place, int]
+    """Of its delta channels."""
+    superstep_bound: int
+    relatives: tuple[History, ...] = ()
+    """Of the cases that differ in reducer or durability, and so show what a whole value takes."""
+
+    @property
+    def reducer(self) -> Reducer:
+        return Reducer.parse(self.case.reducer)
+
+    @property
+    def metric(self) -> int:
+        """The one that it is sized by. A saver whose store cannot be read has no disk figure."""
+        return DISK if backend_named(self.case.backend).is_database else LOGICAL
+
+    def first_thread(self) -> "ThreadModel":
+        return replace(self, history=self.history.first_thread())
+
+    def mean_bytes(
+        self, lengths: Lengths, frequency: int | None = None, only: Collection[Place] | None = None
+    ) -> float:
+        return lengths.mean(self.turn_bytes(lengths.longest, frequency, only).expected[self.metric])
+
+    def sampling_error(self, lengths: Lengths) -> float:
+        history = self.history
+        weights = np.pad(lengths.reaching, (0, history.turns))[: history.turns]
+        # The last measured turns stand for all later ones.
+        late = slice(history.turns // 2, None)
+        weights[late] += lengths.reaching[history.turns :].sum() / len(weights[late])
+        added = history.by_turn(METRICS[self.metric], history.growth)
+        return sampling_error(added, history.reached, weights)
+
+    def turn_bytes(
+        self, turns: int, frequency: int | None = None, only: Collection[Place] | None = None
+    ) -> TurnBytes:
+        """`frequency` stands in for that of every delta channel. `only` picks some channels."""
+        history = self.history
+        rows = history.growth if only is None else history.rows_of(only)
+        deltas = [place for place in self.frequencies if only is None or place in only]
+        measured = history.mean(history.added(rows))[:, :turns]
+        if turns <= history.turns and frequency is None:
+            return TurnBytes(measured, measured, measured)
+        steady = history.added(rows) - history.added(history.whole_values(deltas))
+        if frequency:
+            snapshots = self._snapshots(deltas, turns, frequency)[:, : history.turns]
+            measured = history.mean(steady)[:, :turns] + snapshots
+        if turns <= history.turns:
+            return TurnBytes(measured, measured, measured)
+
+        copied = [p for p in history.states if p not in deltas and (only is None or p in only)]
+        rest = history.of_longest(steady - history.added(history.whole_values(copied)))
+        used = extrapolation.telling_turns(self.state_bytes(history.turns))
+
+        def later(steepest: bool) -> Floats:
+            going = extrapolation.following(rest, self.state_bytes(turns, steepest), used, steepest)
+            for place in copied:
+                going += self._copies(place, turns, used, steepest)
+            return going + self._snapshots(deltas, turns, frequency, steepest)[:, history.turns :]
+
+        expected = later(steepest=False)
+        ends = extrapolation.stopped(measured, expected), np.maximum(later(steepest=True), expected)
+        return TurnBytes(*(np.hstack([measured, rest]) for rest in (expected, *ends)))
+
+    def state_bytes(self, turns: int, steepest: bool = False) -> Floats:
+        sizes = self.history.states.values()
+        return sum((extrapolation.going_on(s, turns, steepest) for s in sizes), np.zeros(turns))
+
+    def replayed(self, turns: int, frequency: int | None = None) -> Floats:
+        """[conversation, turn]: the updates that a restore of the head replays."""
+        roots = [(namespace, name) for namespace, name in self.frequencies if not namespace]
+        left = (self._cadence(place, turns, frequency).unsnapshotted for place in roots)
+        return sum(left, np.zeros((1, turns)))
+
+    def _copies(self, place: Place, turns: int, used: slice, steepest: bool) -> Floats:
+        """A value that is stored whole is stored as often in later turns, at its later size."""
+        history, pages = self.history, backend_named(self.case.backend).disk_model()
+        level = history.of_longest(history.added(history.whole_values([place])))[:, used].mean(1)
+        size = extrapolation.going_on(history.states[place], turns, steepest)
+        if self.case.durability != "exit":  # The copies are made in the course of the turn.
+            size = (size + np.concatenate([[0], size[:-1]])) / 2
+        rise = size[history.turns :] / max(size[used].mean(), 1) - 1
+        on_disk = level[STORED] * pages.marginal if pages else 0
+        return np.asarray(
+            level[:, None] + np.outer([level[LOGICAL], level[STORED], on_disk, 0], rise)
+        )
+
+    def _cadence(self, place: Place, turns: int, frequency: int | None) -> Cadence:
+        history, longest = self.history, int(self.history.lengths.argmax())
+        return cadence(
+            history.by_turn("updates", history.rows_of([place]))[longest],
+            history.by_turn("steps", history.growth)[longest],
+            frequency or self.frequencies[place],
+            self.case.durability == "exit",
+            turns,
+            self.superstep_bound,
+        )
+
+    def _snapshots(
+        self, places: Collection[Place], turns: int, frequency: int | None, steepest: bool = False
+    ) -> Floats:
+        history, added = self.history, np.zeros((len(METRICS), turns))
+        for place in (place for place in places if place in history.states):
+            counts = self._cadence(place, turns, frequency).snapshots
+            seen = history.of_longest(history.by_turn("snapshots", history.rows_of([place])))
+            due = self._cadence(place, history.turns, None).snapshots
+            if seen.sum() > _FORCED_SNAPSHOTS * (due.sum() + 1):
+                counts = np.full(turns, max(seen.mean(), counts.mean()))
+            sizes = extrapolation.going_on(history.states[place], turns, steepest)
+            added += np.outer(self._per_logical_byte(place, steepest), counts * sizes)
+        return added
+
+    def _per_logical_byte(self, place: Place, at_worst: bool) -> Floats:
+        """What a channel's whole value takes, from the later turns of any case that stored it."""
+        sums = np.zeros(len(METRICS))
+        for history in (self.history, *self.relatives):
+            rows = history.whole_values([place])
+            sums += rows.loc[rows["turn"] > history.turns // 2, METRICS].sum().to_numpy()
+        backend = backend_named(self.case.backend)
+        if sums[LOGICAL]:
+            logical, stored, disk, _ = sums / sums[LOGICAL]
+        else:
+            logical = stored = disk = 1.0
+            if backend.compresses and not at_worst:
+                stored = disk = _TEXT_COMPRESSION
+        return np.array([logical, stored, disk, 0.0])

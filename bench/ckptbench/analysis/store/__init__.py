@@ -1,0 +1,1 @@
+"""From a store's rows to its totals, causes and what-ifs."""

@@ -1,0 +1,69 @@
+"""The changes that `--what-if` sizes and `--cleanup` makes, as they are typed."""
+
+from dataclasses import dataclass, replace
+
+from ckptbench.model.cleanup_policy import CleanupPolicy
+from ckptbench.model.reducer import Reducer
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import parse_seconds
+
+_CLEANUPS = "orphans, prune, prune:7d, retention:90d"
+
+
+@dataclass(frozen=True)
+class StoreChange:
+    """A store change is one or more changes, joined by `+`, that are made together."""
+
+    typed: str
+    reducer: Reducer | None = None
+    at_exit: bool = False
+    cleanup: CleanupPolicy = CleanupPolicy()
+
+    def on_audit(self, started: float, include_paused: bool) -> "StoreChange":
+        policy = replace(self.cleanup, audited=started, include_paused=include_paused)
+        return replace(self, cleanup=policy)
+
+
+def parse_change(text: str, option: str) -> StoreChange:
+    return _parse(text, option, f"delta:K, exit, {_CLEANUPS}")
+
+
+def parse_cleanup(text: str, option: str) -> StoreChange:
+    if "," in text:
+        raise InputError(f"{option}: join its parts with +, as in orphans+prune:7d")
+    change = _parse(text, option, _CLEANUPS)
+    if change.reducer or change.at_exit:
+        raise InputError(
+            f"{option} takes {_CLEANUPS}. `delta` and `exit` are changes to the app, which "
+            "--what-if sizes"
+        )
+    return change
+
+
+def _parse(text: str, option: str, allowed: str) -> StoreChange:
+    reducer, cleanup, kinds = None, CleanupPolicy(), set()
+    for part in map(str.strip, text.split("+")):
+        kind, colon, amount = map(str.strip, part.lower().partition(":"))
+        if kind in kinds:
+            raise InputError(f"{option}: {text!r} has {kind} twice")
+        kinds.add(kind)
+        if kind == "delta" and colon:
+            reducer = Reducer.parse(part, option)
+        elif kind == "retention" and colon:
+            cleanup = replace(cleanup, retention=_age(amount, f"{option} {kind}"))
+        elif kind == "prune":
+            cleanup = replace(cleanup, prune_after=_age(amount, f"{option} {kind}") if colon else 0)
+        elif kind == "orphans" and not colon:
+            cleanup = replace(cleanup, orphans=True)
+        elif kind != "exit" or colon:
+            raise InputError(f"{option}: {part!r} is not one of {allowed}; join several with +")
+    return StoreChange(text.strip(), reducer, "exit" in kinds, cleanup)
+
+
+def _age(text: str, what: str) -> float:
+    if text.removesuffix("m").strip().replace(".", "").isdigit() and text.endswith("m"):
+        number = text.removesuffix("m").strip()
+        raise InputError(
+            f"{what}: {text!r} may be minutes or months; write {number}min or {number}mo"
+        )
+    return parse_seconds(text, what)

@@ -1,0 +1,106 @@
+"""Run the suites of every environment and backend, spread over the cores."""
+
+import contextlib
+import difflib
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Concatenate
+
+from ckptbench.engine import remote
+from ckptbench.engine.checking import suite
+from ckptbench.engine.checking.suite import Arguments, Result, Suite, check_row
+from ckptbench.engine.context import RunContext
+from ckptbench.model.verdicts import Catalogue, Site
+from ckptbench.results.check_tables import CheckRow
+from ckptbench.support.errors import Failure, InputError
+from ckptbench.support.progress import Progress
+
+Patterns = Mapping[str, Sequence[str]]
+"""The checks that are picked for each backend; an empty list is all of them."""
+_ENVIRONMENTS_AT_ONCE = 2
+"""Each keeps its stores open until its last stage."""
+
+
+class _StorePool(contextlib.ExitStack):
+    """A store pool lends each check of one environment and backend a store that is not in use."""
+
+    def __init__(
+        self, context: RunContext, label: str, backend: str, ended: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self._context, self._label, self._backend, self._ended = context, label, backend, ended
+        self._free: list[Site] = []
+
+    def __call__(
+        self,
+        name: str,
+        seconds: float,
+        function: Callable[Concatenate[Site, Arguments], Result],
+        /,
+        *arguments: Arguments.args,
+        **named: Arguments.kwargs,
+    ) -> Result | Failure:
+        site, launcher = self._take(), self._context.launchers[self._label]
+        try:
+            return launcher.call(seconds, function, site, *arguments, **named)
+        except Failure as failure:
+            return failure
+        finally:
+            self._free.append(site)
+            self._ended(f"{name} on {self._label} {self._backend}")
+
+    def _take(self) -> Site:
+        with contextlib.suppress(IndexError):
+            return self._free.pop()
+        store = self.enter_context(self._context.stores(self._backend).open())
+        return Site(self._backend, self._context.options.backend.get(self._backend), store.address)
+
+
+def catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
+    """Also proves that each pattern picks a check."""
+    catalogue = context.ask(next(iter(context.interpreters)), remote.catalogue.catalogue)
+    for pattern in itertools.chain(*patterns.values()):
+        if not suite.chosen(catalogue, [pattern]):
+            close = difflib.get_close_matches(pattern, suite.meanings(catalogue), cutoff=0.3)
+            closest = ", ".join(close or ["delta_fork"])
+            raise InputError(f"there is no check {pattern!r}; the closest are {closest}")
+    return catalogue
+
+
+def run_checks(patterns: Patterns, context: RunContext) -> list[CheckRow]:
+    # Nothing is known of whether two of a user's savers share one store.
+    options = context.options
+    jobs = 1 if any(options.backend.get(name) for name in patterns) else options.jobs
+    modules = [remote.catalogue.__name__, remote.differential.__name__]
+    context.each(lambda one: one.preload(modules), list(context.launchers.values()), options.jobs)
+    catalogue = catalogue_for(patterns, context)
+
+    def ended(doing: str) -> None:
+        progress.advance(1, doing)
+
+    rows: list[CheckRow] = []
+    places = list(itertools.product(context.interpreters, patterns))
+    at_once = len(patterns) * _ENVIRONMENTS_AT_ONCE
+    pools = {place: _StorePool(context, *place, ended) for place in places}
+    suites = {
+        (label, backend): Suite(pool, catalogue, suite.chosen(catalogue, patterns[backend]))
+        for (label, backend), pool in pools.items()
+    }
+    steps = sum(len(stage) for each in suites.values() for stage in each.stages())
+    with Progress(steps, options.quiet) as progress:
+        for start in range(0, len(places), at_once):
+            now = places[start : start + at_once]
+            with contextlib.ExitStack() as stores:
+                for place in now:
+                    stores.enter_context(pools[place])
+                for stage in zip(*(suites[place].stages() for place in now), strict=True):
+                    context.each(operator.call, list(itertools.chain(*stage)), jobs)
+    meanings = suite.meanings(catalogue)
+    for (label, backend), each in suites.items():
+        interpreter = context.interpreters[label]
+        rows += [
+            check_row(verdict, backend, label, interpreter, meanings[verdict.check])
+            for verdict in each.verdicts()
+        ]
+    return rows

@@ -1,0 +1,1 @@
+"""Put a setup under load."""

@@ -1,0 +1,98 @@
+"""The changes that may lift each limit. None is advised until it has been run."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ckptbench.analysis.capacity import limits
+from ckptbench.commands.capacity import MOST_POOL, MOST_PROCESSES
+from ckptbench.engine.load.setups import Setup
+from ckptbench.engine.load.trial import LoadTester, Trial
+from ckptbench.report.capacity.answers import helps
+from ckptbench.report.capacity.caveats import LARGER_EXECUTOR
+from ckptbench.results.capacity_tables import RemedyRow
+from ckptbench.support.machine import cores
+
+_MOST_TRIED = 2
+_USUAL_POOL = 16
+_POOL_GROWTH = 4
+
+
+class Remedy(NamedTuple):
+    """A remedy is a changed setup, with the change in words and as options."""
+
+    setup: Setup
+    change: str
+    options: str
+    cost: str = ""
+
+
+def try_remedies(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[RemedyRow]:
+    """At the highest rate that was not served, until a change helps.
+
+    `known` holds the trials so far, which need not be run again, and gains each new one.
+    """
+    unserved = {row.rate: row for row in trial.rows if row.rate and row.outcome != "served"}
+    if not unserved or (worst := unserved[rate := max(unserved)]).status != "ok":
+        return
+    for remedy in itertools.islice(remedies_for(trial.setup, worst.limit), _MOST_TRIED):
+        alike = (other for other in known if other.setup == remedy.setup and other.row_at(rate))
+        if (changed := next(alike, None)) is None:
+            known.append(changed := tester.run(remedy.setup, worst.setup, [rate], lambda _: None))
+        row = changed.row_at(rate) or changed.rows[-1]
+        needs = LARGER_EXECUTOR if changed.executor_overrun and not trial.executor_overrun else ""
+        cells: dict[str, Any] = vars(row) | {"setup": worst.setup, "rate": rate}
+        condition = f"{remedy.cost} {needs}".strip()
+        yield RemedyRow(**cells, change=remedy.change, options=remedy.options, condition=condition)
+        if row.status == "ok" and helps(vars(worst), vars(row)):
+            return
+
+
+def remedies_for(setup: Setup, limit: str) -> Iterator[Remedy]:
+    """The likeliest first."""
+    kinds = {
+        limits.LOCK: (_async_pool, _more_processes, _fewer_commits),
+        limits.POOL: (_larger_pool, _fewer_commits),
+        limits.DATABASE: (_fewer_commits,),
+        limits.ONE_WRITER: (_fewer_commits,),
+        limits.CPU: (_more_processes, _fewer_commits),
+    }
+    for kind in kinds.get(limit, ()):
+        if remedy := kind(setup, limit):
+            yield remedy
+
+
+def _async_pool(setup: Setup, limit: str) -> Remedy | None:
+    if not setup.monitor.pools or (setup.case.api == "async" and setup.pool):
+        return None
+    pool = max(setup.pool, _USUAL_POOL // setup.processes, _POOL_GROWTH)
+    return Remedy(
+        replace(setup, case=replace(setup.case, api="async"), pool=pool),
+        f"the async saver on a pool of {pool}",
+        f"--api async --pool {pool}",
+    )
+
+
+def _larger_pool(setup: Setup, limit: str) -> Remedy | None:
+    if (pool := max(setup.pool * _POOL_GROWTH, _USUAL_POOL)) > MOST_POOL:
+        return None
+    return Remedy(replace(setup, pool=pool), f"a pool of {pool}", f"--pool {pool}")
+
+
+def _more_processes(setup: Setup, limit: str) -> Remedy | None:
+    count = min(2 * setup.processes, cores() if limit == limits.CPU else MOST_PROCESSES)
+    if count <= setup.processes:
+        return None
+    return Remedy(replace(setup, processes=count), f"{count} processes", f"--processes {count}")
+
+
+def _fewer_commits(setup: Setup, limit: str) -> Remedy | None:
+    if setup.case.durability == "exit":
+        return None
+    return Remedy(
+        replace(setup, case=replace(setup.case, durability="exit")),
+        '`durability="exit"`',
+        "--durability exit",
+        "A crash then loses the turn in progress.",
+    )

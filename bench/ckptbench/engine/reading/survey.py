@@ -1,0 +1,53 @@
+"""Learn the graph's channels from a few threads, since a short or pruned one shows too little."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ckptbench.analysis.store.channels import LARGE, ChannelTraits, copies_in, traits_of
+from ckptbench.analysis.store.thread import Thread
+from ckptbench.backends.reader import StoreReader, ThreadCount
+from ckptbench.engine.reading.batches import ThreadReader
+from ckptbench.model.rows import Row, is_state
+
+_THREADS, _EVERY, _MOST_CHECKPOINTS = 20, 10, 300
+# The first byte of a map or an array: github.com/msgpack/msgpack/blob/master/spec.md
+_CONTAINERS = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])
+
+
+def survey(store: StoreReader, threads: Sequence[ThreadCount]) -> ChannelTraits:
+    short = [each for each in threads if each.checkpoints <= _MOST_CHECKPOINTS]
+    short.sort(key=lambda each: -each.checkpoints)
+    stride = min(_EVERY, len(short) // _THREADS + 1)
+    reader = ThreadReader(store)
+    found = ChannelTraits()
+    for each in short[: stride * _THREADS : stride]:
+        found.add(survey_thread(store, reader.thread(each.thread)))
+    return found
+
+
+def survey_thread(store: StoreReader, thread: Thread) -> ChannelTraits:
+    traits = traits_of(thread)
+    traits.reduced = copies_in(thread).reduced
+    if not thread.damaged:
+        resent = [write for write in _resent(thread) if write.channel not in traits.reduced]
+        for write, payload in zip(resent, store.payloads(resent), strict=True):
+            if next(iter(payload), None) in _CONTAINERS:
+                traits.reduced.add(write.channel)
+    return traits
+
+
+def _resent(thread: Thread) -> Iterator[Row]:
+    """A write of each channel that is mostly sent the same size again.
+
+    Merging the same dict or list again leaves a value the size of its write, as having no reducer
+    does. Nothing in the rows tells the two apart, and a delta channel would serve for either.
+    """
+    writes: dict[str, list[Row]] = defaultdict(list)
+    for write in (write for each in thread.root for write in each.writes):
+        if write.type == "msgpack" and write.logical > LARGE and is_state(write.channel):
+            writes[write.channel].append(write)
+    for rows in writes.values():
+        same = [b for a, b in itertools.pairwise(rows) if a.logical == b.logical]
+        if 2 * len(same) >= len(rows):
+            yield same[0]

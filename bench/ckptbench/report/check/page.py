@@ -1,0 +1,178 @@
+"""The page of a check."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from ckptbench.engine.checking.suite import DIFFERS
+from ckptbench.model.finding import Finding
+from ckptbench.report.check.matrix import Matrix
+from ckptbench.report.check.result import BAD, Checks
+from ckptbench.report.naming import listing, oldest_release_first
+from ckptbench.report.page import Column, Page, Plot, Section, Table
+from ckptbench.report.run.settings import backend_title
+from ckptbench.report.spans import code
+from ckptbench.support.units import plural
+
+CHECK = Column("check", "check", code=True)
+MEANING = Column("meaning", "passing means")
+TERMS = {
+    "failing steps": "`node(append) under sync -> plain: …` reads: after a node appended to the "
+    "state, with `sync` durability, this went wrong with the plain reducer.",
+    "delivery": "A delivery is a way for a change to reach the state, such as a node's result or "
+    "`update_state`. “Right by any delivery” means that the change restores correctly by each.",
+    "check": "A check runs a small graph on the real saver and tests the state that comes back.",
+    DIFFERS: f"`{DIFFERS}` is no failure: delta departs from `add_messages` there by design.",
+    "unsupported": "`unsupported` means that the release or the saver lacks the feature.",
+}
+_MOST_NAMED = 3
+
+
+def page(result: Checks) -> Page:
+    rows = oldest_release_first(result.checks)
+    rows = rows.assign(
+        name=rows["environment"].where(rows["environment"] != "current", rows["release"]),
+        backend=rows["backend"].map(backend_title),
+    )
+    releases = list(rows["name"].unique())
+    matrix, last = Matrix.of(rows), rows[rows["name"] == releases[-1]]
+    with_figures = (rows["status"] == "pass") & (rows["detail"] != "")
+    sections = [
+        Section(f"What fails on {releases[-1]}", tables=[_details(last, last["status"].isin(BAD))]),
+        Section("What differs between releases", tables=[_grid(rows, matrix, matrix.differs)]),
+        Section(
+            "What fails on the other releases",
+            tables=[
+                _details(rows, rows["status"].isin(BAD) & (rows["name"] != releases[-1]), False)
+            ],
+            folded=True,
+        ),
+        Section("What passed, with figures", tables=[_details(rows, with_figures)]),
+        Section(
+            "What is not supported, or differs by design",
+            tables=[_details(rows, rows["status"].isin([DIFFERS, "unsupported"]))],
+            folded=True,
+        ),
+        Section("Every check", tables=[_grid(rows, matrix)], folded=True),
+    ]
+    caption = "A check counts with its gravest result on any backend."
+    return Page(
+        "Correctness checks",
+        [_outcome(last), *_changes(rows, releases)],
+        sections,
+        result.manifest.notes,
+        result.caveats,
+        Plot("checks", caption, "report.check.plots:counts", [matrix.gravest]),
+        TERMS,
+    )
+
+
+def named(checks: Iterable[str]) -> str:
+    return listing(map(code, dict.fromkeys(checks)), _MOST_NAMED)
+
+
+def _outcome(rows: pd.DataFrame) -> Finding:
+    """Of one release."""
+    release, backends = rows["name"].iloc[0], listing(rows["backend"].unique())
+    counts = Matrix.of(rows).gravest[release].value_counts()
+    failing = rows.loc[rows["status"].isin(BAD), "check"].unique()
+    place, total = f"On langgraph {release} with {backends}", plural(counts.sum(), "check")
+    others = [
+        f"{counts[status]} {one if counts[status] == 1 else several}"
+        for status, one, several in (
+            ("pass", "passes", "pass"),
+            (DIFFERS, "differs by design", "differ by design"),
+            ("unsupported", "is unsupported", "are unsupported"),
+        )
+        if status in counts
+    ]
+    if not len(failing):
+        said = f"nothing fails: of {total}, {listing(others)}"
+        if list(counts.index) == ["pass"]:
+            said = "the one check that ran passes" if counts.sum() == 1 else f"all {total} pass"
+        return Finding(
+            "checks_pass",
+            release,
+            f"{place}, {said}.",
+            "These checks give no reason to avoid this release.",
+        )
+    verb = "fails" if len(failing) == 1 else "fail"
+    return Finding(
+        "checks_fail",
+        release,
+        f"{place}, {len(failing)} of {total} {verb}: {named(failing)}."
+        + (f" Of the others, {listing(others)}." if others else ""),
+        "If your app does what a failing check does, avoid that, or find a release that passes "
+        "with `ckptbench bisect OLD NEW --check NAME`.",
+    )
+
+
+def _changes(rows: pd.DataFrame, releases: list[str]) -> Iterator[Finding]:
+    """Between the earlier releases and the last."""
+    *earlier, last = releases
+    if not earlier:
+        return
+    status = rows.pivot_table("status", ["check", "backend"], "name", aggfunc="first")
+    failed, passed = status[earlier].isin(BAD), status[earlier].eq("pass")
+    fixed = failed.any(axis="columns") & status[last].eq("pass")
+    broken = passed.any(axis="columns") & status[last].isin(BAD)
+    if broken.any():
+        checks = broken[broken].index.unique("check")
+        yield Finding(
+            "checks_broken",
+            last,
+            f"{last} newly fails {plural(len(checks), 'check')}: {named(checks)}.",
+            f"Do not move to {last} if your app relies on {'it' if len(checks) == 1 else 'them'}.",
+        )
+    if fixed.any():
+        checks = fixed[fixed].index.unique("check")
+        last_failing = [name for name in earlier if failed.loc[fixed, name].any()][-1]
+        since = releases[releases.index(last_failing) + 1]
+        yield Finding(
+            "checks_fixed",
+            since,
+            f"{last} passes {plural(len(checks), 'check')} that an earlier release fails: "
+            f"{named(checks)}.",
+            f"Use {since} or later to have {'that fix' if len(checks) == 1 else 'these fixes'}.",
+        )
+    if not Matrix.of(rows).differs.any():
+        yield Finding("checks_same", last, f"All {len(releases)} releases give the same results.")
+
+
+def _grid(rows: pd.DataFrame, matrix: Matrix, chosen: "pd.Series[bool] | None" = None) -> Table:
+    frame = matrix.statuses.join(matrix.gravest.add_suffix(" gravest"))
+    frame = frame.join(rows.groupby("check")["meaning"].first())
+    releases = [Column(name, name, verdict=f"{name} gravest") for name in matrix.statuses.columns]
+    # Beside many releases a long text would be out of sight, and yet make every row tall.
+    wide = len(releases) > _MOST_NAMED
+    columns = [CHECK, MEANING, *releases] if wide else [CHECK, *releases, MEANING]
+    if wide and chosen is not None:
+        columns.remove(MEANING)
+    caption = ""
+    if matrix.statuses.ne(matrix.gravest).to_numpy().any():
+        caption = f"Results that differ by backend are for {' / '.join(rows['backend'].unique())}"
+    return Table(
+        (frame if chosen is None else frame[chosen]).reset_index(),
+        columns,
+        brief=chosen is not None,
+        caption=caption,
+    )
+
+
+def _distinct(names: "pd.Series[str]") -> str:
+    return listing(names.unique(), _MOST_NAMED)
+
+
+def _details(rows: pd.DataFrame, chosen: "pd.Series[bool]", brief: bool = True) -> Table:
+    """A row for each check and what it found, however many backends and releases found that."""
+    merged = rows[chosen].groupby(["check", "status", "detail", "meaning"], sort=False)
+    frame = merged[["backend", "name"]].agg(_distinct)
+    where = [Column("backend", "backend"), Column("name", "release")]
+    columns = [
+        CHECK,
+        Column("status", "status", verdict="status"),
+        Column("detail", "what happened"),
+        *(column for column in where if rows[column.key].nunique() > 1),
+        MEANING,
+    ]
+    return Table(frame.reset_index(), columns, brief)

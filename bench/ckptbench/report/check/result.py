@@ -1,0 +1,17 @@
+"""The results of `check`."""
+
+from ckptbench.report.result import Result, csv_table
+from ckptbench.results.check_tables import CheckRow
+
+BAD = ("fail", "timeout")
+
+
+class Checks(Result):
+    """Checks are a results folder that holds verdicts on correctness."""
+
+    checks = csv_table("checks", CheckRow)
+    """One row for each check, release and backend."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.checks["status"].isin(BAD).any())

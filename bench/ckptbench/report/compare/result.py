@@ -1,0 +1,113 @@
+"""The results of `compare`."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from ckptbench.analysis.comparison.metrics import (
+    BUSY,
+    CHECKS,
+    CODE_CHANGED,
+    COMPARED,
+    DIFFERS,
+    STATE,
+    read_limits,
+)
+from ckptbench.model.finding import Finding
+from ckptbench.report.check.result import BAD
+from ckptbench.report.naming import listing
+from ckptbench.report.result import Result, csv_table
+from ckptbench.report.run.result import Run
+from ckptbench.results.cells import as_frame, read_frame
+from ckptbench.results.check_tables import CheckRow
+from ckptbench.results.compare_tables import CompareRow
+from ckptbench.results.tables import FAILED
+from ckptbench.support.units import plural
+
+_BUSY_KIND = "busy_machine"
+
+
+def with_busy_caveat(
+    caveats: Sequence[Finding], runs: Sequence[Run], details: Sequence[str]
+) -> list[Finding]:
+    """In place of the runs' own caveat on a busy machine, one on what it means for the verdicts."""
+    kept = [caveat for caveat in caveats if caveat.kind != _BUSY_KIND]
+    if not (disturbed := sum(int(run.samples["busy"].sum()) for run in runs)):
+        return kept
+    evidence = (
+        f"Other processes disturbed {disturbed:,} of {sum(len(run.samples) for run in runs):,} "
+        "timings, which were kept out of the verdicts."
+    )
+    if not (unjudged := details.count(BUSY)):
+        return [*kept, Finding(_BUSY_KIND, "", evidence)]
+    evidence += f" That leaves too few to judge {plural(unjudged, 'row')}."
+    return [*kept, Finding(_BUSY_KIND, "", evidence, "Compare again on a quiet machine.")]
+
+
+class Comparison(Result):
+    """A comparison is a results folder that holds the verdicts on two sides."""
+
+    table = csv_table("compare", CompareRow)
+    """compare.csv: one row for each case, turn count and metric."""
+
+    @property
+    def changed(self) -> pd.DataFrame:
+        return self.table[self.table["verdict"].isin(["better", "worse"])]
+
+    @cached_property
+    def caveats(self) -> list[Finding]:
+        """Those of the runs that were compared, and what was kept out of the verdicts."""
+        if not self.manifest.cases:
+            return super().caveats
+        run = Run(self.folder)
+        return with_busy_caveat(run.caveats, [run], list(self.table["detail"]))
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """Each check and backend, with its `old` and `new` status. Empty if none ran."""
+        ran = any(self.folder.glob("checks.csv*"))
+        rows = read_frame(self.folder, "checks", CheckRow) if ran else as_frame([], CheckRow)
+        old, new = (rows[rows["environment"] == label] for label in self.manifest.environments)
+        both = old.merge(new, on=["check", "backend", "meaning"], suffixes=("_old", "_new"))
+        both = both.rename(columns={"status_old": "old", "status_new": "new"})
+        both["detail"] = both["detail_new"].where(both["new"] != "pass", both["detail_old"])
+        return both[["check", "backend", "old", "new", "detail", "meaning"]]
+
+    @cached_property
+    def tripped(self) -> list[str]:
+        """The --fail-on limits that were passed, or could not be tested."""
+        found, untested = [], []
+        lost = (self.table["old_status"] == "ok") & (self.table["new_status"] != "ok")
+        limits = read_limits(self.manifest.settings.get("fail_on"))
+        for metric, limit in limits.items():
+            rows = self.table[self.table["metric"] == metric]
+            ratio = rows["paired_ratio"].fillna(rows["ratio"])
+            if metric == CHECKS:
+                broken = (self.checks["old"] == "pass") & self.checks["new"].isin(BAD)
+                if broken.any():
+                    found.append(CHECKS)
+            elif lost.any() or (rows.empty and metric in COMPARED):
+                untested.append(metric)
+            elif ((rows["verdict"] == "worse") & ~(ratio <= 1 + limit)).any():
+                found.append(f"{metric}:{limit * 100:g}%")
+        if untested:
+            found.append(f"{listing(untested)}, which could not be compared for every case of OLD")
+        unlike = self.table[self.table["verdict"] == DIFFERS]
+        if STATE not in limits:
+            # An edit may be meant to change the state. A release never is.
+            edited = [caveat.subject for caveat in self.caveats if caveat.kind == CODE_CHANGED]
+            same_release = unlike["old_release"] == unlike["new_release"]
+            unlike = unlike[~(unlike["scenario"].isin(edited) & same_release)]
+        if limits and len(unlike):
+            found.append("the final states differ")
+        return found
+
+    @property
+    def failed(self) -> bool:
+        statuses = self.table[["old_status", "new_status"]]
+        return bool(self.tripped or statuses.isin(FAILED).to_numpy().any())
+
+    def write_report(self) -> None:
+        super().write_report()
+        (self.folder / "compare.md").write_text(self.markdown(), encoding="utf-8")

@@ -1,0 +1,187 @@
+"""What an inspection found, in sentences: why the store is large, then what would free most."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ckptbench.analysis.store.causes import FREE_SPACE, STRUCTURAL
+from ckptbench.model.finding import Finding
+from ckptbench.model.rows import UNREADABLE
+from ckptbench.report.inspect.result import Inspection
+from ckptbench.report.naming import percent
+from ckptbench.report.spans import code
+from ckptbench.support.units import format_bytes, plural
+
+_WORTH_SAYING = 0.05
+"""The share of the store below which a cause is left to its table."""
+_EVIDENCE = {
+    "growing": "{subject} grows, and is saved whole again and again",
+    "trimmed": "{subject} is already trimmed, but is saved whole again and again",
+    "unchanged": "{subject} is saved again at steps that do not change it",
+    "rewritten": "{subject} is written again and again at the same size",
+    "sends": "each `Send` carries its argument into the store",
+    "subgraph": "the subgraph {subject} keeps a history of its own",
+}
+
+
+def findings(store: Inspection) -> Iterator[Finding]:
+    facts = store.facts
+    yield _size(store)
+    if facts.broken_threads:
+        yield Finding(
+            "broken",
+            facts.name,
+            f"State is missing from {plural(facts.broken_threads, 'thread')}, because rows that "
+            "a restore reads have been deleted.",
+            "Stop the job that deletes them; threads.csv says which threads.",
+        )
+    yield from _other_tables(store)
+    yield from _structure(store)
+    if len(store.cleanup):  # Its findings leave no room in a terminal for the table of changes.
+        yield from _other_changes(store)
+    yield from _cleanup(store) if len(store.cleanup) else _most_to_free(store)
+
+
+def _share(size: float, total: float) -> str:
+    return f"{format_bytes(size)} ({percent(size / max(total, 1))})"
+
+
+def _size(store: Inspection) -> Finding:
+    facts = store.facts
+    text = (
+        f"The store holds {plural(facts.threads, 'thread')} and {format_bytes(facts.logical_bytes)}"
+    )
+    if facts.logical_bytes_error:
+        text += f" \N{PLUS-MINUS SIGN} {format_bytes(facts.logical_bytes_error)}"
+    text += " of logical bytes"
+    text += f", in {format_bytes(facts.disk_bytes)} on disk." if facts.disk_bytes else "."
+    if rate := facts.logical_bytes_per_day:
+        text += f" Up to {facts.newest[:10]} it was gaining {format_bytes(rate)} a day."
+    return Finding("size", facts.name, text)
+
+
+def _other_tables(store: Inspection) -> Iterator[Finding]:
+    others = store.tables.query("in_store == 0").to_dict("records")
+    for table in others[:1]:
+        if table["disk_bytes"] > store.facts.disk_bytes:
+            yield Finding(
+                "other_table",
+                table["table"],
+                f"The table {code(table['table'])} takes {format_bytes(table['disk_bytes'])}, "
+                "which is more than all of the checkpoints.",
+                "Look there first: no cleanup of checkpoints touches it.",
+            )
+
+
+def _structure(store: Inspection) -> Iterator[Finding]:
+    total, causes = store.facts.logical_bytes, store.causes
+    # A folder of format 1 names no kinds.
+    for cause in causes[causes["kind"].isin([*STRUCTURAL, ""])].head(1).to_dict("records"):
+        if cause["logical_bytes"] >= _WORTH_SAYING * total:
+            size = _share(cause["logical_bytes"], _whole_of(cause, store))
+            where = " in {subject}" if cause["subject"] else ""
+            reason = _EVIDENCE.get(cause["kind"], cause["cause"] + where)
+            yield Finding(
+                cause["kind"] or "cause",
+                cause["subject"],
+                f"The largest cause, at {size}: {reason.format(subject=code(cause['subject']))}.",
+                cause["remedy"],
+            )
+
+
+def _whole_of(cause: dict[Any, Any], store: Inspection) -> float:
+    facts = store.facts
+    return float(facts.disk_bytes if cause["cause"] == FREE_SPACE else facts.logical_bytes)
+
+
+def cause_shares(store: Inspection) -> pd.DataFrame:
+    """Free space is no part of the logical bytes, so its share is of the files."""
+    rows = store.causes.to_dict("records")
+    shares = [row["logical_bytes"] / max(_whole_of(row, store), 1) for row in rows]
+    return store.causes.assign(share=pd.Series(shares, dtype=float))
+
+
+def _most_to_free(store: Inspection) -> Iterator[Finding]:
+    causes, facts = store.causes, store.facts
+    for cause in causes.nlargest(1, "freed_bytes").to_dict("records"):
+        if cause["freed_bytes"] >= _WORTH_SAYING * facts.logical_bytes:
+            size = _share(cause["freed_bytes"], facts.logical_bytes)
+            text = f"Deleting {cause['cause']} would free the most today: {size}."
+            yield Finding(cause["kind"], facts.name, text, cause["remedy"])
+    for cause in causes[causes["kind"] == "free"].to_dict("records"):
+        if cause["logical_bytes"] >= _WORTH_SAYING * facts.disk_bytes:
+            size = _share(cause["logical_bytes"], facts.disk_bytes)
+            text = f"The files hold {size} of {FREE_SPACE}."
+            yield Finding("free", facts.name, text, cause["remedy"])
+
+
+def _other_changes(store: Inspection) -> Iterator[Finding]:
+    others = store.what_if[~store.what_if["change"].isin(store.cleanup["change"])].dropna(
+        subset="logical_bytes"
+    )
+    left = [
+        f"{format_bytes(row['logical_bytes'])} with {code(row['change'])}"
+        for row in others.to_dict("records")
+    ]
+    if left:
+        yield Finding(
+            "what_if", store.facts.name, f"The logical bytes would be {', and '.join(left)}."
+        )
+
+
+def _cleanup(store: Inspection) -> Iterator[Finding]:
+    [cleanup] = store.cleanup.to_dict("records")
+    [forecast] = store.what_if[store.what_if["change"] == cleanup["change"]].to_dict("records")
+    freed = _share(cleanup["freed_bytes"], store.facts.logical_bytes)
+    yield Finding(
+        "cleanup",
+        cleanup["change"],
+        f"{cleanup['file']} would free {freed}, and leave {format_bytes(forecast['disk_bytes'])} "
+        f"on disk once compacted. {cleanup['lost']} {forecast['detail']}".strip(),
+        f"Take a backup, then run {code(cleanup['command'])}.",
+    )
+    yield Finding(
+        "rehearsal",
+        cleanup["change"],
+        f"It was rehearsed on a scratch copy of {plural(cleanup['rehearsed_threads'], 'thread')}, "
+        "without decoding values: each thread that it kept restores from the same rows.",
+    )
+    yield Finding("cleanup_cost", cleanup["change"], cleanup["log_cost"], cleanup["reclaiming"])
+
+
+def caveats(store: Inspection) -> Iterator[Finding]:
+    facts = store.facts
+    if facts.logical_bytes_error:
+        yield Finding(
+            "sample",
+            facts.name,
+            f"Figures are estimated from {plural(facts.threads_read, 'thread')}, with 95% "
+            "intervals. The files' sizes are exact.",
+        )
+    if facts.damaged_rows:
+        yield Finding(
+            "damaged",
+            facts.name,
+            f"{plural(facts.damaged_rows, 'damaged row')} could not be read in full; the rest was.",
+        )
+    if (store.channels["channel"] == UNREADABLE).any():
+        yield Finding(
+            "unreadable",
+            UNREADABLE,
+            "Checkpoints that are encrypted, pickled or damaged cannot be split by channel; they "
+            f"stand under {code(UNREADABLE)}.",
+        )
+    if (key := store.manifest.settings.get("by")) and store.groups.empty:
+        yield Finding(
+            "no_key",
+            key,
+            f"No checkpoint has text or a number under the metadata key {code(key)}.",
+            "Check its spelling and its letter case.",
+        )
+    if unforecast := store.cleanup["unforecast_bytes"].sum():
+        yield Finding(
+            "rehearsal",
+            facts.name,
+            f"In its rehearsal the script left {format_bytes(unforecast)} more than was forecast.",
+        )

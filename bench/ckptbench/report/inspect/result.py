@@ -1,0 +1,50 @@
+"""The results of `inspect`."""
+
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from ckptbench.report.result import Result, csv_table
+from ckptbench.results.cells import as_frame, read_frame
+from ckptbench.results.inspect_tables import TABLES
+from ckptbench.results.sheet import find_table
+
+
+def _optional_table(name: str) -> "cached_property[pd.DataFrame]":
+    def read(result: Result) -> pd.DataFrame:
+        if find_table(result.folder, name):
+            return read_frame(result.folder, name, TABLES[name])
+        return as_frame([], TABLES[name])
+
+    return cached_property(read)
+
+
+class Inspection(Result):
+    """An inspection is a results folder of `inspect`. Each attribute is the CSV of that name."""
+
+    tables = csv_table("tables", TABLES["tables"])
+    channels = csv_table("channels", TABLES["channels"])
+    lengths = csv_table("lengths", TABLES["lengths"])
+    turns = csv_table("turns", TABLES["turns"])
+    days = csv_table("days", TABLES["days"])
+    causes = csv_table("causes", TABLES["causes"])
+    what_if = csv_table("what_if", TABLES["what_if"])
+    rows = csv_table("rows", TABLES["rows"])
+    groups = _optional_table("groups")
+    cleanup = _optional_table("cleanup")
+
+    @cached_property
+    def threads(self) -> pd.DataFrame:
+        """Folders of format 1 lack `broken` and `whole`, which follow from their other columns."""
+        frame = read_frame(self.folder, "threads", TABLES["threads"])
+        return frame.assign(
+            broken=frame["broken"].mask(frame["broken_channels"] != "", 1),
+            whole=frame["whole"].mask(frame["turns"].isna(), 0),
+        )
+
+    @cached_property
+    def facts(self) -> Any:
+        """store.csv's one row. What is not known is None."""
+        frame = read_frame(self.folder, "store", TABLES["store"])
+        return next(frame.astype(object).where(frame.notna(), None).itertuples(index=False))

@@ -1,0 +1,1 @@
+"""The result of `run`, and its page."""

@@ -1,0 +1,255 @@
+"""What a run found in one scenario, in words."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ckptbench.model.finding import Finding
+from ckptbench.model.growth import Runaway
+from ckptbench.model.reducer import Reducer
+from ckptbench.report.naming import listing, times
+from ckptbench.report.run.grid import EQUAL_BYTES
+from ckptbench.report.run.result import Run
+from ckptbench.report.run.runaways import fastest_runaway
+from ckptbench.report.run.settings import (
+    RELEASE,
+    Fold,
+    folded,
+    setting_phrases,
+    setting_words,
+    span_of,
+    usual_setting,
+    varying_axes,
+)
+from ckptbench.report.spans import code
+from ckptbench.support.units import format_bytes, format_ms, plural
+
+_WORTH_A_CHANGE = 0.9
+"""A reducer is advised only if it takes less than this share of the first one's bytes."""
+_MOST_NAMED = 4
+_FORECAST = "`ckptbench size RESULTS_FOLDER` forecasts production."
+_FREQUENCY = "Then run `ckptbench size RESULTS_FOLDER` to fit the frequency to production."
+# Doubling ratios of 2, 4 and 8, with the room that fixed costs and short runs take.
+_LINEAR_BELOW, _QUADRATIC_FROM, _QUADRATIC_TO, _CUBIC_FROM, _CUBIC_TO = 2.1, 3.6, 4.5, 6.5, 9.0
+
+
+def growth_words(row: Any, exponential: bool = False) -> str:
+    ratio = row.doubling_ratio
+    if exponential and not ratio <= _QUADRATIC_TO:
+        shape = "exponential"
+    elif ratio > _CUBIC_TO:
+        shape = "faster than cubic"
+    elif ratio >= _CUBIC_FROM:
+        shape = "cubic"
+    elif ratio > _QUADRATIC_TO:
+        shape = "between quadratic and cubic"
+    elif row.snapshots == 0 and not ratio >= _QUADRATIC_FROM:
+        shape = "no snapshot yet; snapshots will raise it"
+    elif ratio >= _QUADRATIC_FROM:
+        shape = "quadratic"
+    elif ratio >= _LINEAR_BELOW:
+        shape = "between linear and quadratic"
+    else:
+        shape = "near linear so far, but snapshots add up" if row.snapshots > 0 else "linear"
+    if pd.isna(ratio):
+        return shape if row.snapshots == 0 or exponential else ""
+    return f"{times(ratio)} per doubling: {shape}"
+
+
+class Effect(NamedTuple):
+    """An effect is what one axis does to a scenario's bytes."""
+
+    finding: Finding
+    beats_reducers: bool
+    """Whether it is a way to store less than any reducer that was tried does."""
+
+
+class ScenarioOutcome:
+    """An outcome is what one scenario's cases came to, told by its usual setting."""
+
+    def __init__(self, run: Run, rows: pd.DataFrame) -> None:
+        """`rows` are the scenario's in summary.csv, and some of them are `ok`."""
+        self._run, self.rows = run, rows
+        self.ok = rows[rows["status"] == "ok"]
+        self.scenario: str = rows["scenario"].iloc[0]
+        self.compared = _at_common_length(usual_setting(self.ok), "reducer")
+        """A row for each reducer."""
+        # Its durability goes without saying where it is LangGraph's default.
+        default = "durability" if self.compared["durability"].iloc[0] == "async" else ""
+        self.setting = setting_phrases(self.ok, without=default).loc[self.compared.index[0]]
+        # A store that has not yet filled its first pages has not grown at all.
+        self._size = "disk_bytes" if (self.compared["disk_bytes"] > 0).all() else "logical_bytes"
+        self._first: Any = next(self.compared.itertuples())
+        self._least: Any = next(self.compared.sort_values(self._size, kind="stable").itertuples())
+
+    def growth(self, by_channel: bool) -> Finding:
+        """The first reducer beside the one that stores least. The remedy may name channels."""
+        first, least = self._first, self._least
+        what = "disk" if self._size == "disk_bytes" else "logical bytes"
+        evidence = (
+            f"After {plural(first.turns, 'turn')} {self.setting}, {code(self.scenario)} takes "
+            f"{self._bytes(first)} of {what} per thread with {code(first.reducer)}"
+            f"{self._shape(first)}. "
+        )
+        if self._saves:
+            saving = times(getattr(first, self._size) / getattr(least, self._size))
+            evidence += (
+                f"With {code(least.reducer)} it takes {saving} less, {self._bytes(least)}"
+                f"{self._shape(least)}. "
+            )
+        elif len(self.compared) > 1:
+            evidence += "No other reducer that was tried saves a tenth of that. "
+        evidence += _restores(first, least if self._saves else None)
+        return Finding("growth", self.scenario, evidence.strip(), self._remedy(by_channel))
+
+    def effects(self) -> Iterator[Effect]:
+        """What each axis that varies does to the bytes, with the others at their usual values."""
+        for axis in varying_axes(self.ok):
+            if axis not in ("backend", RELEASE):
+                what = "stored_bytes" if axis == "compression" else "logical_bytes"
+                folds = self._along(axis, self._first.reducer, what)
+                if len(folds) > 1:
+                    least = min(float(fold.values[0]) for fold in folds)
+                    beats = (
+                        axis == "durability" and least < _WORTH_A_CHANGE * self._least.logical_bytes
+                    )
+                    yield Effect(self._effect(axis, folds, what), beats)
+
+    def _effect(self, axis: str, folds: list[Fold], what: str) -> Finding:
+        sizes = [
+            f"{format_bytes(float(fold.values[0]))} with "
+            + " or ".join(code(word or "the default") for word in fold.words[axis])
+            for fold in folds
+        ]
+        evidence = (
+            f"With {code(self._first.reducer)}, the {what.replace('_', ' ')} of "
+            f"{code(self.scenario)} depend on the "
+            f"{'parameters' if axis == 'params' else axis}: {listing(sizes, _MOST_NAMED)}."
+        )
+        smallest = min(folds, key=lambda fold: fold.values)
+        remedy = ""
+        if axis == "durability" and smallest.words[axis] == ("exit",):
+            remedy = 'Pass `durability="exit"` only if you can afford to lose a turn in a crash.'
+        return Finding(f"{axis}_effect", self.scenario, evidence, remedy)
+
+    def releases(self) -> Finding | None:
+        """Where among the releases the bytes change. None for a run of one release."""
+        releases = list(self.ok[RELEASE].unique())
+        if len(releases) == 1:
+            return None
+        spans = {
+            reducer: self._along(RELEASE, reducer, "logical_bytes")
+            for reducer in self.ok["reducer"].unique()
+        }
+        changing = {reducer: folds for reducer, folds in spans.items() if len(folds) > 1}
+        if not changing:
+            return Finding(
+                "same_across_releases",
+                self.scenario,
+                f"{code(self.scenario)} stores the same logical bytes, within {EQUAL_BYTES:.0%}, "
+                f"on the {len(releases)} releases that were run ({span_of(releases)}).",
+                "`ckptbench compare OLD NEW` also tests their speed and correctness.",
+            )
+        sentences = [f"What {code(self.scenario)} stores depends on the release."]
+        for reducer, folds in changing.items():
+            sizes = [
+                f"{format_bytes(float(f.values[0]))} on {span_of(f.words[RELEASE])}" for f in folds
+            ]
+            if len(sizes) > _MOST_NAMED:
+                sizes[_MOST_NAMED - 1 : -1] = ["others"]
+            sentences.append(
+                f"With {code(reducer)} a thread's logical bytes are {', then '.join(sizes)}."
+            )
+        if steady := [code(reducer) for reducer in spans if reducer not in changing]:
+            sentences.append(f"With {listing(steady)} they do not change.")
+        before, after, *_ = next(iter(changing.values()))
+        pair = f"{before.words[RELEASE][-1]} {after.words[RELEASE][0]}"
+        return Finding(
+            "release_effect",
+            self.scenario,
+            " ".join(sentences),
+            f"Before you upgrade past that point, run {code(f'ckptbench compare {pair}')} on it.",
+        )
+
+    def _along(self, axis: str, reducer: str, measure: str) -> list[Fold]:
+        rows = usual_setting(self.ok[self.ok["reducer"] == reducer], without=[axis])
+        rows = _at_common_length(rows, "case_id").dropna(subset=measure)
+        words = setting_words(rows, [axis])[axis]
+        folds = [Fold({axis: (w,)}, (v,)) for w, v in zip(words, rows[measure], strict=True)]
+        return folded(folds, EQUAL_BYTES)
+
+    @property
+    def _saves(self) -> bool:
+        return all(
+            getattr(self._least, size) < _WORTH_A_CHANGE * getattr(self._first, size)
+            for size in {self._size, "logical_bytes"}
+        )
+
+    def _bytes(self, row: Any) -> str:
+        return format_bytes(getattr(row, self._size))
+
+    def _shape(self, row: Any) -> str:
+        found = self._runaways[row.case_id]
+        words = growth_words(row, exponential=bool(found and found.turns_to_double))
+        return f" ({words})" if words else ""
+
+    @cached_property
+    def _runaways(self) -> dict[str, Runaway | None]:
+        growth = self._run.growth
+        cases = {self._first.case_id, self._least.case_id}
+        return {case: fastest_runaway(growth[growth["case_id"] == case]) for case in cases}
+
+    @property
+    def runaway(self) -> Runaway | None:
+        """With the first reducer."""
+        return self._runaways[self._first.case_id]
+
+    def _remedy(self, by_channel: bool) -> str:
+        if self.runaway:
+            return f"Stop the growth of {code(self.runaway.channel)} first, then measure again."
+        if wrong := list(self.rows.loc[self.rows["status"] == "wrong_state", "reducer"].unique()):
+            return f"Change no reducer yet: {listing(map(code, wrong))} restored a wrong state."
+        best = Reducer.parse(self._least.reducer)
+        if self._saves and best.is_delta:
+            return f"{self._make_delta(best, by_channel)} {_FREQUENCY}"
+        if self._saves:
+            return f"Use the reducer {code(best)}. {_FORECAST}"
+        deltas = self.rows[[Reducer.parse(text).is_delta for text in self.rows["reducer"]]]
+        channels = self._run.channels
+        if (channels.loc[channels["case_id"] == self._first.case_id, "kind"] == "delta").any():
+            return _FORECAST
+        if deltas.empty:
+            return "Run again with `--reducer as-is,delta:100` to see what `DeltaChannel` saves."
+        if (deltas["status"] == "ok").any():
+            return f"Keep {code(self._first.reducer)} for threads this short. {_FORECAST}"
+        if any(e.default_snapshot_frequency for e in self._run.manifest.environments.values()):
+            return _FORECAST
+        return "Run again with `--release latest` to see what `DeltaChannel` would save."
+
+    def _make_delta(self, best: Reducer, by_channel: bool) -> str:
+        channels = self._run.channels
+        own = channels[(channels["case_id"] == self._least.case_id) & (channels["kind"] == "delta")]
+        largest_first = own.sort_values("logical_bytes", ascending=False)["channel"].unique()
+        which = listing(map(code, largest_first), _MOST_NAMED) if by_channel else ""
+        frequency = f" with `snapshot_frequency={best.frequency}`" if best.frequency else ""
+        return f"Store {which or 'the channels that grow'} in a `DeltaChannel`{frequency}."
+
+
+def _at_common_length(rows: pd.DataFrame, key: str) -> pd.DataFrame:
+    turns: int = rows.groupby(key)["turns"].max().min()
+    return rows[rows["turns"] == turns]
+
+
+def _restores(first: Any, other: Any) -> str:
+    told = [row for row in (first, other) if row is not None]
+    if any(pd.isna(row.restore_p95_ms) for row in told):
+        return ""
+    how = "p95, on a busy machine" if any(row.busy for row in told) else "p95"
+    if other is None:
+        return f"A restore takes {format_ms(first.restore_p95_ms)} ({how})."
+    return (
+        f"A restore then takes {format_ms(other.restore_p95_ms)} in place of "
+        f"{format_ms(first.restore_p95_ms)} ({how})."
+    )

@@ -1,0 +1,180 @@
+"""The page of a forecast."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from ckptbench.backends import USUAL
+from ckptbench.model.finding import Finding
+from ckptbench.report.naming import CASE, names, percent, usual, whole
+from ckptbench.report.page import Column, Page, Plot, Section, Table
+from ckptbench.report.size import wording
+from ckptbench.report.size.result import Sizing
+from ckptbench.report.spans import code
+from ckptbench.support.units import format_bytes, format_ms, format_number
+
+_BRIEF = [
+    CASE,
+    Column("disk_bytes", "disk", format_bytes),
+    Column("logical_only", "logical", format_bytes),
+    Column("range", "range"),
+    Column("restore", "restore p95"),
+    Column("full", "disk full"),
+    Column("monthly_cost", "cost a month", format_number),
+    Column("growth_bytes_per_day", "new a day", format_bytes),
+]
+_MORE = [
+    CASE,
+    Column("bloat_bytes", "bloat", format_bytes),
+    Column("wal_bytes_per_day", "WAL a day", format_bytes),
+    Column("rows", "rows", lambda rows: f"{format_number(rows / 1e6)} M"),
+    Column("longest_1_percent_share", "in the longest 1%", percent),
+    Column("turn_p95_ms", "turn p95", format_ms),
+    Column("peak_commits_per_second", "peak commits a second", format_number),
+]
+_MEASURED = [
+    CASE,
+    Column("threads_run", "threads", whole),
+    Column("measured_turns", "longest", whole),
+    Column("extrapolated_share", "extrapolated", percent),
+    Column("growth", "growth of one thread"),
+]
+_VERIFIED = [
+    CASE,
+    Column("verify_disk_bytes", "written", format_bytes),
+    Column("verify_forecast_bytes", "forecast", format_bytes),
+    Column("verify_error", "error", "{:+.1%}".format),
+    Column("verify_in_range", "in range", verdict="verify_in_range"),
+]
+_RETENTION = [
+    CASE,
+    Column("method", "method", code=True),
+    Column("restore", "threads restore"),
+    Column("disk_bytes", "before", format_bytes),
+    Column("reusable_bytes", "reusable", format_bytes),
+    Column("vacuum_returned_bytes", "VACUUM", format_bytes),
+    Column("vacuum_full_returned_bytes", "FULL", format_bytes),
+    Column("seconds", "time", lambda seconds: format_ms(seconds * 1000)),
+    Column("wal_bytes", "WAL", format_bytes),
+]
+_MEANING = (
+    "Disk is the live data of new threads. Bloat comes on top. The cost and the day on which the "
+    "disk is full count both, and what the database holds already."
+)
+
+
+def page(result: Sizing) -> Page:
+    settings, table = result.manifest.settings, result.table
+    table = table.assign(
+        case=names(table, always=["reducer", "backend"]),
+        setting=names(
+            table,
+            without=["reducer", "durability"],
+            always=["scenario", "backend"],
+        ),
+    )
+    rows = _with_shown_columns(table[table["status"] == "ok"], settings)
+    leading = [
+        usual(usual(group, "backend", USUAL), "durability", "async").to_dict("records")[0]
+        for _, group in rows.groupby("scenario", sort=False)
+    ]
+    advice = {row["setting"]: row for row in result.advice.to_dict("records")}
+    findings = [
+        wording.headline(row, settings, advice.get(row["setting"], {}).get("text", ""))
+        for row in leading
+    ]
+    findings += _remarks(table)
+    for row in leading[:1]:
+        findings += wording.peak(row, settings)
+    timed = rows[rows["restore_p95_ms"].notna() & (rows["busy"] == 0) & rows["disk_bytes"].notna()]
+    timed = timed[timed.duplicated("setting", keep=False)]  # One point shows no trade-off.
+    caption = "The p95 is over all requests. The lines are the ranges."
+    tradeoff = Plot("tradeoff", caption, "report.size.plots:tradeoff", (timed, settings))
+    on_disk = rows[rows["disk_bytes"].notna()]
+    caption = "The forecast, with bloat. The bands are the ranges."
+    lead = Plot("disk", caption, "report.size.plots:over_time", (on_disk, result.course, settings))
+    assumed = list(filter(None, rows["wal_assumption"].unique()))
+    sections = [
+        Section("Forecast", [_MEANING], [Table(rows, _BRIEF, True)]),
+        *_advice(advice, {row["setting"] for row in leading}),
+        Section("Storage against restore time", plots=[tradeoff] if len(timed) else []),
+        Section(
+            "Against a fleet that was really written",
+            tables=[Table(rows[rows["verify_error"].notna()], _VERIFIED, True)],
+        ),
+        *_retention(result.retention.merge(rows[["case_id", "case"]])),
+        Section("WAL, bloat and commits", assumed, [Table(rows, _MORE)]),
+        Section("What was measured", tables=[Table(rows, _MEASURED)], folded=True),
+    ]
+    notes = [*(text for row in leading[:1] for text in wording.basis(row)), *result.manifest.notes]
+    return Page(
+        "Production storage",
+        findings,
+        sections,
+        notes,
+        result.caveats,
+        lead if len(on_disk) else None,
+    )
+
+
+def _with_shown_columns(rows: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
+    size, low, high = (
+        rows[f"disk_bytes{end}"].fillna(rows[f"logical_bytes{end}"])
+        for end in ("", "_low", "_high")
+    )
+    never = "never" if "disk" in settings else ""
+    return rows.assign(
+        size=size,
+        low=low,
+        high=high,
+        logical_only=size.where(rows["disk_bytes"].isna()),
+        range=[f"{format_bytes(a)} to {format_bytes(b)}" for a, b in zip(low, high, strict=True)],
+        restore=[
+            f"{format_ms(ms)} (busy)" if busy else format_ms(ms)
+            for ms, busy in zip(rows["restore_p95_ms"], rows["busy"], strict=True)
+        ],
+        full=[
+            never if pd.isna(day) else f"day {day // 1 + 1:,.0f}" for day in rows["disk_full_day"]
+        ],
+    )
+
+
+def _remarks(table: pd.DataFrame) -> Iterator[Finding]:
+    said = table[table["detail"] != ""]
+    for (status, detail), cases in said.groupby(["status", "detail"], sort=False)["case"]:
+        subject, sentence = ", ".join(cases), f"{str(detail).rstrip('.')}."
+        if status == "ok":
+            yield Finding("remark", subject, f"For {subject}: {sentence}")
+        else:
+            yield Finding(
+                str(status), subject, f"There is no forecast for {subject} ({status}): {sentence}"
+            )
+
+
+def _advice(advice: Mapping[str, Any], leading: set[str]) -> Iterator[Section]:
+    """The leading settings come first, and the others do not repeat their code or caveats."""
+    said: set[str] = set()
+    for setting, row in sorted(advice.items(), key=lambda item: item[0] not in leading):
+        text = [] if setting in leading else [row["text"]]
+        text += [line for line in row["caveats"].splitlines() if line not in said]
+        listing = "" if row["code"] in said else row["code"]
+        if listing and row["patch"]:
+            command = code(f"patch -p0 < {row['patch']}")
+            text.append(f"These edits were tried. The results folder has them for {command}.")
+        said |= {*text, listing}
+        yield Section(f"Advice for {setting}", text, code=listing, brief=setting in leading)
+
+
+def _retention(rows: pd.DataFrame) -> Iterator[Section]:
+    if rows.empty:
+        return
+    restoring = [
+        "" if pd.isna(count) else f"{count:.0f} of {threads}"
+        for count, threads in zip(rows["threads_restoring"], rows["threads"], strict=True)
+    ]
+    rows = rows.assign(restore=rows["status"].where(rows["status"] != "ok", restoring))
+    text = "VACUUM and FULL are the bytes returned to the system, in passing and by a rewrite."
+    yield Section(
+        "Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True)]
+    )

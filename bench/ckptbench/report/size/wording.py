@@ -1,0 +1,93 @@
+"""A forecast's answer and its conditions, in sentences."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from ckptbench.analysis.forecast import quantities
+from ckptbench.analysis.forecast.variation import ASSUMED_SPREAD
+from ckptbench.backends import backend_named
+from ckptbench.model.finding import Finding
+from ckptbench.report.naming import percent
+from ckptbench.report.spans import code
+from ckptbench.support.units import format_bytes, format_number, plural
+
+Row = Mapping[Any, Any]
+_WIDE = 1.1
+"""A range is called wide if either end is further than this factor from the forecast."""
+_FEW_THREADS = 5
+_RULE_OF_THREE = 3
+"""What N trials never showed has, with 95% confidence, a chance of less than 3 in N."""
+
+
+def load(settings: Mapping[str, Any]) -> str:
+    """As it was read, which shows a slip in typing it."""
+    typed = settings["threads_per_day"]
+    try:
+        rate = float(typed)  # Also a Python number with three decimals, which as text is ambiguous.
+    except ValueError:
+        rate = quantities.amount(typed, "--threads-per-day")
+    days = quantities.retention(settings["retention"], "--retention")
+    kept = "forever" if math.isinf(days) else f"{round(days, 2):,.12g} days"
+    kept = "1 day" if days == 1 else kept
+    rising = f" changing by {settings['growth']}" if "growth" in settings else ""
+    return f"{round(rate, 2):,.12g} threads a day{rising}, kept {kept}"
+
+
+def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
+    backend = backend_named(row["backend"])
+    store = backend.title if backend.is_database else code(row["backend"])
+    what = f"{code(row['scenario'])} on {store}" if row["durability"] else f"this {store} store"
+    how = f" with `{row['reducer']}`" if row["durability"] else ""
+    how += f" after {code(settings['what_if'])}" if "what_if" in settings else ""
+    horizon: float = row["horizon_days"]
+    when = "" if math.isnan(horizon) else f" after {plural(horizon, 'day')}"
+    unit = "" if backend.is_database else " of logical bytes"
+    is_wide = max(row["high"] / row["size"], row["size"] / row["low"]) > _WIDE
+    said = [
+        f"At {load(settings)}, {what} is forecast to take {format_bytes(row['size'])}{unit}{how}"
+        f"{when} ({'a wide range: ' if is_wide else ''}{row['range']})."
+    ]
+    if row["extrapolated_share"] > 0:
+        said.append(
+            f"Of that, {percent(row['extrapolated_share'])} is extrapolated past turn "
+            f"{row['measured_turns']:,.0f}, and is less if the growth stops."
+        )
+    if row["bloat_bytes"] > 0:
+        said.append(f"Bloat adds {format_bytes(row['bloat_bytes'])}.")
+    if row["existing_bytes"] > 0:
+        said.append(f"The database takes {format_bytes(row['existing_bytes'])} already.")
+    if "disk" in settings and backend.is_database:
+        fills = "never fills" if row["full"] == "never" else f"is full on {row['full']}"
+        said.append(f"A disk of {settings['disk']} {fills}.")
+    return Finding("forecast", row["setting"], " ".join(said), advice)
+
+
+def peak(row: Row, settings: Mapping[str, Any]) -> Iterator[Finding]:
+    if not pd.isna(row["peak_turns_per_second"]):
+        yield Finding(
+            "peak_load",
+            row["setting"],
+            f"At peak, the database must serve {format_number(row['peak_turns_per_second'])} turns "
+            f"a second ({format_number(row['peak_commits_per_second'])} commits), if peak traffic "
+            f"is {settings.get('peak', 3)} times the average.",
+            row["capacity_command"] and f"Run {code(row['capacity_command'])} to test it.",
+        )
+
+
+def basis(row: Row) -> Iterator[str]:
+    """What the range rests on, and what it cannot know."""
+    if pd.isna(row["turns_run"]) or pd.isna(row["threads_run"]):
+        return
+    text = f"The range rests on {plural(row['threads_run'], 'thread')}"
+    if row["threads_run"] == 1:
+        text += f", so conversations are assumed to vary by {percent(ASSUMED_SPREAD)}"
+    elif row["threads_run"] < _FEW_THREADS:
+        text += ", which is few"
+    rarity = max(row["turns_run"] // _RULE_OF_THREE, 1)
+    yield (
+        f"{text}. An event rarer than 1 turn in {rarity:,.0f}, such as a large upload, "
+        "may have gone unseen."
+    )

@@ -1,0 +1,1 @@
+"""What any layer may use: units, files, masking, progress and errors."""

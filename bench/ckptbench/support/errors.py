@@ -1,0 +1,38 @@
+"""The ways in which work ends early."""
+
+from typing import Literal
+
+from ckptbench.support.masking import mask
+
+Status = Literal["ok", "wrong_state", "unsupported", "timeout", "over_budget", "error"]
+
+
+class InputError(Exception):
+    """An input error is bad usage or input, named by its cause. The command line exits with 2."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(mask(message))
+
+
+class Failure(Exception):
+    """A failure is the end of one case or check. It becomes a row, and the others continue."""
+
+    def __init__(self, status: Status, detail: str) -> None:
+        super().__init__(status, detail)
+        self.status: Status = status
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class ShortcutUnsafe(Exception):
+    """This says that the fast path could not be shown to match the slow one for a case."""
+
+
+class AsyncOnly(Exception):
+    """This says that a graph has a node, tool or middleware that the sync API cannot run."""
+
+
+class SharingUnsafe(ShortcutUnsafe):
+    """This is raised where one run may not give each store what a run of its own would."""

@@ -1,0 +1,45 @@
+"""Spread work that needs the CPU over forked processes."""
+
+import contextlib
+import multiprocessing
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from ckptbench.support.machine import cores
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_work: Callable[[Any], Any]
+
+
+def forking_cores() -> int:
+    """1 where a fork could hang: beside another thread, as in a notebook, or off Linux."""
+    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    return cores() if alone and sys.platform == "linux" else 1
+
+
+@contextlib.contextmanager
+def mapped(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int
+) -> Iterator[Iterator[Result]]:
+    """The results, in order. The processes inherit `work`, so it need not be picklable."""
+    if jobs <= 1:
+        yield map(work, items)
+        return
+    # Forked, since a spawned process would run the caller's script again.
+    with multiprocessing.get_context("fork").Pool(jobs, _prepare, [work]) as pool:
+        yield pool.imap(_do, items)
+
+
+def _prepare(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _do(item: Any) -> Any:
+    return _work(item)
