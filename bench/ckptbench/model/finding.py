@@ -1,5 +1,6 @@
 """What a command found, as data."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -15,3 +16,10 @@ class Finding(NamedTuple):
     @property
     def text(self) -> str:
         return f"{self.evidence} {self.remedy}".strip()
+
+
+def in_words(findings: Iterable[Finding]) -> str:
+    """All their evidence and then their remedies, with each said once."""
+    parts = [(finding.evidence, finding.remedy) for finding in findings]
+    sentences = (part for column in zip(*parts, strict=True) for part in column if part)
+    return " ".join(dict.fromkeys(sentences))

@@ -44,6 +44,7 @@ _VERDICTS = {
         "no",
         "broken",
         "error",
+        "incomplete",
         "timeout",
         "wrong_state",
         "over_budget",

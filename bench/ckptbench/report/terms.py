@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from ckptbench.report.page import Page, Section
 
 BUSY_MARK = "\N{DAGGER}"
+AT_LEAST_MARK = "\N{GREATER-THAN OR EQUAL TO}"
 TERMS = {
     "turn": "A turn is one call of the graph on a thread, such as a message and its reply.",
     "plain": "`plain` is an ordinary reducer: the whole value is saved again whenever it changes.",
@@ -20,6 +21,7 @@ TERMS = {
     "long: 2 is linear growth, and 4 is quadratic.",
     "restore": "A restore reads a thread's state back from the database, as every turn does first.",
     BUSY_MARK: f"{BUSY_MARK} marks a time that was taken on a busy machine, and may be too high.",
+    AT_LEAST_MARK: f"{AT_LEAST_MARK} means at least: some of that case's work was skipped.",
     "p50": "p50 is the median time.",
     "p95": "p95 is the time that 95 in 100 stay within.",
     "durability": "Durability is when LangGraph saves: after every step (`sync` waits for the "
@@ -30,6 +32,7 @@ TERMS = {
 }
 _PATTERNS = {
     BUSY_MARK: BUSY_MARK,
+    AT_LEAST_MARK: AT_LEAST_MARK,
     "stored": r"^stored$|\bstored bytes",
     "delta": r"\bdelta(?!_)",
     "failing steps": r"\w\(\w+\) under ",

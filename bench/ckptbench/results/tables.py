@@ -129,6 +129,16 @@ class CoverageRow(NamedTuple):
     stood_in: int
 
 
+class SkippedRow(NamedTuple):
+    """A skipped row is work that was cut short in an `incomplete` case, and how to supply it."""
+
+    case_id: str
+    kind: str
+    subject: str
+    evidence: str
+    remedy: str
+
+
 class NodeRow(NamedTuple):
     """A node row is what one node wrote to one channel over a whole case, per thread."""
 
@@ -192,6 +202,7 @@ class Measurement:
     channels: list[ChannelRow] = field(default_factory=list)
     growth: list[GrowthRow] = field(default_factory=list)
     coverage: list[CoverageRow] = field(default_factory=list)
+    skipped: list[SkippedRow] = field(default_factory=list)
     nodes: list[NodeRow] = field(default_factory=list)
     sizes: list[SizeRow] = field(default_factory=list)
     summary: list[SummaryRow] = field(default_factory=list)
@@ -204,11 +215,14 @@ TABLES: dict[str, type] = {
     "channels": ChannelRow,
     "growth": GrowthRow,
     "coverage": CoverageRow,
+    "skipped": SkippedRow,
     "nodes": NodeRow,
     "sizes": SizeRow,
     "summary": SummaryRow,
 }
-OPTIONAL_TABLES = ("coverage", "nodes", "sizes")
+OPTIONAL_TABLES = ("coverage", "skipped", "nodes", "sizes")
 """A folder may have been written before these existed."""
 CASE_COLUMNS = list(CaseColumns.__annotations__)
-FAILED = ("wrong_state", "timeout", "over_budget", "error")
+WITH_FIGURES = ("ok", "incomplete")
+"""The figures of an `incomplete` case are the least that it stores."""
+FAILED = ("incomplete", "wrong_state", "timeout", "over_budget", "error")

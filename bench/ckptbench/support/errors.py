@@ -4,7 +4,9 @@ from typing import Literal
 
 from ckptbench.support.masking import mask
 
-Status = Literal["ok", "wrong_state", "unsupported", "timeout", "over_budget", "error"]
+Status = Literal[
+    "ok", "incomplete", "wrong_state", "unsupported", "timeout", "over_budget", "error"
+]
 
 
 class InputError(Exception):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ckptbench.analysis.comparison import significance, states
 from ckptbench.analysis.comparison.metrics import (
+    AT_LEAST,
     BUSY,
     COMPARED,
     DIFFERS,
@@ -21,7 +22,7 @@ from ckptbench.analysis.comparison.metrics import (
 from ckptbench.analysis.comparison.sides import Side
 from ckptbench.analysis.comparison.significance import Shift
 from ckptbench.results.compare_tables import CompareRow
-from ckptbench.results.tables import CASE_COLUMNS, FAILED
+from ckptbench.results.tables import CASE_COLUMNS, FAILED, WITH_FIGURES
 
 
 class _Draft(NamedTuple):
@@ -100,7 +101,12 @@ def _case(
         if "ok" in (was, now) and (was in FAILED or now in FAILED):
             verdict = "better" if now == "ok" else "worse"
         detail = blank.detail or f"only in {'OLD' if b is None else 'NEW'}"
+        if "incomplete" in (was, now) and verdict == "same":
+            verdict = "unsure"
         yield _Draft(replace(blank, verdict=verdict, detail=detail))
+        if a is not None and b is not None and {was, now} <= set(WITH_FIGURES):
+            least = (float(side["logical_bytes"].median()) for side in (a, b))
+            yield _Draft(replace(_with_figures(blank, "logical_bytes", *least), detail=AT_LEAST))
         return
     if found := list(states.differences(old.channels(a), new.channels(b))):
         yield _Draft(_state_row(blank, a, b, found))

@@ -13,7 +13,7 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import Machines
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.model.case import Case, Workload
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, in_words
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Coverage
 from ckptbench.model.reducer import PLAIN
@@ -24,6 +24,7 @@ from ckptbench.support.masking import mask
 
 _OWN_MEANINGS = {
     "runs": "The graph loads, and its turns run.",
+    "complete": "None of its work was skipped, so all that it writes was checked.",
     "deterministic": "The same writes give the same value.",
     "batching": "Replaying writes in one batch gives the value that they gave step by step.",
     "writes_only": "The channel changes only by its writes, which are all that a delta stores.",
@@ -73,6 +74,8 @@ def _check(workload: Workload, label: str, context: RunContext) -> _AppCheck:
     except InputError as refusal:
         error = str(refusal)
         verdicts, coverage = [Verdict("runs:", "fail", error)], Coverage()
+    if coverage.skipped:
+        verdicts = [Verdict("complete:", "incomplete", in_words(coverage.skipped)), *verdicts]
     if missed := [part for part, calls in (coverage.tools | coverage.nodes).items() if not calls]:
         evidence = f"In {name}, these never ran, and were not checked: {', '.join(missed)}."
         caveats.append(Finding("not_measured", name, evidence))

@@ -20,7 +20,7 @@ from ckptbench.engine.measuring.contention import MachineUse, watching_machine
 from ckptbench.engine.measuring.limits import DiskLimit
 from ckptbench.model.jobs import Job
 from ckptbench.model.load import Meters, Offer, Played
-from ckptbench.model.usage import Usage
+from ckptbench.model.observations import Coverage
 from ckptbench.support.errors import Failure
 from ckptbench.support.progress import Progress
 
@@ -106,10 +106,11 @@ class Service:
         self._store.delay(False)
         return sum(self._each(lambda n: self._sessions[n].verify()))
 
-    def usage(self) -> Usage:
-        total = Usage()
-        for session in self._sessions:
-            total.add(session.usage())
+    def coverage(self) -> Coverage:
+        total = Coverage()
+        for own in (session.coverage() for session in self._sessions):
+            total.usage.add(own.usage)
+            total.skipped += own.skipped
         return total
 
     def _try_first_turns(self) -> None:

@@ -13,6 +13,7 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.load.service import Service, running
 from ckptbench.engine.load.setups import Setup
 from ckptbench.engine.measuring.summary import case_columns
+from ckptbench.model.finding import in_words
 from ckptbench.model.usage import Usage
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow
 from ckptbench.support.errors import AsyncOnly, Failure, InputError
@@ -61,7 +62,11 @@ class LoadTester:
                 for rate in sorted(rates) or _searched(trial, service):
                     self._step(trial, self._blank(setup, number), service, rate)
                     save(trial)
-                trial.usage = service.usage()
+                coverage = service.coverage()
+            trial.usage = coverage.usage
+            if coverage.skipped:
+                detail = in_words(coverage.skipped)
+                trial.rows[:] = [replace(r, status="incomplete", detail=detail) for r in trial.rows]
             return trial
         except AsyncOnly:
             if not case.api:

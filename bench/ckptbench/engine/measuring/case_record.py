@@ -18,9 +18,10 @@ from ckptbench.engine.measuring.summary import (
     with_bytes,
     with_timings,
 )
+from ckptbench.model.finding import in_words
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone, Timing, Turn
-from ckptbench.results.tables import Measurement, SampleRow, SummaryRow
+from ckptbench.results.tables import Measurement, SampleRow, SkippedRow, SummaryRow
 from ckptbench.support.errors import Failure
 
 
@@ -78,6 +79,8 @@ class CaseRecord:
             restore_memory,
         )
         row = replace(self._blank(turns), detail=remarks(milestone))
+        if skipped := milestone.coverage.skipped:
+            row = replace(row, status="incomplete", detail=in_words(skipped))
         row = with_bytes(row, reading, found.summary[-1] if found.summary else None)
         found.summary.append(with_timings(row, [s for s in found.samples if s.turns == turns]))
 
@@ -100,6 +103,7 @@ class CaseRecord:
             channels=[row for row in found.channels if row.turns <= last],
             growth=list(self.attribution.growth(self.id, model, last)),
             coverage=coverage_rows(self.id, self._coverage),
+            skipped=[SkippedRow(self.id, *skip) for skip in dict.fromkeys(self._coverage.skipped)],
             nodes=list(self.attribution.nodes(self.id)),
             sizes=size_rows(self.id, self._coverage),
             summary=rows,

@@ -13,12 +13,16 @@ from ckptbench.support.units import format_ms, format_number, plural
 Row = Mapping[Any, Any]
 _CLEAR_GAIN = 1.15
 """Two runs of one setup differ by less than this."""
+_ENDINGS = {
+    "wrong_state": "restored a wrong state",
+    "incomplete": "skipped work, so a turn takes at least the times that are shown",
+}
 
 
 def findings_of(name: str, rows: pd.DataFrame, remedies: pd.DataFrame) -> Iterator[Finding]:
     """`name` is the setup's, as the subject of a sentence."""
     for row in rows[rows["status"] != "ok"].head(1).to_dict("records"):
-        said = "restored a wrong state" if row["status"] == "wrong_state" else "could not go on"
+        said = _ENDINGS.get(row["status"], "could not go on")
         yield Finding(row["status"], name, f"{name} {said}: {row['detail'].rstrip('.')}.")
     measured = rows[rows["status"] == "ok"].sort_values("rate").to_dict("records")
     if not measured:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-_GRAVEST_FIRST = ("fail", "timeout", "differs", "unsupported", "pass")
+_GRAVEST_FIRST = ("fail", "timeout", "incomplete", "differs", "unsupported", "pass")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from ckptbench.report.figures import GREY, VERDICT_COLOURS, labelled_rows, legen
 _SHADES = {
     "fail": VERDICT_COLOURS["bad"],
     "timeout": "#6d1414",
+    "incomplete": "#b5651d",
     "differs": VERDICT_COLOURS["doubtful"],
     "unsupported": GREY,
     "pass": VERDICT_COLOURS["good"],

@@ -3,7 +3,7 @@
 from ckptbench.report.result import Result, csv_table
 from ckptbench.results.check_tables import CheckRow
 
-BAD = ("fail", "timeout")
+BAD = ("fail", "timeout", "incomplete")
 
 
 class Checks(Result):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ckptbench.analysis.comparison.metrics import (
+    AT_LEAST,
     CHECKS,
     COMPARED,
     DIFFERS,
@@ -38,7 +39,7 @@ _NOUNS = {
 
 def findings(result: Comparison, rows: pd.DataFrame) -> Iterator[Finding]:
     """`rows` are compare.csv's, with `case`, `phrase`, `before` and `after` in words."""
-    measured = rows[rows["metric"].isin(COMPARED)]
+    measured = rows[rows["metric"].isin(COMPARED) & (rows["detail"] != AT_LEAST)]
     exact = measured["metric"].isin(_EXACT)
     yield from _states(rows[rows["metric"] == STATE])
     if result.tripped:

@@ -71,7 +71,7 @@ def page(result: Comparison) -> Page:
             tables=[Table(unlike, [CASE, TURNS, Column("detail", "how")], brief=True)],
         ),
         Section(
-            "Cases without figures on both sides",
+            "Cases that could not be compared",
             tables=[Table(odd, [CASE, TURNS, *statuses], brief=True)],
         ),
         Section("What changed", tables=[Table(_telling(changed), _CHANGE, brief=True)]),

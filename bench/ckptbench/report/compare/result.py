@@ -79,6 +79,7 @@ class Comparison(Result):
         """The --fail-on limits that were passed, or could not be tested."""
         found, untested = [], []
         lost = (self.table["old_status"] == "ok") & (self.table["new_status"] != "ok")
+        lost |= (self.table[["old_status", "new_status"]] == "incomplete").any(axis="columns")
         limits = read_limits(self.manifest.settings.get("fail_on"))
         for metric, limit in limits.items():
             rows = self.table[self.table["metric"] == metric]

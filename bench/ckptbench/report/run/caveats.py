@@ -34,6 +34,16 @@ def never_ran(missing: pd.DataFrame) -> Iterator[Finding]:
         )
 
 
+def cut_short(skipped: pd.DataFrame) -> Iterator[Finding]:
+    """`skipped` has the case columns."""
+    for scenario, rows in skipped.groupby("scenario", sort=False):
+        for remedy, own in rows.groupby("remedy", sort=False):
+            first, *others = own["evidence"].unique()
+            more = f" skipped.csv has {len(others)} more of this kind." if others else ""
+            evidence = f"In {scenario}, work was skipped. {first}{more}"
+            yield Finding("incomplete", str(scenario), evidence, str(remedy))
+
+
 def stood_in(coverage: pd.DataFrame) -> Iterator[Finding]:
     for scenario, rows in coverage[coverage["stood_in"] > 0].groupby("scenario", sort=False):
         yield Finding(

@@ -24,6 +24,7 @@ from ckptbench.report.run.settings import (
     varying_axes,
 )
 from ckptbench.report.spans import code
+from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import format_bytes, format_ms, plural
 
 _WORTH_A_CHANGE = 0.9
@@ -58,6 +59,11 @@ def growth_words(row: Any, exponential: bool = False) -> str:
     return f"{times(ratio)} per doubling: {shape}"
 
 
+def is_least(rows: pd.DataFrame) -> bool:
+    """Whether work was skipped in any of these rows of summary.csv."""
+    return bool((rows["status"] == "incomplete").any())
+
+
 class Effect(NamedTuple):
     """An effect is what one axis does to a scenario's bytes."""
 
@@ -70,15 +76,15 @@ class ScenarioOutcome:
     """An outcome is what one scenario's cases came to, told by its usual setting."""
 
     def __init__(self, run: Run, rows: pd.DataFrame) -> None:
-        """`rows` are the scenario's in summary.csv, and some of them are `ok`."""
+        """`rows` are the scenario's in summary.csv, and some of them have figures."""
         self._run, self.rows = run, rows
-        self.ok = rows[rows["status"] == "ok"]
+        self.measured = rows[rows["status"].isin(WITH_FIGURES)]
         self.scenario: str = rows["scenario"].iloc[0]
-        self.compared = _at_common_length(usual_setting(self.ok), "reducer")
+        self.compared = _at_common_length(usual_setting(self.measured), "reducer")
         """A row for each reducer."""
         # Its durability goes without saying where it is LangGraph's default.
         default = "durability" if self.compared["durability"].iloc[0] == "async" else ""
-        self.setting = setting_phrases(self.ok, without=default).loc[self.compared.index[0]]
+        self.setting = setting_phrases(self.measured, without=default).loc[self.compared.index[0]]
         # A store that has not yet filled its first pages has not grown at all.
         self._size = "disk_bytes" if (self.compared["disk_bytes"] > 0).all() else "logical_bytes"
         self._first: Any = next(self.compared.itertuples())
@@ -93,20 +99,22 @@ class ScenarioOutcome:
             f"{self._bytes(first)} of {what} per thread with {code(first.reducer)}"
             f"{self._shape(first)}. "
         )
-        if self._saves:
+        if self._saves and is_least(self.compared):
+            evidence += f"With {code(least.reducer)} it takes {self._bytes(least)}. "
+        elif self._saves:
             saving = times(getattr(first, self._size) / getattr(least, self._size))
             evidence += (
                 f"With {code(least.reducer)} it takes {saving} less, {self._bytes(least)}"
                 f"{self._shape(least)}. "
             )
-        elif len(self.compared) > 1:
+        elif len(self.compared) > 1 and not is_least(self.compared):
             evidence += "No other reducer that was tried saves a tenth of that. "
         evidence += _restores(first, least if self._saves else None)
         return Finding("growth", self.scenario, evidence.strip(), self._remedy(by_channel))
 
     def effects(self) -> Iterator[Effect]:
         """What each axis that varies does to the bytes, with the others at their usual values."""
-        for axis in varying_axes(self.ok):
+        for axis in varying_axes(self.measured):
             if axis not in ("backend", RELEASE):
                 what = "stored_bytes" if axis == "compression" else "logical_bytes"
                 folds = self._along(axis, self._first.reducer, what)
@@ -136,12 +144,12 @@ class ScenarioOutcome:
 
     def releases(self) -> Finding | None:
         """Where among the releases the bytes change. None for a run of one release."""
-        releases = list(self.ok[RELEASE].unique())
+        releases = list(self.measured[RELEASE].unique())
         if len(releases) == 1:
             return None
         spans = {
             reducer: self._along(RELEASE, reducer, "logical_bytes")
-            for reducer in self.ok["reducer"].unique()
+            for reducer in self.measured["reducer"].unique()
         }
         changing = {reducer: folds for reducer, folds in spans.items() if len(folds) > 1}
         if not changing:
@@ -174,7 +182,7 @@ class ScenarioOutcome:
         )
 
     def _along(self, axis: str, reducer: str, measure: str) -> list[Fold]:
-        rows = usual_setting(self.ok[self.ok["reducer"] == reducer], without=[axis])
+        rows = usual_setting(self.measured[self.measured["reducer"] == reducer], without=[axis])
         rows = _at_common_length(rows, "case_id").dropna(subset=measure)
         words = setting_words(rows, [axis])[axis]
         folds = [Fold({axis: (w,)}, (v,)) for w, v in zip(words, rows[measure], strict=True)]
@@ -188,7 +196,8 @@ class ScenarioOutcome:
         )
 
     def _bytes(self, row: Any) -> str:
-        return format_bytes(getattr(row, self._size))
+        at_least = "at least " if row.status == "incomplete" else ""
+        return at_least + format_bytes(getattr(row, self._size))
 
     def _shape(self, row: Any) -> str:
         found = self._runaways[row.case_id]
@@ -209,6 +218,8 @@ class ScenarioOutcome:
     def _remedy(self, by_channel: bool) -> str:
         if self.runaway:
             return f"Stop the growth of {code(self.runaway.channel)} first, then measure again."
+        if is_least(self.measured):
+            return "Supply the skipped work and measure again, before you rely on these figures."
         if wrong := list(self.rows.loc[self.rows["status"] == "wrong_state", "reducer"].unique()):
             return f"Change no reducer yet: {listing(map(code, wrong))} restored a wrong state."
         best = Reducer.parse(self._least.reducer)

@@ -9,8 +9,9 @@ from ckptbench.report.naming import METRICS, percent
 from ckptbench.report.page import TONES, Column, Table
 from ckptbench.report.run.settings import Fold, folded, setting_words, varying_axes
 from ckptbench.report.spans import code
-from ckptbench.report.terms import BUSY_MARK
-from ckptbench.support.units import plural
+from ckptbench.report.terms import AT_LEAST_MARK, BUSY_MARK
+from ckptbench.results.tables import WITH_FIGURES
+from ckptbench.support.units import format_bytes, plural
 
 EQUAL_BYTES = 0.01
 """Bytes jitter by about 0.1% from run to run, and three digits are shown."""
@@ -28,9 +29,9 @@ FOLDING = (
 
 def grid(rows: pd.DataFrame) -> Table:
     """From a scenario's rows of summary.csv, at the most turns that any of its cases reached."""
-    turns = rows.loc[rows["status"] == "ok", "turns"].max()
+    turns = rows.loc[rows["status"].isin(WITH_FIGURES), "turns"].max()
     last = rows[rows["turns"] <= turns].groupby("case_id", sort=False).tail(1)
-    last = last[(last["turns"] == turns) | (last["status"] != "ok")]
+    last = last[(last["turns"] == turns) | ~last["status"].isin(WITH_FIGURES)]
     reducers = list(rows["reducer"].unique())
     settings = _by_setting(last)
     lines: list[dict[str, str]] = []
@@ -52,7 +53,7 @@ Settings = dict[tuple[tuple[str, str], ...], dict[str, dict[Any, Any]]]
 
 def _by_setting(rows: pd.DataFrame) -> Settings:
     # A case that never started has not had its API or its serializer settled.
-    axes = varying_axes(rows[rows["status"] == "ok"])
+    axes = varying_axes(rows[rows["status"].isin(WITH_FIGURES)])
     named = ("backend", "durability", "environment", "params")
     axes = [axis for axis in varying_axes(rows) if axis in (*axes, *named)]
     # A fold shows the figures of its first setting, which should be those that the findings quote.
@@ -87,6 +88,10 @@ def _lines(measure: str, settings: Settings, reducers: list[str]) -> Iterator[di
 def _value(row: dict[Any, Any] | None, measure: str) -> float | str:
     if row is None:
         return ""
-    if row["status"] != "ok":
+    if row["status"] not in WITH_FIGURES:
         return str(row["status"])
-    return "" if pd.isna(row[measure]) else float(row[measure])
+    if pd.isna(row[measure]):
+        return ""
+    if row["status"] == "incomplete" and measure.endswith("_bytes"):
+        return AT_LEAST_MARK + format_bytes(row[measure])
+    return float(row[measure])

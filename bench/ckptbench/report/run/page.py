@@ -20,10 +20,11 @@ from ckptbench.report.naming import (
 )
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run import problems, sources
-from ckptbench.report.run.findings import ScenarioOutcome
+from ckptbench.report.run.findings import ScenarioOutcome, is_least
 from ckptbench.report.run.grid import FOLDING, grid
 from ckptbench.report.run.result import Run
 from ckptbench.report.spans import code
+from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import plural
 
 _WINDOW = "The times at N turns are taken between turns N/2 and N."
@@ -50,7 +51,7 @@ def page(run: Run) -> Page:
     outcomes = [
         ScenarioOutcome(run, own)
         for _, own in rows.groupby("scenario", sort=False)
-        if (own["status"] == "ok").any()
+        if own["status"].isin(WITH_FIGURES).any()
     ]
     said = " ".join(caveat.text for caveat in run.caveats)
     diagnosed = [outcome.scenario for outcome in outcomes if outcome.runaway]
@@ -64,7 +65,7 @@ def page(run: Run) -> Page:
         outcomes, key=lambda o: o.compared["doubling_ratio"].fillna(0).max(), default=None
     )
     for outcome, suffix in zip(outcomes, _suffixes(outcomes), strict=True):
-        plots = _plots(run, outcome.ok, suffix)
+        plots = _plots(run, outcome.measured, suffix)
         folded += [plots.pop(name) for name in _FOLDED if name in plots]
         if outcome is steepest:
             lead = plots.pop("releases" if "releases" in plots else "growth")
@@ -159,10 +160,11 @@ def _plots(run: Run, rows: pd.DataFrame, suffix: str) -> dict[str, Plot]:
         "releases": rows["environment"].nunique() > 1,
     }
     hollow = " Hollow marks were timed on a busy machine." if rows["busy"].any() else ""
+    least = " Work was skipped, so these are the least that it takes." if is_least(rows) else ""
     return {
         name: Plot(
             f"{name}-{suffix}",
-            caption + (hollow if name in _TIMED else ""),
+            caption + (hollow if name in _TIMED else "") + least,
             f"report.run.plots:{name}",
             (run, rows),
         )
@@ -174,7 +176,7 @@ def _plots(run: Run, rows: pd.DataFrame, suffix: str) -> dict[str, Plot]:
 def _sections(
     run: Run, outcome: ScenarioOutcome, lesser: list[Finding], plots: list[Plot], alone: bool
 ) -> list[Section]:
-    rows, scenario = outcome.ok, outcome.scenario
+    rows, scenario = outcome.measured, outcome.scenario
     text = []
     if rows["params"].nunique() == 1 and (params := rows["params"].iloc[0]):
         text.append(f"It ran with {code(params)}.")

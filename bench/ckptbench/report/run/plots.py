@@ -1,4 +1,4 @@
-"""The plots of one scenario. Each takes its `ok` rows of summary.csv."""
+"""The plots of one scenario. Each takes its rows of summary.csv that have figures."""
 
 from collections.abc import Callable
 from typing import Any

@@ -10,7 +10,7 @@ from ckptbench.report.naming import CASE, listing
 from ckptbench.report.page import Column, Section, Table
 from ckptbench.report.run.settings import backend_title
 from ckptbench.report.spans import code
-from ckptbench.results.tables import FAILED
+from ckptbench.results.tables import FAILED, WITH_FIGURES
 from ckptbench.support.units import plural
 
 STATUS = Column("status", "status", verdict="status")
@@ -67,7 +67,7 @@ def unsupported_findings(rows: pd.DataFrame) -> Iterator[Finding]:
 
 def problem_section(rows: pd.DataFrame) -> Section:
     """`rows` have the column `case`."""
-    problems = rows[rows["status"] != "ok"].drop_duplicates(["case", "status"])
+    problems = rows[~rows["status"].isin(WITH_FIGURES)].drop_duplicates(["case", "status"])
     return Section(
         "Cases without figures",
         tables=[Table(problems, [CASE, STATUS, Column("detail", "why")])],

@@ -69,6 +69,11 @@ class Run(Result):
         return self._table("coverage")
 
     @cached_property
+    def skipped(self) -> pd.DataFrame:
+        """The work that was cut short in each `incomplete` case."""
+        return self._table("skipped")
+
+    @cached_property
     def nodes(self) -> pd.DataFrame:
         """The bytes of each node's writes, by channel. `exit` durability stores no writes."""
         return self._table("nodes")
@@ -83,6 +88,7 @@ class Run(Result):
         """What must be read before any figure that rests on this run."""
         coverage = self.with_cases(self.coverage)
         return [
+            *caveats.cut_short(self.with_cases(self.skipped)),
             *(Finding("substituted", "", text) for text in self.manifest.substitutions),
             *caveats.never_ran(caveats.unreached(coverage)),
             *caveats.assumed_sizes(self.with_cases(self.sizes)),

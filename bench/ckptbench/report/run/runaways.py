@@ -8,6 +8,7 @@ from ckptbench.model.finding import Finding
 from ckptbench.model.growth import Runaway, diagnosis, runaway
 from ckptbench.report.naming import channel_names, uncapitalized
 from ckptbench.report.spans import code
+from ckptbench.results.tables import WITH_FIGURES
 
 _LEAST_SHARE = 0.05
 """Of the whole state. A smaller value that grows quickly is not yet worth a finding."""
@@ -28,7 +29,7 @@ def fastest_runaway(growth: pd.DataFrame) -> Runaway | None:
 
 
 def runaway_findings(summary: pd.DataFrame, growths: pd.DataFrame) -> Iterator[Finding]:
-    ok = summary[summary["status"] == "ok"]
+    ok = summary[summary["status"].isin(WITH_FIGURES)]
     for _, rows in ok.groupby(["scenario", "params"], sort=False):
         growth = growths[growths["case_id"] == rows["case_id"].iloc[0]]
         if found := fastest_runaway(growth):

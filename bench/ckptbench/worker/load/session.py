@@ -12,7 +12,7 @@ from typing import cast
 from ckptbench.backends import backend_named
 from ckptbench.model.jobs import Job
 from ckptbench.model.load import LiveThread, Meters, Offer, Played, TurnTimes
-from ckptbench.model.usage import Usage
+from ckptbench.model.observations import Coverage
 from ckptbench.support.errors import AsyncOnly, Failure
 from ckptbench.worker import internals, sandbox, stand_ins
 from ckptbench.worker.explain import as_failure
@@ -113,8 +113,8 @@ class LoadSession:
         self._sampled = [each for each in self._sampled if each.played < each.length]
         return len(checked)
 
-    def usage(self) -> Usage:
-        return stand_ins.drain()
+    def coverage(self) -> Coverage:
+        return Coverage(usage=stand_ins.drain())
 
     def _start(self, length: int | None = None) -> LiveConversation:
         subject = self._subject

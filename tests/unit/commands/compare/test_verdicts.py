@@ -149,3 +149,11 @@ def test_an_edited_copy_is_paired_with_its_original(compared):
 def test_unlike_workloads_are_refused(compared, changes, cause):
     with pytest.raises(InputError, match=cause):
         compared(**changes)
+
+
+def test_an_incomplete_side_trips_the_gate_and_its_fewer_bytes_are_no_gain(compared):
+    result = compared("logical_bytes:5%", status="incomplete", logical_bytes=10_000)
+    assert result.failed and result.tripped
+    found = row(result, "logical_bytes")
+    assert (found["new"], found["verdict"]) == (10_000, "unsure") and "at least" in found["detail"]
+    assert "bytes_better" not in set(result.findings["kind"])

@@ -157,3 +157,18 @@ def test_a_sweep_says_at_which_release_the_bytes_change(edited):
     assert "on 1.2.0 to 1.2.17, then 77.0 kB on 1.2.18 to 1.2.29" in said.evidence
     assert "With `plain` they do not change" in said.evidence
     assert "compare 1.2.17 1.2.18" in said.remedy and run.page().lead.name == "releases-append"
+
+
+def test_an_incomplete_case_keeps_its_figures_as_the_least_and_fails(edited, tmp_path):
+    whole = edited(lambda rows: rows)
+    disk = grid(whole, "The figures").loc[("disk", "SQLite"), "plain"]
+    skipped = {"kind": "refused", "subject": "a.py:3", "evidence": "It tried.", "remedy": "Let it."}
+    rows = whole.summary[["case_id"]].drop_duplicates().assign(**skipped)
+    rows.to_csv(tmp_path / "run" / "skipped.csv", index=False)
+    run = edited(lambda rows: rows.assign(status="incomplete"))
+    assert run.failed and not whole.failed
+    assert run.caveats[0].text == "In append, work was skipped. It tried. Let it."
+    assert "takes at least" in finding(run, "growth").evidence
+    assert finding(run, "growth").remedy.startswith("Supply the skipped work")
+    shown = grid(run, "The figures").loc[("disk", "SQLite"), "plain"]
+    assert shown == f"\N{GREATER-THAN OR EQUAL TO}{disk}"
