@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
+import warm_launcher
 from hypothesis import settings
 
 from ckptbench.backends.postgres import cluster
@@ -31,6 +32,14 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="ckptbench-test-cache-")
         config.add_cleanup(cache.cleanup)
         os.environ["CKPTBENCH_CACHE"] = cache.name
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_launchers():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ckptbench.engine.context.Launcher", warm_launcher.WarmLauncher)
+        yield
+    warm_launcher.close_all()
 
 
 def pytest_runtest_setup(item):

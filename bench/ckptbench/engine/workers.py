@@ -149,7 +149,7 @@ class Launcher(contextlib.ExitStack):
         self._notes = [] if notes is None else notes
         self._lock = threading.Lock()
         self._preloaded: list[str] = []
-        self._server = self.enter_context(_ForkServer(environment))
+        self._server = self.enter_context(self._start())
 
     @property
     def preloaded(self) -> tuple[str, ...]:
@@ -186,6 +186,9 @@ class Launcher(contextlib.ExitStack):
         with self.worker(seconds) as worker:
             return worker.call(function, *arguments, **named)
 
+    def _start(self) -> contextlib.AbstractContextManager[_ForkServer]:
+        return _ForkServer(self.environment)
+
     def _end(self, pid: int, parent: _ForkServer) -> str:
         with self._lock:
             try:
@@ -201,7 +204,7 @@ class Launcher(contextlib.ExitStack):
             return self._server.ask(verb, argument, line)
         except _ServerGone:
             cause = self._server.cause_of_end()
-        self._server = self.enter_context(_ForkServer(self.environment))
+        self._server = self.enter_context(self._start())
         try:
             self._server.ask("preload", self._preloaded)
             answer = self._server.ask(verb, argument, line)

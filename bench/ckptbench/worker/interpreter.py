@@ -8,9 +8,13 @@ from ckptbench.model.storage_rules import superstep_bound
 
 
 def describe() -> Interpreter:
-    found = [d for d in importlib.metadata.distributions() if d.name]
+    found = [distribution.metadata for distribution in importlib.metadata.distributions()]
     # Reversed, so that the one that is first on the path wins.
-    packages = {d.name.lower().replace("_", "-"): d.version for d in reversed(found)}
+    packages = {
+        each["Name"].lower().replace("_", "-"): each["Version"]
+        for each in reversed(found)
+        if "Name" in each
+    }
     frequency = None
     if not packages.get("langgraph", "0.").startswith("0."):
         from ckptbench.worker.internals import default_snapshot_frequency

@@ -17,7 +17,14 @@ from ckptbench.worker.isolation import isolate
 from ckptbench.worker.swap import kind_of
 
 # These start no thread and open nothing when imported, so a process may fork afterwards.
-_SLOW_IMPORTS = ("langchain.agents", "deepagents", "ckptbench.kit.model")
+_SLOW_IMPORTS = (
+    "openai",
+    "anthropic",
+    "google.genai",
+    "langchain.agents",
+    "deepagents",
+    "ckptbench.kit.model",
+)
 
 
 def parameters(workload: Workload) -> Outline:
