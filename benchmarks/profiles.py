@@ -21,7 +21,7 @@ from timing import chosen
 
 import ckptbench
 from ckptbench.backends.postgres.cluster import find_binaries, private_cluster
-from ckptbench.kit.text import Text
+from ckptbench.model.text import Text
 from ckptbench.support.units import format_bytes
 
 THREADS = 150

@@ -5,8 +5,8 @@ from typing import Any
 from langgraph.graph import START, MessagesState, StateGraph
 
 from ckptbench import answer, think, user_turn
-from ckptbench.kit.replay import Replay
 from ckptbench.model.conversation import SavedConversation
+from ckptbench.worker.replay.conversation import Replay
 
 
 def scenario(

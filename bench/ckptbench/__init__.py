@@ -17,23 +17,23 @@ if TYPE_CHECKING:
     from ckptbench.commands.run.pipeline import run as run
     from ckptbench.commands.size.pipeline import size as size
     from ckptbench.kit.messages import answer as answer
+    from ckptbench.kit.messages import think as think
     from ckptbench.kit.messages import user_turn as user_turn
     from ckptbench.kit.model import ScriptedChatModel as ScriptedChatModel
-    from ckptbench.kit.model import think as think
-    from ckptbench.kit.rewind import Rewind as Rewind
-    from ckptbench.kit.text import Text as Text
-    from ckptbench.kit.update import Update as Update
+    from ckptbench.model.text import Text as Text
+    from ckptbench.model.turn_inputs import Rewind as Rewind
+    from ckptbench.model.turn_inputs import Update as Update
     from ckptbench.support.errors import InputError as InputError
 
 _HOMES = {
     "InputError": "support.errors",
-    "Rewind": "kit.rewind",
+    "Rewind": "model.turn_inputs",
     "ScriptedChatModel": "kit.model",
-    "Text": "kit.text",
-    "Update": "kit.update",
+    "Text": "model.text",
+    "Update": "model.turn_inputs",
     "answer": "kit.messages",
     "load": "commands.loading",
-    "think": "kit.model",
+    "think": "kit.messages",
     "user_turn": "kit.messages",
 }
 COMMANDS = ("run", "size", "capacity", "inspect", "compare", "bisect", "check")

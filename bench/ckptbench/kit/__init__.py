@@ -1,1 +1,1 @@
-"""What scenarios are made of. It runs in the worker, under the same import rules."""
+"""The public names that a scenario answers with. They run in the worker, on its stand-ins."""

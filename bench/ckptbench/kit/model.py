@@ -1,6 +1,5 @@
 """A chat model that needs no provider."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,13 +8,14 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ckptbench.kit import model_time, tokens, turns
-from ckptbench.kit.messages import model_message
-from ckptbench.kit.record import RECORD
-from ckptbench.kit.replies import REPLY_BYTES, Decision
-from ckptbench.kit.requests import from_messages
-from ckptbench.kit.text import Text
 from ckptbench.model.profile import Distribution
+from ckptbench.model.text import Text
+from ckptbench.worker.stand_ins import model_time, turns
+from ckptbench.worker.stand_ins.messages import model_message
+from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.replies import tokens
+from ckptbench.worker.stand_ins.replies.decision import REPLY_BYTES, Decision
+from ckptbench.worker.stand_ins.replies.requests import from_messages
 
 ToolCall = tuple[str, dict[str, Any]]
 
@@ -94,9 +94,3 @@ class ScriptedChatModel(BaseChatModel):
 
 def _turns_in(messages: list[BaseMessage]) -> int:
     return sum(isinstance(message, HumanMessage) for message in messages)
-
-
-def think(ms: float) -> None:
-    """Take as long as a model would. `async` durability saves the last step in that time."""
-    if ms:
-        time.sleep(ms / 1000)

@@ -275,5 +275,5 @@ def _own_words() -> frozenset[str]:
 @functools.cache
 def _own_text() -> str:
     package = Path(__file__).parents[1]
-    files = [*package.rglob("*.py"), *package.glob("scenarios/*.py"), package / "kit/words.txt"]
+    files = [*package.rglob("*.py"), *package.glob("scenarios/*.py"), package / "model/words.txt"]
     return " ".join(file.read_text(encoding="utf-8") for file in files).lower()

@@ -5,9 +5,8 @@ from typing import Any
 
 from langgraph.types import Command
 
-from ckptbench.kit.rewind import Rewind
-from ckptbench.kit.update import Update
 from ckptbench.model.profile import Profile
+from ckptbench.model.turn_inputs import Rewind, Update
 from ckptbench.support.errors import Failure
 from ckptbench.worker import stand_ins
 from ckptbench.worker.app.resuming import answer

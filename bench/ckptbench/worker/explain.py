@@ -7,7 +7,6 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from ckptbench.kit.record import RECORD
 from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
 from ckptbench.support.masking import mask, remember_variables, remember_within
 
@@ -34,7 +33,7 @@ def describe(error: BaseException) -> str:
     # Later lines, such as Pydantic's, tend to quote the values at fault.
     first_line = _masked(message.strip().partition("\n")[0])[:300]
     what = f"{type(error).__name__}: {first_line}".removesuffix(": ")
-    if RECORD.answered and (fields := _refused_fields(error)):
+    if fields := _refused_fields(error):
         what = (
             f"{type(error).__name__}: the app refused a value for {fields}. If a stand-in made it "
             "up, give one under [choices] in a `--profile`"

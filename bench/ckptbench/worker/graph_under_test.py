@@ -10,11 +10,11 @@ from typing import Any
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 
-from ckptbench.kit.update import Update
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Expected
 from ckptbench.model.reducer import TRANSCRIPT
 from ckptbench.model.storage_rules import superstep_bound
+from ckptbench.model.turn_inputs import Update
 from ckptbench.support.errors import Failure, SharingUnsafe
 from ckptbench.worker import internals, loader, savers, serializers
 from ckptbench.worker.app.store import kept_apart

@@ -11,7 +11,6 @@ from typing import Any
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from ckptbench.kit.record import RECORD
 from ckptbench.model.case import Workload
 from ckptbench.model.source import Deployment, Source
 from ckptbench.support.errors import Failure
@@ -22,6 +21,7 @@ from ckptbench.worker.app.importing import load_module
 from ckptbench.worker.app.inputs import DefaultInput
 from ckptbench.worker.app.source_code import ImportedCode
 from ckptbench.worker.call_runner import CallRunner
+from ckptbench.worker.stand_ins.record import RECORD
 
 __all__ = ["Scenario", "builder", "load", "load_module"]
 

@@ -5,11 +5,11 @@ import inspect
 import sys
 from pathlib import Path
 
-from ckptbench.kit.text import Text
 from ckptbench.model.case import Workload
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Outline, Shape
 from ckptbench.model.source import Source
+from ckptbench.model.text import Text
 from ckptbench.support.errors import Failure
 from ckptbench.worker import explain, loader, sandbox, savers, serializers
 from ckptbench.worker.call_runner import CallRunner

@@ -10,9 +10,9 @@ from random import Random
 from typing import Any
 
 from ckptbench.backends import backend_named
-from ckptbench.kit.update import Update
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Coverage, Expected, Milestone, Timing, Turn
+from ckptbench.model.turn_inputs import Update
 from ckptbench.model.usage import Usage
 from ckptbench.worker import internals, sandbox, stand_ins
 from ckptbench.worker.blame import blame

@@ -14,9 +14,9 @@ from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 
 from ckptbench import ScriptedChatModel, answer, user_turn
-from ckptbench.kit import model_time
 from ckptbench.model.profile import Distribution, Profile, ToolProfile
 from ckptbench.worker import stand_ins
+from ckptbench.worker.stand_ins import model_time
 
 SEEDS, TURNS = range(3), range(3)
 SIZES = Distribution((10, 100, 1000), (1, 1, 1))

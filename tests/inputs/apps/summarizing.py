@@ -12,8 +12,8 @@ from langchain.agents.middleware import SummarizationMiddleware
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 
-from ckptbench.kit.text import Text
 from ckptbench.model.profile import Profile
+from ckptbench.model.text import Text
 from ckptbench.worker import stand_ins
 
 TURNS = 20

@@ -10,12 +10,12 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.options import ContextOptions
 from ckptbench.engine.planning.parameters import read_value
 from ckptbench.engine.planning.unloaded import Unloaded
-from ckptbench.kit.text import MAX_SIZE
 from ckptbench.model.case import AXES, Value, Workload
 from ckptbench.model.conversation import SavedConversation
 from ckptbench.model.jobs import Outline, Shape
 from ckptbench.model.profile import Profile
 from ckptbench.model.source import Source
+from ckptbench.model.text import MAX_SIZE
 from ckptbench.results.profile_file import read_profile
 from ckptbench.support.errors import Failure, InputError
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from ckptbench.kit.messages import seeded_id
 from ckptbench.model.profile import Profile
 from ckptbench.model.source import Deployment
 from ckptbench.worker.app.contexts import DefaultContext
 from ckptbench.worker.app.expectations import expectation_of_key
 from ckptbench.worker.app.fields import Field, listed
 from ckptbench.worker.app.syntax import files_with
+from ckptbench.worker.stand_ins.messages import seeded_id
 
 _LANGGRAPH_KEYS = ("checkpoint", "run_id", "__")
 """How the keys begin that steer LangGraph itself."""

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
 
-from ckptbench.kit.schema import fill
 from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.expectations import Expectation, expectation_of_key
+from ckptbench.worker.stand_ins.values.schema import fill
 
 
 @dataclass(frozen=True)

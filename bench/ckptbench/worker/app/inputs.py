@@ -9,12 +9,12 @@ from langgraph.channels import LastValue
 from langgraph.constants import START
 from langgraph.graph import StateGraph
 
-from ckptbench.kit.messages import user_message
 from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.fields import Field, fields_of, is_model, listed, required_fields
 from ckptbench.worker.app.state_access import StateAccess, access_of
 from ckptbench.worker.stand_ins import user_text
+from ckptbench.worker.stand_ins.messages import user_message
 
 _LABEL = re.compile(r"(^|_)(id|name|url|path|file|date|email|model|language|mode|type)$")
 """Matches the name of a string that is not what the user typed."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from langgraph.types import Command, Interrupt
 
-from ckptbench.kit.schema import fill
-from ckptbench.kit.text import Text
 from ckptbench.model.profile import Profile
+from ckptbench.model.text import Text
 from ckptbench.worker.app.expectations import Expectation, expectation_of, words_in
+from ckptbench.worker.stand_ins.values.schema import fill
 
 _APPROVAL_RATE = 0.9
 """Assumed. Refusals reach their branches, and a loop that waits for approval soon ends."""

@@ -3,9 +3,9 @@
 import ast
 import functools
 
-from ckptbench.kit.app_code import AppCode
 from ckptbench.worker.app.expectations import expectation_of_key
 from ckptbench.worker.app.syntax import SourceFile, constants, files_with
+from ckptbench.worker.stand_ins.values.app_code import AppCode
 
 _SPLITS = (
     "splitlines(",

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from ckptbench.kit.messages import user_turn
+from ckptbench import user_turn
 from ckptbench.support.errors import Failure
 from ckptbench.worker.checks.context import (
     CheckContext,
@@ -83,7 +83,7 @@ def agent_tool_calls_without_state(context: CheckContext) -> None:
         from langchain.agents import create_agent
     except ImportError:
         raise Failure("unsupported", "langchain is not installed") from None
-    from ckptbench.kit.model import ScriptedChatModel
+    from ckptbench import ScriptedChatModel
 
     def search(query: str) -> str:
         """Search."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from ckptbench.kit.update import Update
+from ckptbench.model.turn_inputs import Update
 from ckptbench.worker.blame import blame
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest

@@ -1,13 +1,15 @@
 """Answer an app's model calls, and stand in for its tools where they cannot run."""
 
-from ckptbench.kit import turns
-from ckptbench.kit.model_time import set_model_seconds as set_model_seconds
-from ckptbench.kit.record import RECORD
-from ckptbench.kit.text import Text
-from ckptbench.kit.turns import begin_turn as begin_turn
 from ckptbench.model.profile import Profile
+from ckptbench.model.text import Text
 from ckptbench.model.usage import Usage
-from ckptbench.worker.stand_ins import clients, keys, lookups, models, tools, waiting
+from ckptbench.worker.stand_ins import keys, turns
+from ckptbench.worker.stand_ins.model_time import set_model_seconds as set_model_seconds
+from ckptbench.worker.stand_ins.providers import clients, models
+from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.tools import calls as tools
+from ckptbench.worker.stand_ins.tools import lookups, waiting
+from ckptbench.worker.stand_ins.turns import begin_turn as begin_turn
 
 _USER_BYTES = 200
 

@@ -12,7 +12,7 @@ from langgraph.channels.ephemeral_value import EphemeralValue
 from langgraph.channels.untracked_value import UntrackedValue
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from ckptbench.kit.rewind import MAX_REWIND
+from ckptbench.model.turn_inputs import MAX_REWIND
 from ckptbench.worker import internals
 from ckptbench.worker.internals import MISSING, Task
 from ckptbench.worker.swap import as_plain, holds_messages, kind_of

@@ -17,9 +17,9 @@ from langchain_core.messages import (
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from ckptbench.engine.planning.conversation import read_conversation
-from ckptbench.kit.replay import Replay
-from ckptbench.kit.rewording import Rewording, Vocabulary
 from ckptbench.support.errors import InputError
+from ckptbench.worker.replay.conversation import Replay
+from ckptbench.worker.replay.rewording import Rewording, Vocabulary
 
 CALL = {"name": "search", "args": {"query": "погода"}, "id": "call_1"}
 REAL = [

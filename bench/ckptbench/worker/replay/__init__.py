@@ -1,0 +1,1 @@
+"""Play back what really happened, to any length."""

@@ -1,0 +1,1 @@
+"""Take the place of model providers, each in its own format."""

@@ -1,0 +1,113 @@
+"""Google's Gemini API."""
+
+import re
+from typing import Any
+
+from ckptbench.worker.stand_ins.providers import wire
+from ckptbench.worker.stand_ins.providers.wire import Body, Json
+from ckptbench.worker.stand_ins.replies.decision import decide
+from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest, Reply
+from ckptbench.worker.stand_ins.replies.requests import functions, text_of
+
+_DIMENSIONS, _OLD_DIMENSIONS = 3072, 768
+_SIGNATURE_BYTES = 400
+_REDIRECT = "https://vertexaisearch.cloud.google.com/grounding-api-redirect/"
+_REDIRECT_LETTERS = 180
+
+
+def generate(body: Json, path: str) -> Body:
+    model = path.rpartition("/")[2].partition(":")[0]
+    reply = decide(_request(body))
+    calls: list[Json] = [{"functionCall": {"name": n, "args": args}} for n, args in reply.calls]
+    # Thinking models, from 2.5 on, sign the first call of a reply.
+    if calls and not re.search(r"-(1\.|2\.0)", model):
+        calls[0]["thoughtSignature"] = wire.opaque("reasoning", reply.key, _SIGNATURE_BYTES)
+    ending: Json = {"finishReason": "STOP"}
+    if not calls and any("search" in key.lower() for t in body.get("tools") or () for key in t):
+        ending["groundingMetadata"] = _grounding(reply)
+    input_tokens = wire.tokens(body)
+    usage = {
+        "promptTokenCount": input_tokens,
+        "candidatesTokenCount": reply.output_tokens,
+        "totalTokenCount": input_tokens + reply.output_tokens,
+        "promptTokensDetails": [{"modality": "TEXT", "tokenCount": input_tokens}],
+    }
+
+    def response(parts: list[Json], rest: Json) -> Json:
+        candidate = {"content": {"parts": parts, "role": "model"}, "index": 0} | rest
+        named = {"modelVersion": model, "responseId": reply.id("", 23)}
+        return {"candidates": [candidate], "usageMetadata": usage} | named
+
+    if ":stream" not in path:
+        text = [{"text": reply.text}] if reply.text or not calls else []
+        return wire.whole(response([*text, *calls], ending))
+    *first, last = [[{"text": piece}] for piece in wire.pieces(reply.text)] + [
+        calls or [{"text": ""}]
+    ]
+    return wire.stream([*(response(parts, {}) for parts in first), response(last, ending)])
+
+
+def embed(body: Json, path: str) -> Body:
+    usual = _DIMENSIONS if "gemini-embedding" in path else _OLD_DIMENSIONS
+    embeddings = [
+        {"values": wire.vector(one["content"], _get(one, "outputDimensionality") or usual)}
+        for one in body.get("requests", [body])
+    ]
+    if "requests" in body:
+        return wire.whole({"embeddings": embeddings})
+    return wire.whole({"embedding": embeddings[0]})
+
+
+def count(body: Json, path: str) -> Body:
+    return wire.whole({"totalTokens": wire.tokens(body)})
+
+
+def _get(fields: Json | None, name: str) -> Any:
+    """The API takes each name in camel case or snake case, and its client sends both."""
+    fields = fields or {}
+    return fields.get(name, fields.get(re.sub("([A-Z])", r"_\1", name).lower()))
+
+
+def _request(body: Json) -> ModelRequest:
+    config = _get(body, "generationConfig")
+    # LangChain sends Gemini no formats, limits or unions for a tool, yet checks them in the reply.
+    original = dict(functions(wire.original_call.get().tools))
+    request = ModelRequest(
+        map(_message, reversed(body["contents"])),
+        text_of(_get(_get(body, "systemInstruction"), "parts")),
+        {name: original.get(name, sent) for name, sent in functions(body.get("tools") or ())},
+        max_tokens=_get(config, "maxOutputTokens"),
+    )
+    if _get(config, "responseMimeType") == "application/json":
+        request.schema = _get(config, "responseJsonSchema") or _get(config, "responseSchema") or {}
+    calling = _get(_get(body, "toolConfig"), "functionCallingConfig")
+    request.choose(_get(calling, "mode"), _get(calling, "allowedFunctionNames") or ())
+    return request
+
+
+def _message(content: Json) -> HistoryItem:
+    parts = content.get("parts") or []
+    if content.get("role") == "model":
+        calls = (_get(part, "functionCall") for part in parts)
+        return HistoryItem.of_reply(call["name"] for call in calls if call)
+    if any(_get(part, "functionResponse") for part in parts):
+        return HistoryItem("result")
+    return HistoryItem("user", text_of(parts))
+
+
+def _grounding(reply: Reply) -> Json:
+    found = wire.sources(reply.key, reply.text)
+    return {
+        "webSearchQueries": [found[0].title],
+        "groundingChunks": [
+            {"web": {"uri": reply.id(_REDIRECT, _REDIRECT_LETTERS, n), "title": "example.com"}}
+            for n in range(len(found))
+        ],
+        "groundingSupports": [
+            {
+                "segment": {"startIndex": start, "endIndex": end, "text": reply.text[start:end]},
+                "groundingChunkIndices": [n],
+            }
+            for n, (_, _, start, end) in enumerate(found)
+        ],
+    }

@@ -1,0 +1,1 @@
+"""What a model replies, in no provider's format."""

@@ -1,0 +1,218 @@
+"""Decide a model's reply from its request, its place in the thread and the profile."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from ckptbench.model.profile import Distribution
+from ckptbench.model.text import Text
+from ckptbench.worker.stand_ins import draws, turns
+from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.replies import instructions, prompts
+from ckptbench.worker.stand_ins.replies.exchange import (
+    BYTES_PER_TOKEN,
+    HistoryItem,
+    InventedCall,
+    ModelRequest,
+    Reply,
+)
+from ckptbench.worker.stand_ins.turns import CallPlace
+from ckptbench.worker.stand_ins.values.meanings import is_ending
+from ckptbench.worker.stand_ins.values.schema import Filler, Schema
+from ckptbench.worker.stand_ins.values.strings import words_of
+
+REPLY_BYTES = 600
+_ROUNDS = 2  # Assumed rounds of calls before an answer, where there is more than one tool.
+_COVERING_TURNS = 8  # Enough tools are called at once that this many turns reach them all.
+_RETURNS = 3  # An agent that outer graphs come back to more often in one turn only answers.
+_HANDOFFS = {"transfer", "handoff"}
+
+
+def call_key(name: str, arguments: dict[str, Any]) -> str:
+    return f"{name} {json.dumps(arguments, sort_keys=True, default=str)}"
+
+
+def decide(request: ModelRequest, turn: turns.TurnState | None = None) -> Reply:
+    decision = Decision(request, turn)
+    calls = decision.calls(RECORD.profile.rounds, RECORD.profile.parallel_calls)
+    return Reply(decision.place.key, decision.preamble() if calls else decision.answer(), calls)
+
+
+class Decision:
+    """A decision is the working out of one reply, part by part."""
+
+    def __init__(
+        self, request: ModelRequest, turn: turns.TurnState | None = None, payload: str = "text"
+    ) -> None:
+        self._request, self._payload = request, payload
+        # A model that must call tools never answers, so an earlier turn ends with such a call.
+        endings = self._endings() if request.must_call else []
+        self._prompt, rounds = _this_turn(request.history, endings)
+        subject = ",".join([*request.tools, *(request.schema or {}).get("properties", ())])
+        self._turn = turn or turns.current() or turns.TurnState(0, 0)
+        self.place: CallPlace = self._turn.place(subject, self._prompt)
+        # An app may show the model none of its earlier calls.
+        self._done = max(rounds, self.place.repeats[-1])
+        self._is_output = request.must_call and len(request.tools) == 1
+        # Threads start at different points of each cycle.
+        self._visit = self.place.visit + self.place.seed + self.place.sibling
+        self._stream = (self.place.seed, self.place.site, self.place.repeats[:-1])
+        RECORD.answered = True
+        if not self._is_output:
+            RECORD.add_tools(list(request.tools))
+
+    def answer(self) -> str:
+        return self.formed_answer() or self.prose()
+
+    def formed_answer(self) -> str:
+        """The answer in the form that the request asks for, or nothing if any text will do."""
+        request = self._request
+        schema = request.schema or prompts.schema_in(self._told, request.schema is not None)
+        if schema is not None:
+            return json.dumps(self._output(schema, schema.get("title", "")))
+        if not (form := instructions.form_in(self._told, RECORD.code)):
+            return ""
+        node = self.place.site.split("/")[-2:][0]
+        value = self._output({"properties": {form.name: form.schema}}, node)[form.name]
+        text = form.separator.join(value) if form.separator else str(value)
+        # An agent's prompt speaks of its tools' choices, and its answers are never one word.
+        with_prose = form.with_prose or request.tools
+        return f"{text} {self.prose()}" if text and with_prose else text
+
+    @property
+    def _told(self) -> str:
+        return f"{self._request.system}\n{self._prompt}"
+
+    def prose(self) -> str:
+        request, place = self._request, self.place
+        given = RECORD.profile.reply_bytes
+        assumed = min(REPLY_BYTES, (request.max_tokens or REPLY_BYTES) * BYTES_PER_TOKEN)
+        stream = (self._stream, place.sibling, 0 if request.tools else self._done)
+        return self._text(RECORD.size("reply", given, assumed, stream, place.visit))
+
+    def preamble(self) -> str:
+        given, stream = RECORD.profile.preamble_bytes, (self._stream, self._done)
+        if self._is_output:
+            return ""
+        return self._text(RECORD.size("preamble", given, 0, stream, self.place.visit))
+
+    def calls(
+        self, rounds: Distribution | None, width: Distribution | None
+    ) -> tuple[InventedCall, ...]:
+        tools = self._request.tools
+        if self._is_output:
+            ((name, schema),) = tools.items()
+            RECORD.invented.add(name)
+            return (InventedCall(name, self._output(schema, name)),)
+        picks = [pick for pick in self._working_calls(rounds, width) if RECORD.may_call(pick[0])]
+        handoffs = [pick for pick in picks if _HANDOFFS.intersection(words_of(pick[0]))]
+        return tuple(self._call(n, *pick) for n, pick in enumerate(handoffs[:1] or picks))
+
+    def _working_calls(
+        self, rounds: Distribution | None, width: Distribution | None
+    ) -> list[tuple[str, int]]:
+        """Each tool to call, with how many calls of it came before."""
+        request, visit, done = self._request, self.place.visit, self._done
+        endings = self._endings()
+        weights = _weights([name for name in request.tools if name not in endings], request.tools)
+        names = list(weights)
+        uniform = rounds is None and len(set(weights.values())) == 1
+        rounds = rounds or Distribution.fixed(min(_ROUNDS, len(names)))
+        stream = (self._stream, self.place.sibling)
+        budget = draws.size(rounds, ("rounds", stream), visit) if names else 0
+        if done > budget + max(_RETURNS, len(request.tools)):
+            return []  # The app has accepted no call as an ending, so only an answer is left.
+        if done >= budget or sum(self.place.repeats[:-1]) > _RETURNS:
+            if request.must_call and (last := endings or names or list(request.tools)):
+                return [(last[(self._visit + done) % len(last)], visit)]
+            # Where the model may also just answer, it does so on every second visit.
+            lap, answers = divmod(visit, 2)
+            endings = [name for name in endings if RECORD.tool(name).weight != 0]
+            ends = endings and done == budget and not answers
+            return [(endings[lap % len(endings)], lap)] if ends else []
+        width = width or Distribution.fixed(math.ceil(len(names) / (_ROUNDS * _COVERING_TURNS)))
+        width = width if request.parallel else Distribution.fixed(1)
+        round_number = draws.total(rounds, ("rounds", stream), visit) + done
+        first = draws.total(width, ("width", stream), round_number)
+        count = max(1, draws.size(width, ("width", stream), round_number))
+        if uniform:
+            # First calls alone reach every tool, since a router never makes a second.
+            start = self._visit * count + done * math.ceil(len(names) / _ROUNDS)
+            return [(names[(start + n) % len(names)], first + n) for n in range(count)]
+        first += draws.number(stream) % 1000
+        picks = (draws.pick(list(weights.values()), first + n) for n in range(count))
+        return [(names[option], earlier) for option, earlier in picks]
+
+    def _endings(self) -> list[str]:
+        """The tools that end the loop, such as `Done`, or an agent's response format."""
+        tools = self._request.tools
+        if self._request.must_call and not RECORD.held.isdisjoint(tools):
+            unheld = [name for name in tools if name not in RECORD.held]
+            return [name for name in tools if is_ending(name)] or unheld
+        learnt = not self._request.must_call
+        return [n for n in tools if is_ending(n) and not (learnt and RECORD.tool(n).weight)]
+
+    def _call(self, number: int, name: str, earlier: int) -> InventedCall:
+        given = RECORD.tool(name).argument_bytes
+        size = draws.size(given, (name, self.place.seed), earlier) if given else None
+        # A tool that is called on every nth visit must still meet all of its own choices.
+        position = draws.number(self.place.seed, name, earlier, self.place.sibling)
+        if len(self._request.tools) <= _ROUNDS:
+            position = self._visit + number
+        filler = self._filler(self._request.tools[name], name, position, number)
+        arguments = filler.value(size) if self._request.tools[name] else {}
+        RECORD.add_bytes(f"arguments:{name}", len(json.dumps(arguments)), given is not None)
+        RECORD.add_request(name)
+        RECORD.invented.add(name)
+        RECORD.parameters[name] = set(self._request.tools[name].get("properties") or ())
+        self._turn.ordinals[call_key(name, arguments)] = earlier
+        return InventedCall(name, arguments)
+
+    def _output(self, schema: Schema, title: str) -> Any:
+        given = RECORD.tool(title).argument_bytes
+        size = draws.size(given, self._stream, self.place.visit) if given else None
+        position = self._visit + sum(self.place.repeats)
+        value = self._filler(schema, title, position).value(size) if schema else {}
+        RECORD.add_bytes(f"output:{title or 'JSON'}", len(json.dumps(value)), given is not None)
+        return value
+
+    def _filler(self, schema: Schema, title: str, position: int, call: int | None = None) -> Filler:
+        """For a tool call, given its number in the reply, or else for structured output."""
+        key, repeat = f"{self.place.key} {call or 0}", sum(self.place.repeats)
+        return Filler(
+            schema,
+            key,
+            RECORD.profile,
+            position,
+            title=title,
+            repeat=repeat,
+            is_output=call is None,
+            payload=self._payload,
+            prompt=self._told,
+        )
+
+    def _text(self, size: int) -> str:
+        return Text(self._payload)(self.place.key, size)
+
+
+def _this_turn(history: Iterable[HistoryItem], endings: list[str]) -> tuple[str, int]:
+    """The user's last words, and the rounds of tool calls since those or since an answer."""
+    rounds, answered, previous = 0, False, ""
+    for role, text, tools in history:
+        if role == "user":
+            return text, rounds
+        answered = answered or role == "answer" or any(name in endings for name in tools)
+        if role == "calls" and previous != "calls" and not answered:
+            rounds += 1
+        previous = role
+    return "", rounds
+
+
+def _weights(names: list[str], offered: Iterable[str]) -> dict[str, float]:
+    """A profile that gives the whole mix, with its rounds, leaves out what is never called."""
+    whole = RECORD.profile.rounds and any(RECORD.tool(name).weight for name in offered)
+    given = {name: RECORD.tool(name).weight for name in names}
+    default = 0.0 if whole else 1.0
+    weights = {name: default if weight is None else weight for name, weight in given.items()}
+    return {name: weight for name, weight in weights.items() if weight}

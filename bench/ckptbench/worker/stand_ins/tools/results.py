@@ -1,0 +1,108 @@
+"""Invent a tool's result, or bring a real one to the size that the profile gives."""
+
+import contextlib
+import json
+import typing
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import ToolMessage
+from pydantic import TypeAdapter
+
+from ckptbench.model.text import Text
+from ckptbench.worker.stand_ins import turns
+from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.values.schema import Filler
+
+_RESULT_BYTES = 2000
+_TEXT = {"type": "string"}
+_PAGES = {"items": {"properties": {"url": _TEXT, "title": _TEXT, "content": _TEXT}}}
+# Nodes call these by hand and read their results, whose types are not declared.
+_SHAPES: dict[str, dict[str, Any]] = {
+    "TavilySearch": {"properties": {"query": _TEXT, "results": _PAGES}},
+    "TavilySearchResults": _PAGES,
+}
+
+
+class ToolResult:
+    """A tool result is what one call gives where its own outcome is not used as it is."""
+
+    def __init__(self, tool: Any, call_id: str | None, ordinal: int | None, prompt: str) -> None:
+        self._tool, self._call_id, self._ordinal, self._prompt = tool, call_id, ordinal, prompt
+        self._given = RECORD.tool(tool.name).result_bytes
+
+    def invented(self) -> Any:
+        RECORD.add_stand_in(self._tool.name)
+        key, size = self._draw()
+        if self._call_id is None:
+            return self._declared(key, size) or Text()(key, size)
+        has_artifact = self._tool.response_format == "content_and_artifact"
+        # An artifact mostly holds the same documents again. A profile's size is that of both.
+        text = Text()(key, size // 2 if has_artifact and self._given else size)
+        artifact = [Document(text)] if has_artifact else None
+        return ToolMessage(
+            text, name=self._tool.name, tool_call_id=self._call_id, artifact=artifact
+        )
+
+    def resized(self, real: Any) -> Any:
+        """A Command, and data that a node reads, stay as they are."""
+        if self._given is None:
+            return real
+        if isinstance(real, ToolMessage):
+            return real.model_copy(update={"content": _resized(real.content, *self._draw())})
+        return _resized(real, *self._draw()) if isinstance(real, str) else real
+
+    def _draw(self) -> tuple[str, int]:
+        return draw(self._tool.name, self._ordinal, self._prompt)
+
+    def _declared(self, key: str, size: int) -> Any:
+        """A value of the type that the tool says it returns, or None."""
+        tool = self._tool
+        if shape := _SHAPES.get(type(tool).__name__):
+            return Filler(shape, key, RECORD.profile, 0).value(size)
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+        # An annotation may be anything, and Pydantic has a schema for only some.
+        with contextlib.suppress(Exception):
+            adapter = TypeAdapter(typing.get_type_hints(function)["return"])
+            if (schema := adapter.json_schema()) and schema != _TEXT:
+                return adapter.validate_python(Filler(schema, key, RECORD.profile, 0).value(size))
+        return None
+
+
+def draw(name: str, ordinal: int | None, prompt: str) -> tuple[str, int]:
+    """The key and the size of the result of the call that is being made now."""
+    place = (turns.current() or turns.TurnState(0, 0)).place(name, prompt)
+    stream, index = (place.seed, ordinal)
+    if index is None:
+        stream, index = hash((place.seed, place.sibling, *place.repeats)), place.visit
+    given = RECORD.tool(name).result_bytes
+    return place.key, RECORD.size(f"tool:{name}", given, _RESULT_BYTES, stream, index)
+
+
+def _resized(content: Any, key: str, size: int) -> str:
+    """JSON stays JSON, with its keys, since a later node may parse it."""
+    try:
+        data = json.loads(content)
+    except (TypeError, ValueError):
+        data = None
+    if not isinstance(data, dict | list):
+        return Text()(key, size)
+    spare = size - len(json.dumps(data))
+    if spare < 0:
+        bare = len(json.dumps(_shortened(data, 0)))
+        data = _shortened(data, max(0, size - bare) / max(1, size - spare - bare))
+    elif isinstance(holder := data[-1] if isinstance(data, list) and data else data, dict):
+        holder["padding"] = Text()(key, max(0, spare - len(', "padding": ""')))
+    else:
+        holder.append(Text()(key, max(0, spare - len(', ""'))))
+    resized = json.dumps(data)
+    # Where its keys and numbers alone are far too large, the size matters more than the form.
+    return resized if len(resized) <= 2 * size else Text()(key, size)
+
+
+def _shortened(data: Any, share: float) -> Any:
+    if isinstance(data, dict):
+        return {name: _shortened(value, share) for name, value in data.items()}
+    if isinstance(data, list):
+        return [_shortened(value, share) for value in data]
+    return data[: round(len(data) * share)] if isinstance(data, str) else data

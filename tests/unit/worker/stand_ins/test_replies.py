@@ -1,0 +1,173 @@
+"""The piece that decides replies: its values, its coverage and its means."""
+
+import datetime
+import math
+import uuid
+from collections import Counter
+from decimal import Decimal
+from statistics import NormalDist, mean
+from typing import Literal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langgraph.graph import END, START, StateGraph
+from pydantic import BaseModel, Field, HttpUrl
+
+from ckptbench import ScriptedChatModel
+from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
+from ckptbench.worker import explain
+from ckptbench.worker.app import syntax
+from ckptbench.worker.app.source_code import ImportedCode
+from ckptbench.worker.stand_ins import draws, turns
+from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.replies.decision import decide
+from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest
+from ckptbench.worker.stand_ins.values.schema import fill
+
+SIZES = tuple(round(math.exp(NormalDist(7, 1.2).inv_cdf((n + 0.5) / 200))) for n in range(200))
+LONG_TAIL = Distribution(SIZES, (1.0,) * len(SIZES))
+
+
+@pytest.fixture(autouse=True)
+def no_turn_left_over(monkeypatch):
+    monkeypatch.setattr(turns, "_threads", {})
+    token = turns._current.set(None)
+    yield
+    turns._current.reset(token)
+
+
+class Node(BaseModel):
+    id: uuid.UUID
+    day: datetime.date
+    link: HttpUrl
+    code: str = Field(pattern=r"^[A-Z]{3}-\d{2,4}$")
+    short: str = Field(min_length=3, max_length=5)
+    count: int = Field(gt=10, le=40, multiple_of=7)
+    share: float = Field(gt=0, lt=1)
+    pair: tuple[int, str]
+    price: Decimal = Field(gt=0, max_digits=5, decimal_places=2)
+    tiny: float = Field(gt=0, lt=0.01)
+    slug: str = Field(pattern="^[a-z_]+$", min_length=12)
+    tags: set[Literal["x", "y", "z"]] = Field(min_length=3)
+    numbers: set[int] = Field(min_length=4)
+    by_number: dict[int, int] = Field(min_length=2)
+    by_word: dict[Literal["a", "b"], int]
+    children: list["Node"]
+    parent: "Node | None"
+
+
+@given(st.integers())
+def test_a_filled_value_is_valid_and_has_no_needless_gaps(key):
+    node = Node(**fill(Node.model_json_schema(), key))
+    assert node.children and node.parent
+
+
+def test_limits_that_anthropics_client_moves_to_a_description_hold():
+    limited = {"description": "A code.\n\n{pattern: ^[A-Z]{3,4}$, maxLength: 3}", "type": "string"}
+    schema = {"description": "{maxItems: 5, minItems: 5}", "type": "array", "items": limited}
+    assert [(len(code), code.isupper()) for code in fill(schema, 0)] == [(3, True)] * 5
+
+
+def test_a_profile_steers_a_field():
+    profile = Profile(choices=(Choice("TimingLock.open", (False,), (1.0,)),))
+    schema = {"title": "TimingLock", "type": "OBJECT", "properties": {"open": {"type": "BOOLEAN"}}}
+    assert {fill(schema, key, profile)["open"] for key in range(20)} == {False}
+
+
+@given(st.integers(0, 1000))
+def test_three_short_threads_have_the_mean_of_a_long_tail(seed):
+    sizes = [draws.size(LONG_TAIL, seed + thread, n) for thread in range(3) for n in range(60)]
+    assert mean(sizes) == pytest.approx(mean(SIZES), rel=0.06)
+
+
+def called(names, length):
+    """The calls of an agent with these tools, in a thread of this length."""
+    counts = Counter()
+    for turn in range(length):
+        turns.begin_turn(0, turn)
+        history = [HistoryItem("user", "Hello")]
+        while calls := decide(ModelRequest(history, tools={name: {} for name in names})).calls:
+            counts.update(call.name for call in calls)
+            history = [HistoryItem("result"), HistoryItem("calls"), *history]
+    return counts
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 16, 17, 40])
+def test_eight_turns_reach_every_tool(count):
+    names = [f"tool_{n}" for n in range(count)]
+    assert set(called(names, 8)) == set(names)
+
+
+def test_calls_follow_the_profiles_mix(monkeypatch):
+    profile = Profile(
+        rounds=Distribution((0, 1, 4), (1, 2, 1)),
+        parallel_calls=Distribution((1, 3), (1, 1)),
+        tools=(ToolProfile("often", 3), ToolProfile("seldom", 1)),
+    )
+    monkeypatch.setattr(RECORD, "profile", profile)
+    # 64 turns have 1.5 rounds of 2 calls each.
+    assert called(["often", "seldom", "never"], 64) == pytest.approx(
+        {"often": 144, "seldom": 48}, abs=2
+    )
+
+
+class Check(BaseModel):
+    accurate: bool
+    complete: bool
+    has_errors: bool
+    score: int = Field(ge=1, le=5)
+    issues: list[str]
+    steps: list[str]
+    sources: list[str]
+
+
+def test_a_loop_that_needs_every_field_to_approve_ends_at_its_third_try(monkeypatch):
+    monkeypatch.setattr(explain, "is_users", lambda file: file == __file__)
+    monkeypatch.setattr(syntax, "_text", syntax._text.__wrapped__)
+    monkeypatch.setattr(RECORD, "code", ImportedCode())
+    seen = []
+
+    def check(state):
+        seen.append(ScriptedChatModel().with_structured_output(Check).invoke("Check"))
+        return {}
+
+    def route(state):
+        last = seen[-1]
+        is_good = last.accurate and last.complete and not last.has_errors and last.score > 3
+        return "check" if not is_good or last.issues or len(last.steps) > 0 else END
+
+    builder = StateGraph(dict).add_node(check).add_edge(START, "check")
+    graph = builder.add_conditional_edges("check", route).compile()
+    for turn in range(4):
+        turns.begin_turn(0, turn)
+        graph.invoke({}, {"recursion_limit": 6})
+    assert [len(each.steps) for each in seen] == [2, 2, 0] * 4
+    assert {len(each.issues) for each in seen[::3]} == {0, 2}
+    assert {len(each.sources) for each in seen} == {2}
+
+
+class Review(BaseModel):
+    approved: bool
+    needs_work: bool
+    next: Literal["a", "b", "c", "d", "e", "f", "FINISH"]
+
+
+@pytest.mark.parametrize(
+    "ends",
+    [lambda review: review.approved and not review.needs_work, lambda r: r.next == "FINISH"],
+)
+def test_a_review_loop_ends_and_takes_every_branch(ends):
+    seen = []
+
+    def review(state):
+        seen.append(ScriptedChatModel().with_structured_output(Review).invoke("Review"))
+        return {}
+
+    builder = StateGraph(dict).add_node(review).add_edge(START, "review")
+    builder.add_conditional_edges("review", lambda _: END if ends(seen[-1]) else "review")
+    graph = builder.compile()
+    for turn in range(8):
+        turns.begin_turn(0, turn)
+        graph.invoke({}, {"recursion_limit": 6})
+    assert len({review.next for review in seen}) == 7
