@@ -31,6 +31,8 @@ class TableSize(NamedTuple):
     dead_rows: int | None = None
     added_bytes: int | None = 0
     """What its owner has added to the saver's own layout, such as further indexes."""
+    holds_rows: bool = True
+    """False for a part of the files that is no table, such as their free space."""
 
 
 class ThreadRange(NamedTuple):

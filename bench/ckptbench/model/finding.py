@@ -1,5 +1,6 @@
 """What a command found, as data."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -23,3 +24,10 @@ def in_words(findings: Iterable[Finding]) -> str:
     parts = [(finding.evidence, finding.remedy) for finding in findings]
     sentences = (part for column in zip(*parts, strict=True) for part in column if part)
     return " ".join(dict.fromkeys(sentences))
+
+
+def code(name: object) -> str:
+    """A name as code within a sentence, whatever backticks it holds itself."""
+    text = str(name)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

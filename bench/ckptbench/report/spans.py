@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ckptbench.model.finding import code as code
+
 _CODE = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
 
 
@@ -11,13 +13,6 @@ class TextSpan(NamedTuple):
 
     text: str
     is_code: bool = False
-
-
-def code(name: object) -> str:
-    """A name as code within a sentence, whatever backticks it holds itself."""
-    text = str(name)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def spans(sentence: str) -> list[TextSpan]:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckptbench.analysis.store.counting import IDLE_DAYS
+from ckptbench.analysis.store.counting import IDLE_DAYS, Scan
 from ckptbench.analysis.store.totals import TODAY, CauseKind
 from ckptbench.backends import disk_model_of
 from ckptbench.backends.reader import FREE
-from ckptbench.engine.reading.scan import Scan
 from ckptbench.results.inspect_tables import CauseRow, StoreRow
 
 ORPHANS, FREE_SPACE = "orphaned writes and blobs", "free and dead space"

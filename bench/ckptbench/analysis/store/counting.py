@@ -1,10 +1,10 @@
-"""Count threads into totals."""
+"""Count threads into totals, and say what a scan of a store holds."""
 
 import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,10 +26,10 @@ from ckptbench.analysis.store.totals import (
     largest,
 )
 from ckptbench.analysis.store.what_if import outcome
-from ckptbench.backends import disk_model_of
-from ckptbench.backends.disk_model import page_bytes
-from ckptbench.engine.reading.batches import Span, ThreadReader
+from ckptbench.backends.disk_model import DiskModel, page_bytes
+from ckptbench.backends.reader import TableSize
 from ckptbench.model.cleanup_policy import CleanupPolicy
+from ckptbench.model.profile import Profile
 from ckptbench.model.rows import SENDS, Row, channel_kind, namespace_kind
 from ckptbench.results.inspect_tables import ThreadRow, utc
 from ckptbench.support.units import DAY
@@ -44,7 +44,7 @@ class Questions:
     changes: Sequence[StoreChange]
     group_keys: Sequence[str]
     now: float
-    known: ChannelTraits
+    known: ChannelTraits = field(default_factory=ChannelTraits)
 
     @cached_property
     def remedies(self) -> dict[CauseKind, CleanupPolicy]:
@@ -56,6 +56,26 @@ class Questions:
         }
 
 
+class Learnt(NamedTuple):
+    """What was learnt is a profile, if the store gave one, and a note on how or why not."""
+
+    profile: Profile | None
+    note: str
+
+
+class Scan(NamedTuple):
+    """A scan is all that was read from a store."""
+
+    name: str
+    backend: str
+    totals: StoreTotals
+    questions: Questions
+    shown_rows: Sequence[Row]
+    table_sizes: Sequence[TableSize] = ()
+    other_tables: Sequence[TableSize] = ()
+    learnt: Learnt = Learnt(None, "")
+
+
 class _Turns(NamedTuple):
     """Each list has an amount for each turn of one thread."""
 
@@ -64,26 +84,25 @@ class _Turns(NamedTuple):
     rows: list[int]
 
 
-def count_spans(reader: ThreadReader, spans: Sequence[Span], questions: Questions) -> StoreTotals:
-    """Horvitz and Thompson's estimates. The variance comes from the differences
-    between neighbours (Wolter, Introduction to Variance Estimation, chapter 8)."""
+def weighted_sum(parts: Iterable[tuple[StoreTotals, float]]) -> StoreTotals:
+    """Each part comes with how many such parts it stands for, in a sample.
+
+    These are Horvitz and Thompson's estimates. The variance comes from the differences between
+    neighbours (Wolter, Introduction to Variance Estimation, chapter 8).
+    """
     totals, previous = StoreTotals(), None
-    for span in spans:
-        part = count_threads(reader, reader.threads(span.threads), questions)
-        totals.add(part, span.weight)
-        if span.weight > 1:
+    for part, weight in parts:
+        totals.add(part, weight)
+        if weight > 1:
             current = Estimates()
-            current.add(part.sums.bytes, span.weight)
+            current.add(part.sums.bytes, weight)
             if previous:
-                totals.variances.add(current.squared_distance(previous), (1 - 1 / span.weight) / 2)
+                totals.variances.add(current.squared_distance(previous), (1 - 1 / weight) / 2)
             previous = current
     return totals
 
 
-def count_threads(
-    reader: ThreadReader, threads: Iterable[Thread], questions: Questions
-) -> StoreTotals:
-    """It takes over the reader's count of lost rows."""
+def count_threads(threads: Iterable[Thread], questions: Questions, model: DiskModel) -> StoreTotals:
     totals = StoreTotals()
     sums = totals.sums
     rows: dict[str, list[Row]] = defaultdict(list)
@@ -99,9 +118,6 @@ def count_threads(
                 sums.untold[change.typed, after.untold] += _logical(after.rows)
             if after.spared:
                 sums.spared[change.typed, after.spared] += 1
-    sums.lost_rows.update(reader.lost)
-    reader.lost.clear()
-    model = disk_model_of(reader.store.backend)
     for typed, left in rows.items():
         if typed != TODAY:
             sums.bytes.logical[typed] = _logical(left)

@@ -6,12 +6,12 @@ from datetime import datetime
 from ckptbench.analysis.store.causes import causes
 from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.cleanup_forecast import Reason
+from ckptbench.analysis.store.counting import Scan
 from ckptbench.analysis.store.totals import TODAY, StoreTotals, Sums, TurnSums
 from ckptbench.backends import disk_model_of
-from ckptbench.backends.reader import KEYS, TableSize
-from ckptbench.engine.reading.scan import Scan
+from ckptbench.backends.reader import TableSize
+from ckptbench.model.finding import code
 from ckptbench.model.rows import Row
-from ckptbench.report.spans import code
 from ckptbench.results import inspect_tables as tables
 from ckptbench.support.units import DAY, format_bytes, plural
 
@@ -63,7 +63,7 @@ def summarise(scan: Scan) -> dict[str, Sequence[object]]:
 def _table(size: TableSize, sums: Sums | None) -> tables.TableRow:
     """There are no sums for a table that is not the saver's."""
     name, rows, logical, stored = size.table, None, None, None
-    if sums and name in KEYS:
+    if sums and size.holds_rows:
         logical = round(sum(n for key, n in sums.bytes.channels.items() if key.table == name))
         rows, stored = round(sums.rows[name]), round(sums.stored[name])
     return tables.TableRow(

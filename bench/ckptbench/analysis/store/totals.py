@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from ckptbench.analysis.store.cleanup_forecast import Reason
-from ckptbench.backends.reader import KEYS
 from ckptbench.model.rows import Row
 from ckptbench.results.inspect_tables import ThreadRow
 from ckptbench.support.errors import InputError
@@ -138,9 +137,9 @@ class StoreTotals:
         ]
 
     def require_mostly_read(self) -> None:
-        for table in KEYS:
+        for table in sorted({*self.sums.lost_rows, *self.sums.damaged_rows}):
             lost = self.sums.lost_rows[table]
-            unread, rows = lost + self.sums.damaged_rows[table], lost + self.sums.rows[table]
+            unread, rows = lost + self.sums.damaged_rows[table], lost + self.sums.rows.get(table, 0)
             if unread > _MOST_UNREAD * rows:
                 raise InputError(
                     f"{unread:,.0f} of the store's {rows:,.0f} {table} cannot be read, so its "

@@ -124,8 +124,8 @@ class SqliteReader(SqlReader):
         rest = self.disk_bytes() - free - sum(size.disk_bytes or 0 for size in measured.values())
         return [
             *(measured.get(table, TableSize(table)) for table in self.tables),
-            TableSize(FREE, disk_bytes=free),
-            TableSize("(all else)", disk_bytes=rest),
+            TableSize(FREE, disk_bytes=free, holds_rows=False),
+            TableSize("(all else)", disk_bytes=rest, holds_rows=False),
         ]
 
     def other_tables(self) -> list[TableSize]:

@@ -4,12 +4,13 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ckptbench.analysis.store.counting import Questions, Scan
 from ckptbench.analysis.store.summary import summarise
 from ckptbench.backends import backend_at
 from ckptbench.backends.user_store import UserStore
 from ckptbench.commands.inspect import InspectOptions
 from ckptbench.engine.reading.rehearsal import rehearsed_script
-from ckptbench.engine.reading.scan import Scan, scan_store, scan_thread
+from ckptbench.engine.reading.scan import scan_store, scan_thread
 from ckptbench.engine.recording import manifest_of
 from ckptbench.results import profile_file
 from ckptbench.results.cells import write_rows
@@ -63,11 +64,12 @@ def inspect(store: str | Path, **options: Any) -> "Inspection":
 def _scan(store: UserStore, options: InspectOptions, now: float) -> tuple[UserStore, Scan]:
     """A store that was written while it was read without locks is read again, with them."""
     torn: tuple[type[Exception], ...] = (InputError, *store.errors)
+    questions = Questions(options.changes(now), options.group_keys, now)
     try:
         if options.thread is None:
-            scan = scan_store(store, options, now)
+            scan = scan_store(store, questions, options.sample or 1, options.jobs, options.quiet)
         else:
-            scan = scan_thread(store, options.thread, options, now)
+            scan = scan_thread(store, options.thread, questions)
     except torn:
         if not (again := store.if_disturbed()):
             raise

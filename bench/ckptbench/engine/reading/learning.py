@@ -4,8 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
-from typing import NamedTuple
 
+from ckptbench.analysis.store.counting import Learnt
 from ckptbench.analysis.store.messages import Message
 from ckptbench.backends.reader import StoreReader, ThreadCount
 from ckptbench.engine.reading.batches import ThreadReader
@@ -16,13 +16,6 @@ from ckptbench.support.units import plural
 # The sample ends at the first of these, so that its cost does not grow with the store.
 _MOST_THREADS, _MOST_CHECKPOINTS, _MOST_BYTES = 500, 15_000, 200_000_000
 _BINS_A_DOUBLING = 2
-
-
-class Learnt(NamedTuple):
-    """What was learnt is a profile, if the store gave one, and a note on how or why not."""
-
-    profile: Profile | None
-    note: str
 
 
 def learn(store: StoreReader, threads: Sequence[ThreadCount]) -> Learnt:

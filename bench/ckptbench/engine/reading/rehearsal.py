@@ -6,12 +6,12 @@ from random import Random
 
 from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.cleanup_forecast import CleanupForecast
+from ckptbench.analysis.store.counting import Scan
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import TODAY
 from ckptbench.backends.reader import RowKey, StoreReader, ThreadRange
 from ckptbench.backends.user_store import Batching, Script, UserStore
 from ckptbench.engine.reading.batches import ThreadReader
-from ckptbench.engine.reading.scan import Scan
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.results.inspect_tables import CleanupRow, ThreadRow
 from ckptbench.support.errors import InputError

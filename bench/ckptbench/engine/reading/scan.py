@@ -3,19 +3,18 @@
 import contextlib
 import functools
 import importlib
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from ckptbench.analysis.store.counting import Questions, count_spans, count_threads
+from ckptbench.analysis.store.counting import Questions, Scan, count_threads, weighted_sum
+from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import StoreTotals
-from ckptbench.backends.reader import TableSize
+from ckptbench.backends import disk_model_of
 from ckptbench.backends.user_store import UserStore
-from ckptbench.commands.inspect import InspectOptions
 from ckptbench.engine.reading import batches
 from ckptbench.engine.reading.batches import Span, ThreadReader
-from ckptbench.engine.reading.learning import Learnt, learn
+from ckptbench.engine.reading.learning import learn
 from ckptbench.engine.reading.survey import survey, survey_thread
-from ckptbench.model.rows import Row
 from ckptbench.support.errors import InputError
 from ckptbench.support.processes import mapped
 from ckptbench.support.progress import Progress
@@ -24,34 +23,21 @@ _WORTH_PROCESSES = 20_000_000
 """Bytes on disk."""
 
 
-class Scan(NamedTuple):
-    """A scan is all that was read from a store."""
-
-    name: str
-    backend: str
-    totals: StoreTotals
-    questions: Questions
-    shown_rows: Sequence[Row]
-    table_sizes: Sequence[TableSize] = ()
-    other_tables: Sequence[TableSize] = ()
-    learnt: Learnt = Learnt(None, "")
-
-
-def scan_store(store: UserStore, options: InspectOptions, now: float) -> Scan:
+def scan_store(
+    store: UserStore, questions: Questions, share: float, jobs: int, quiet: bool
+) -> Scan:
+    """`share` is that of the threads which is read."""
     with contextlib.closing(store.open()) as reader:
         threads, large = batches.threads_of(reader), reader.disk_bytes() > _WORTH_PROCESSES
-        questions = Questions(
-            options.changes(now), options.group_keys, now, survey(reader, threads)
-        )
-    share = options.sample or 1
+        questions = replace(questions, known=survey(reader, threads))
     work = (
         batches.sampled(threads, share) if share < 1 and threads else batches.every_thread(threads)
     )
     work.sort(key=_checkpoints, reverse=True)
     totals = StoreTotals()
     with (
-        Progress(sum(map(_checkpoints, work)), options.quiet) as progress,
-        _counted(store, questions, work, options.jobs if large else 1) as parts,
+        Progress(sum(map(_checkpoints, work)), quiet) as progress,
+        _counted(store, questions, work, jobs if large else 1) as parts,
     ):
         # Each of these may take a second, so they are done while the readers work.
         with contextlib.closing(store.open()) as reader:
@@ -67,17 +53,24 @@ def scan_store(store: UserStore, options: InspectOptions, now: float) -> Scan:
     return Scan(store.name, reader.backend, totals, questions, shown, sizes, others, learnt)
 
 
-def scan_thread(store: UserStore, id_: str, options: InspectOptions, now: float) -> Scan:
-    with contextlib.closing(store.open(options.group_keys)) as opened:
+def scan_thread(store: UserStore, id_: str, questions: Questions) -> Scan:
+    with contextlib.closing(store.open(questions.group_keys)) as opened:
         reader = ThreadReader(opened)
         if not (thread := reader.thread(id_)).rows:
             raise InputError(f"{store.name} has no thread {id_!r}")
-        known = survey_thread(opened, thread)
-        questions = Questions(options.changes(now), options.group_keys, now, known)
-        totals = count_threads(reader, [thread], questions)
+        questions = replace(questions, known=survey_thread(opened, thread))
+        totals = _count(reader, [thread], questions)
     totals.settle_lone_threads()
     rows = [row for each in thread.checkpoints for row in (each.row, *each.blobs, *each.writes)]
     return Scan(store.name, opened.backend, totals, questions, [*rows, *thread.orphans])
+
+
+def _count(reader: ThreadReader, threads: Iterable[Thread], questions: Questions) -> StoreTotals:
+    """It takes over the reader's count of lost rows."""
+    totals = count_threads(threads, questions, disk_model_of(reader.store.backend))
+    totals.sums.lost_rows.update(reader.lost)
+    reader.lost.clear()
+    return totals
 
 
 def _checkpoints(spans: Sequence[Span]) -> int:
@@ -96,5 +89,11 @@ def _counted(
             own = store.open(questions.group_keys)
             return ThreadReader(opened.enter_context(contextlib.closing(own)))
 
-        with mapped(lambda spans: count_spans(reader(), spans, questions), work, jobs) as parts:
+        def count(spans: Sequence[Span]) -> StoreTotals:
+            return weighted_sum(
+                (_count(reader(), reader().threads(span.threads), questions), span.weight)
+                for span in spans
+            )
+
+        with mapped(count, work, jobs) as parts:
             yield parts
