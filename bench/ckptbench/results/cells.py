@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ckptbench.results.sheet import column_type, find_table, read_sheet
-from ckptbench.results.tables import OPTIONAL_TABLES
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import mask
 
@@ -18,8 +17,17 @@ if TYPE_CHECKING:
 
 # A spreadsheet would run a cell that starts with one of these; an apostrophe keeps it text.
 _ACTIVE = ("=", "+", "-", "@", "\t", "\r", "'")
-LATER_TABLES = (*OPTIONAL_TABLES, "caveats")
-"""Older folders lack these, which then have no rows."""
+_OPTIONAL_TABLES = (
+    "coverage",
+    "skipped",
+    "nodes",
+    "sizes",
+    "caveats",
+    "course",
+    "groups",
+    "cleanup",
+)
+"""A folder that lacks one of these has no such rows, or was written before the table existed."""
 
 
 def columns(record: type) -> list[str]:
@@ -68,10 +76,14 @@ def as_frame(rows: Iterable[Any], record: type) -> "pd.DataFrame":
     return pd.DataFrame(values, columns=columns(record)).astype(typed)
 
 
+def table_file(folder: Path, name: str) -> Path | None:
+    """None for an optional table that the folder lacks. Any other that is missing is refused."""
+    if (file := find_table(folder, name)) or name in _OPTIONAL_TABLES:
+        return file
+    raise InputError(f"{folder} has no {name}.csv")
+
+
 def read_frame(folder: Path, name: str, record: type) -> "pd.DataFrame":
     """The record's columns of `name`.csv, found by their names."""
-    if file := find_table(folder, name):
-        return read_sheet(file, record).frame(record)
-    if name in LATER_TABLES:
-        return as_frame([], record)
-    raise InputError(f"{folder} has no {name}.csv")
+    file = table_file(folder, name)
+    return read_sheet(file, record).frame(record) if file else as_frame([], record)

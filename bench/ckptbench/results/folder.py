@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ckptbench.results.cells import LATER_TABLES, as_csv, columns, named_cells
+from ckptbench.results.cells import as_csv, columns, named_cells, table_file
 from ckptbench.results.manifest import read_manifest
 from ckptbench.results.sheet import Sheet, find_table, read_sheet
 from ckptbench.results.tables import TABLES, Measurement
@@ -70,9 +70,8 @@ class Tables:
             draft.replace(self._files[name])
 
     def _kept(self, name: str, cases: Collection[str]) -> Sheet | None:
-        if (file := find_table(self._folder, name)) is None:
-            if cases and name not in LATER_TABLES:
-                raise InputError(f"{self._folder} has no {name}.csv")
+        # A run that has finished no case may not have made its tables yet.
+        if (file := (table_file if cases else find_table)(self._folder, name)) is None:
             return None
         sheet, planned = read_sheet(file, TABLES[name]), read_manifest(self._folder).cases
         ids = sheet.column("case_id").str.strip()

@@ -220,8 +220,6 @@ TABLES: dict[str, type] = {
     "sizes": SizeRow,
     "summary": SummaryRow,
 }
-OPTIONAL_TABLES = ("coverage", "skipped", "nodes", "sizes")
-"""A folder may have been written before these existed."""
 CASE_COLUMNS = list(CaseColumns.__annotations__)
 WITH_FIGURES = ("ok", "incomplete")
 """The figures of an `incomplete` case are the least that it stores."""

@@ -6,18 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ckptbench.report.result import Result, csv_table
-from ckptbench.results.cells import as_frame, read_frame
+from ckptbench.results.cells import read_frame
 from ckptbench.results.inspect_tables import TABLES
-from ckptbench.results.sheet import find_table
-
-
-def _optional_table(name: str) -> "cached_property[pd.DataFrame]":
-    def read(result: Result) -> pd.DataFrame:
-        if find_table(result.folder, name):
-            return read_frame(result.folder, name, TABLES[name])
-        return as_frame([], TABLES[name])
-
-    return cached_property(read)
 
 
 class Inspection(Result):
@@ -31,8 +21,8 @@ class Inspection(Result):
     causes = csv_table("causes", TABLES["causes"])
     what_if = csv_table("what_if", TABLES["what_if"])
     rows = csv_table("rows", TABLES["rows"])
-    groups = _optional_table("groups")
-    cleanup = _optional_table("cleanup")
+    groups = csv_table("groups", TABLES["groups"])
+    cleanup = csv_table("cleanup", TABLES["cleanup"])
 
     @cached_property
     def threads(self) -> pd.DataFrame:
