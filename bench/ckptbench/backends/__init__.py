@@ -1,21 +1,21 @@
 """The kinds of store, one folder each. No other package asks which database it has."""
 
-import importlib
 import os
 import re
 from typing import TYPE_CHECKING
 
-from ckptbench.backends.backend import Backend
+from ckptbench.backends.backend import Backend, Database
+from ckptbench.backends.memory import Memory
+from ckptbench.backends.postgres import Postgres
+from ckptbench.backends.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from ckptbench.backends.disk_model import DiskModel
 
-_FOLDERS = ("sqlite", "postgres", "memory")
-
-BACKENDS: dict[str, Backend] = {
-    name: importlib.import_module(f"{__name__}.{name}").BACKEND for name in _FOLDERS
-}
-DATABASES = [backend for backend in BACKENDS.values() if backend.is_database]
+DATABASES: list[Database] = [Sqlite(), Postgres()]
+BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (*DATABASES, Memory())}
+BUNDLED = [backend for backend in DATABASES if not backend.extra]
+"""Their savers come with ckptbench and with every release, and they make the default grid."""
 USUAL = "postgres"
 """The one that a report leads with, since production most often has it."""
 
@@ -25,7 +25,7 @@ def backend_named(name: str) -> Backend:
     return BACKENDS.get(name, BACKENDS["memory"])
 
 
-def backend_at(address: str) -> Backend:
+def backend_at(address: str) -> Database:
     """The backend of a user's store, from its URL, its connection string or its file's name."""
     scheme = re.match(r"(\w+)(\+\w+)?://", address)
     for backend in DATABASES:
@@ -40,6 +40,4 @@ def backend_at(address: str) -> Backend:
 
 def disk_model_of(name: str) -> "DiskModel":
     """For a backend that is known to be a database."""
-    model = BACKENDS[name].disk_model()
-    assert model
-    return model
+    return next(backend for backend in DATABASES if backend.name == name).disk_model()

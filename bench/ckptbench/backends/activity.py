@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ckptbench.backends.scratch import Scratch
+from ckptbench.model.jobs import Address
 
 
 @dataclass
@@ -21,22 +21,16 @@ class StoreActivity:
 
 
 class ActivityMonitor:
-    """An activity monitor watches one scratch store. This one is for a store that shows nothing.
+    """An activity monitor watches one scratch store. This one has no server to ask."""
 
-    Each backend's `activity.py` has a `Monitor`. One that `pools` also has a `pooling.py`.
-    """
-
-    pools = False
-    """Whether its saver can take a pool of connections."""
-    has_one_writer = False
-    """Whether writes take turns across all processes, whatever the saver does."""
-    commits_each_write = False
-    """Whether each call of the saver's `put` or `put_writes` is one commit."""
-
-    def __init__(self, store: Scratch, processes: int) -> None:
-        self.address = store.address
+    def __init__(
+        self, address: Address, connections: int | None = None, commits_each_write: bool = False
+    ) -> None:
+        self.address = address
         """For the workers."""
-        self.processes = processes
+        self.commits_each_write = commits_each_write
+        """Whether each call of the saver's `put` or `put_writes` is one commit."""
+        self._connections = connections
 
     def spare_connections(self) -> int | None:
         """How many more the server would admit."""
@@ -45,4 +39,4 @@ class ActivityMonitor:
     @contextlib.contextmanager
     def watching(self, measured_from: float, measured_to: float) -> Iterator[StoreActivity]:
         """The means are taken between those moments of `time.monotonic`, the counts throughout."""
-        yield StoreActivity()
+        yield StoreActivity(connections=self._connections)

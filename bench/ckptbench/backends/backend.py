@@ -1,86 +1,134 @@
-"""What a backend is. A worker imports this too, so it needs only the standard library."""
+"""What a backend must give. A worker imports this too, so it needs only the standard library.
 
-import importlib
+A backend's `__init__.py` implements `Backend` or `Database`. Each method imports its own part,
+because the host has no LangGraph, and a worker has none of the host's libraries.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from ckptbench.model.jobs import Address
+from ckptbench.support.errors import Failure
 
 if TYPE_CHECKING:
     from ckptbench.backends.disk_model import DiskModel
     from ckptbench.backends.scratch import ScratchStores
     from ckptbench.backends.user_store import UserStore
 
+Wait = Callable[[Any], Any]
+"""Resolves what a call of a saver returns, which is awaitable where the saver is async."""
+
+
+class SaverOpener(Protocol):
+    """A saver opener makes a backend's real saver on a scratch store, inside a worker."""
+
+    @abstractmethod
+    def open(self, address: Address, asynchronous: bool) -> Any:
+        """The saver, or a context manager that gives it."""
+
+    def set_up(self, saver: Any, address: Address, wait: Wait) -> None:
+        """Make its tables."""
+        return None
+
+    def relax_commits(self, saver: Any, relaxed: bool) -> Any:
+        """Stop commits from waiting for the disk, or make them wait again. It may be awaitable."""
+        return None
+
+    def give_pool(
+        self, saver: Any, address: Address, size: int, asynchronous: bool, wait: Wait
+    ) -> Any:
+        """Replace the saver's one connection, for a backend that `pools`. Gives the pool."""
+        raise Failure("unsupported", "this saver takes no pool of connections")
+
 
 @dataclass(frozen=True)
-class Backend:
-    """A backend is one kind of store: its traits, and the folder that holds its parts.
+class ConnectionRules:
+    """Connection rules say who is calling a database's driver, and how to refuse them."""
 
-    `saver.py` runs in the worker. `scratch.py`, `reader.py`, `user_store.py` and `disk_model.py`
-    run in the host.
-    """
+    is_app: Callable[[], bool]
+    """Whether the caller is the app, and not the saver that is measured."""
+    is_loading: Callable[[], bool]
+    """Whether the caller is the app, outside any node or tool."""
+    refuse: Callable[[type[Exception]], NoReturn]
+    """Records an attempt and raises, with this error of the driver's if the app may catch it."""
+    guard: Callable[[Any, str, type[Exception]], None]
+    """Makes an owner's function, which opens sockets in C, refuse the app with this error."""
+    when_imported: Callable[[str, Callable[[Any], None]], None]
+
+
+class Backend(Protocol):
+    """A backend is one kind of store: its traits, and the parts that measure it."""
 
     name: str
     title: str
     saver_package: str
+    """What a worker's environment must have, or else is supplied with."""
     aliases: tuple[str, ...] = ()
     companions: tuple[str, ...] = ()
     """Requirements that the saver's package needs and does not declare."""
     older_companions: tuple[tuple[str, str], ...] = ()
     """Further requirements of saver versions below some version, as (version, requirement)."""
-    is_database: bool = True
+    extra: str = ""
+    """The extra of ckptbench that it needs. Such a backend is measured only when it is named."""
+    is_database: bool = False
     """Whether other processes can open its store. If not, rows are counted at the saver."""
     has_server: bool = False
+    compressions: tuple[str, ...] = ()
+    """The values of `--compression` that its scratch stores apply."""
+    delays: bool = False
+    """Whether its scratch stores apply `--rtt`."""
     compresses: bool = False
-    """Whether it compresses large values, which is slow enough to spread over connections."""
+    """Whether a write waits for its values to be compressed, so that more connections pay."""
+    pools: bool = False
+    """Whether its saver can be given a pool of connections."""
+    has_one_writer: bool = False
+    """Whether writes take turns across all processes, whatever the saver does."""
     turns_to_double_cost: int = 150
     """Roughly how many turns of history double a plain turn's time. It orders a grid's cases."""
-    address_pattern: str = ""
-    """Finds an address of its own that is not a URL whose scheme is its name or an alias."""
-    is_file: bool = False
-    """Whether a user's store is named by its path."""
 
     @property
     def url_variable(self) -> str:
         return f"CKPTBENCH_{self.name.upper()}_URL"
 
-    def saver(self) -> "SaverOpener":
-        opener: SaverOpener = self.part("saver").Opener()
-        return opener
+    @property
+    def saver_module(self) -> str:
+        """Worth importing once for all workers."""
+        return f"{type(self).__module__}.saver"
 
+    def applies(self, axis: str, value: object) -> bool:
+        """Whether its stores are really written with this value of an axis."""
+        return {"compression": value in self.compressions, "rtt_ms": self.delays}.get(axis, True)
+
+    @abstractmethod
+    def saver(self) -> SaverOpener:
+        """In a worker."""
+
+    def guard_driver(self, rules: ConnectionRules) -> None:
+        """In a worker: let an app build its own saver as it loads, but never connect."""
+        return None
+
+    @abstractmethod
     def stores(self, url: str | None) -> "ScratchStores":
         """`url` is that of a server which the user gave."""
-        stores: ScratchStores = self.part("scratch").Stores(url)
-        return stores
-
-    def user_store(self, address: str, schema: str | None) -> "UserStore":
-        """An existing store, to be read. What is no store is refused, with the cause."""
-        store: UserStore = self.part("user_store").find(address, schema)
-        return store
 
     def disk_model(self) -> "DiskModel | None":
-        return self.part("disk_model").MODEL if self.is_database else None
-
-    def part(self, name: str) -> Any:
-        return importlib.import_module(f"ckptbench.backends.{self.name}.{name}")
+        return None
 
 
-class SaverOpener:
-    """A saver opener makes a backend's real saver on a scratch store, inside a worker.
+class Database(Backend, Protocol):
+    """A database is a backend whose store has files, and can be read from outside its saver."""
 
-    Where the saver is async, a method's result may be awaitable, and the caller resolves it.
-    """
+    is_database: bool = True
+    address_pattern: str = ""
+    """Finds an address of its own that is not a URL whose scheme is its name or an alias."""
+    is_file: bool = False
+    """Whether a user's store is named by its path."""
 
-    def open(self, address: Address, asynchronous: bool) -> Any:
-        """The saver, or a context manager that gives it."""
-        raise NotImplementedError
+    @abstractmethod
+    def disk_model(self) -> "DiskModel": ...
 
-    def set_up(self, saver: Any, address: Address, wait: Any) -> None:
-        """Make its tables. `wait` resolves what a call of the saver returns."""
-
-    def relax_commits(self, saver: Any, relaxed: bool) -> Any:
-        """Stop commits from waiting for the disk, or make them wait again."""
-
-    def connect_functions(self) -> list[tuple[Any, str, type[Exception]]]:
-        """Where its driver opens sockets in C: each owner and attribute, and the error to raise."""
-        return []
+    @abstractmethod
+    def user_store(self, address: str, schema: str | None) -> "UserStore":
+        """An existing store, to be read. What is no store is refused, with the cause."""

@@ -58,12 +58,6 @@ class DiskModel:
     """The share of a table that deleted rows reach before their space is reused."""
     wal: WalModel | None = None
     """None unless it keeps a log that grows with all that is written."""
-    has_blobs: bool = False
-    """Whether a channel's value has rows of its own, apart from the checkpoints."""
-
-    @property
-    def has_wal(self) -> bool:
-        return self.wal is not None
 
 
 def page_bytes(model: DiskModel | None, rows: Sequence[Row]) -> Costs:

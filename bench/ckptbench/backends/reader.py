@@ -1,8 +1,8 @@
 """What byte accounting gives for any backend. It serves both `run` and `inspect`."""
 
-import abc
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ckptbench.model.rows import Row
 
@@ -58,39 +58,39 @@ class RowPage(NamedTuple):
     """None if the range has no more rows."""
 
 
-class StoreReader(abc.ABC):
+class StoreReader(Protocol):
     """A store reader sizes the rows of one checkpoint store, and changes nothing in it."""
 
     backend: str
     tables: Sequence[str]
     """`checkpoints`, `writes`, and `blobs` where there is such a table."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def page(self, table: str, threads: ThreadRange, after: RowKey | None, limit: int) -> RowPage:
         """At most `limit` rows, and fewer where they are large."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def keys(
         self, table: str, threads: ThreadRange, after: RowKey | None, limit: int
     ) -> list[RowKey]:
         """The keys of such a page, from an index, which may be sound where some rows are not."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def row(self, table: str, key: RowKey) -> Row | None: ...
 
-    @abc.abstractmethod
+    @abstractmethod
     def thread_counts(self, after: str | None, limit: int) -> list[ThreadCount]:
         """In the database's own order of ids."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def payloads(self, rows: Sequence[Row]) -> Iterator[bytes]:
         """The serialized value of each row, in order. It is empty if the row has gone since."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def is_damage(self, error: Exception) -> bool:
         """Whether the database itself says that what it stored is corrupt."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def table_sizes(self) -> list[TableSize]:
         """Their disk bytes add up to those of the store."""
 
@@ -102,5 +102,5 @@ class StoreReader(abc.ABC):
         """The database's tables that are not the saver's."""
         return []
 
-    @abc.abstractmethod
+    @abstractmethod
     def close(self) -> None: ...

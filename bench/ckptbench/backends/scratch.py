@@ -1,17 +1,20 @@
 """The store of one case: made empty, watched as it grows, and removed."""
 
+import bisect
 import contextlib
-import os
 import shutil
 import tempfile
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ckptbench.backends.reader import KEYS
+from ckptbench.backends.activity import ActivityMonitor
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
 from ckptbench.model.rows import Row
 
+TurnRow = tuple[int, Row]
+"""A row, after the number of turns that had ended when it was written."""
 Marks = dict[str, int]
 
 
@@ -24,44 +27,43 @@ class DiskUse:
     wal_file_bytes: int | None = None
 
 
-@dataclass(frozen=True)
-class Position:
-    """A position is how far a store has grown at one moment."""
-
-    marks: Marks
-    """Where each table ends. A later row has a higher mark."""
-    used_bytes: int
-    """All that the case takes up, WAL included, for the budget."""
-
-
 class Scratch(contextlib.ExitStack):
-    """A scratch store is one case's store. This base is for a saver that the worker counts."""
+    """A scratch store is one case's store, which is removed when it is closed."""
 
-    address = Address()
-    tables: Sequence[str] = tuple(KEYS)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._counted: list[Row] = []
-        self._used = 0
+    address: Address
+    tables: Sequence[str]
+    """`checkpoints`, `writes`, and `blobs` where there is such a table."""
 
     def begin(self) -> None:
         """The saver has made its tables. Figures count from here."""
 
-    def position(self, counted: Sequence[Row] = ()) -> Position:
-        self._counted += [row._replace(mark=len(self._counted) + 1) for row in counted]
-        self._used += sum(row.logical for row in counted)
-        return Position(dict.fromkeys(self.tables, len(self._counted)), self._used)
+    @abstractmethod
+    def end_turn(self, counted: Sequence[Row] = ()) -> int:
+        """What was written since the last call is one turn's. Gives `used_bytes`.
 
-    def rows_after(self, marks: Marks) -> Iterable[Row]:
-        return self._counted[marks["writes"] :]
+        `counted` are that turn's rows, where the worker counts them.
+        """
+
+    @abstractmethod
+    def used_bytes(self) -> int:
+        """All that the case takes up, any log included, for the budget."""
+
+    @abstractmethod
+    def new_rows(self) -> Iterable[TurnRow]:
+        """Those that were written, or written again, since the last call."""
+
+    @abstractmethod
+    def all_rows(self) -> Iterable[Row]: ...
+
+    @abstractmethod
+    def room(self) -> int:
+        """The bytes that the machine could still give it."""
 
     def disk_use(self) -> DiskUse:
         return DiskUse()
 
-    def room(self) -> int:
-        """The bytes that the machine could still give it."""
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 - self._used
+    def monitor(self, processes: int) -> ActivityMonitor:
+        return ActivityMonitor(self.address)
 
     def analyze(self) -> None:
         """Bring the planner's statistics up to date, as a live database's would be."""
@@ -79,8 +81,50 @@ class Scratch(contextlib.ExitStack):
         """Delete all but each thread's newest checkpoint, as people do by hand, if it can."""
         return False
 
-    def compact(self, rewrite: bool) -> None:
-        """Return free space to the system: in passing, or by rewriting the tables."""
+    def compact(self, rewrite: bool) -> bool:
+        """Return free space to the system, in passing or by rewriting the tables, if it can."""
+        return False
+
+
+@dataclass(frozen=True)
+class Position:
+    """A position is how far a marked store has grown at one moment."""
+
+    marks: Marks
+    """Where each table ends."""
+    used_bytes: int
+
+
+class MarkedScratch(Scratch):
+    """A marked scratch store is one in which a row that is written later has a higher `mark`."""
+
+    @abstractmethod
+    def position(self) -> Position: ...
+
+    @abstractmethod
+    def rows_after(self, table: str, mark: int) -> Iterable[Row]: ...
+
+    def begin(self) -> None:
+        self._read_to = self.position().marks
+        self._turn_ends: dict[str, list[int]] = {table: [] for table in self.tables}
+
+    def end_turn(self, counted: Sequence[Row] = ()) -> int:
+        position = self.position()
+        for table, mark in position.marks.items():
+            self._turn_ends[table].append(mark)
+        return position.used_bytes
+
+    def used_bytes(self) -> int:
+        return self.position().used_bytes
+
+    def new_rows(self) -> Iterable[TurnRow]:
+        for table, ends in self._turn_ends.items():
+            for row in self.rows_after(table, self._read_to[table]):
+                yield bisect.bisect_left(ends, row.mark), row
+            self._read_to[table] = ends[-1]
+
+    def all_rows(self) -> Iterable[Row]:
+        return (row for table in self.tables for row in self.rows_after(table, 0))
 
 
 class ScratchStores(contextlib.ExitStack):
@@ -92,9 +136,6 @@ class ScratchStores(contextlib.ExitStack):
     """Whether they are on a server of the user's."""
     unavailable: str | None = None
     """How to get a server, where there is none."""
-
-    def __init__(self, url: str | None) -> None:
-        super().__init__()
 
     @property
     def facts(self) -> ServerFacts | None:
@@ -108,8 +149,9 @@ class ScratchStores(contextlib.ExitStack):
         """Held for a whole case, by those that must run one at a time."""
         return contextlib.nullcontext()
 
+    @abstractmethod
     def open(self, case: Case | None = None) -> Scratch:
-        return Scratch()
+        """Empty, with the case's compression and delay."""
 
 
 def free_bytes() -> int:

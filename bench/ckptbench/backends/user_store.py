@@ -1,13 +1,15 @@
 """A store that belongs to someone else. It is only ever read."""
 
-import abc
 import contextlib
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ckptbench.backends.reader import StoreReader
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.support.errors import InputError
+
+_NO_CLEANUP = "--cleanup is not available for this kind of store; --what-if sizes the same changes"
 
 
 class Script(NamedTuple):
@@ -30,28 +32,28 @@ class Batching(NamedTuple):
     store_rows: int
 
 
-class StoreCopy(abc.ABC):
+class StoreCopy(Protocol):
     """A store copy holds some of a user's threads in a scratch store, where a script is tried."""
 
     reader: StoreReader
 
-    @abc.abstractmethod
+    @abstractmethod
     def run(self, script: Script) -> int | None:
         """The bytes of log that it wrote, where the database keeps one that grows."""
 
 
-class UserStore(abc.ABC):
+class UserStore(Protocol):
     """A user's store is an existing checkpoint store. A backend's `user_store.find` gives one."""
 
     errors: tuple[type[Exception], ...]
     """What its driver raises."""
 
     @property
-    @abc.abstractmethod
+    @abstractmethod
     def name(self) -> str:
         """Without any password."""
 
-    @abc.abstractmethod
+    @abstractmethod
     def open(self, group_keys: Sequence[str] = ()) -> StoreReader:
         """Each checkpoint's group is the first of these keys that its metadata has."""
 
@@ -64,10 +66,10 @@ class UserStore(abc.ABC):
 
     def require_cleanup(self) -> None:
         """Refuse, before any work, if a cleanup could not be written and rehearsed."""
-        raise InputError("--cleanup is not available for this kind of store")
+        raise InputError(_NO_CLEANUP)
 
     def cleanup_script(self, policy: CleanupPolicy, batching: Batching) -> Script:
-        raise NotImplementedError
+        raise InputError(_NO_CLEANUP)
 
     def copy(self, threads: Sequence[str]) -> contextlib.AbstractContextManager[StoreCopy]:
-        raise NotImplementedError
+        raise InputError(_NO_CLEANUP)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import ParamSpec, TypeVar
 
-from ckptbench.backends import BACKENDS, DATABASES, backend_named
+from ckptbench.backends import BACKENDS, BUNDLED, backend_named
 from ckptbench.backends.scratch import ScratchStores
 from ckptbench.engine import remote
 from ckptbench.engine.environments.releases import Environment
@@ -43,6 +43,10 @@ class RunContext(contextlib.ExitStack):
             e.label: self.enter_context(Launcher(e, self.stop, self.notes)) for e in environments
         }
         self.launchers |= added
+        named = map(backend_named, self.options.backend)
+        if savers := [backend.saver_module for backend in named if backend.extra]:
+            for launcher in added.values():
+                launcher.preload(savers)
         found = {label: self.ask(label, remote.interpreter.describe) for label in added}
         self.interpreters |= found
         return found
@@ -75,9 +79,9 @@ class RunContext(contextlib.ExitStack):
             return self._stores[backend.name]
 
     def backends(self) -> list[str]:
-        """Those that were chosen, or else each database that is to be had."""
+        """Those that were chosen, or else each bundled database that is to be had."""
         found = []
-        for name in self.options.backend or [backend.name for backend in DATABASES]:
+        for name in self.options.backend or [backend.name for backend in BUNDLED]:
             if not (remedy := self.stores(name).unavailable):
                 found.append(name)
             elif self.options.backend:

@@ -56,7 +56,9 @@ def machines_for(context: RunContext, scheduler: str | None) -> Machines:
         return ThisMachine(context)
     options = context.options
     for name, backend in BACKENDS.items():
-        used = backend.has_server and (not options.backend or name in options.backend)
+        used = backend.has_server and (
+            name in options.backend if options.backend else not backend.extra
+        )
         if options.urls.get(f"{name}_url") or (used and os.environ.get(backend.url_variable)):
             raise InputError(
                 f"--scheduler cannot be used with --{name}-url or {backend.url_variable}: no "

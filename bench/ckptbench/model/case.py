@@ -113,7 +113,10 @@ class Case:
     """None is `sync`, or `async` for a graph that needs it."""
     compression: str | None = axis(
         None,
-        listed("pglz, lz4, on a database server. [default: the server's]", one_of("pglz", "lz4")),
+        listed(
+            "How a database server compresses, such as lz4. [default: the server's]",
+            lambda text, _: text.lower(),
+        ),
         words="{}",
         needs_server=True,
     )

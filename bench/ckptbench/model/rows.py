@@ -64,7 +64,7 @@ class Row(NamedTuple):
     """The other columns: ids, names and versions."""
     index_bytes: int = 0
     mark: int = 0
-    """Rises with the order in which rows were written."""
+    """Rises with the order in which rows were written, in a store that shows it."""
     type: str | None = None
     facts: Facts | None = None
 

@@ -20,7 +20,7 @@ def provenance(manifest: Manifest) -> dict[str, str]:
         said[f"Environment: {label}"] = text
     for name, server in manifest.servers.items():
         backend = backend_named(name)
-        where = ", a private cluster" if server.private else ", a given server"
+        where = ", a private server" if server.private else ", a given server"
         said[backend.title] = server.version + (where if backend.has_server else "")
     said["Machine"] = (
         f"{machine.cores} cores of {machine.processor}, {machine.system}; "

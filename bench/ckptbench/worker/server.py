@@ -18,7 +18,7 @@ from ckptbench.worker.explain import as_failure
 from ckptbench.worker.sandbox import kernel, linux
 
 _LIBRARIES = (
-    *(f"ckptbench.backends.{name}.saver" for name in BACKENDS),
+    *(backend.saver_module for backend in BACKENDS.values() if not backend.extra),
     "ckptbench.worker.session",
     "ckptbench.worker.probe",
 )

@@ -1,5 +1,26 @@
 """InMemorySaver, whose rows are counted at its interface."""
 
-from ckptbench.backends.backend import Backend
+from typing import TYPE_CHECKING
 
-BACKEND = Backend("memory", "memory", "langgraph-checkpoint", is_database=False)
+from ckptbench.backends.backend import Backend, SaverOpener
+
+if TYPE_CHECKING:
+    from ckptbench.backends.scratch import ScratchStores
+
+
+class Memory(Backend):
+    """Memory has no store that the host could read, so the worker counts its rows."""
+
+    name = "memory"
+    title = "memory"
+    saver_package = "langgraph-checkpoint"
+
+    def saver(self) -> SaverOpener:
+        from ckptbench.backends.memory.saver import Opener
+
+        return Opener()
+
+    def stores(self, url: str | None) -> "ScratchStores":
+        from ckptbench.backends.memory.scratch import Stores
+
+        return Stores()

@@ -1,5 +1,47 @@
-"""A saver that is counted at its interface needs no store."""
+"""The store of a saver that is counted at its interface."""
 
-from ckptbench.backends.scratch import ScratchStores
+import os
+from collections.abc import Iterable, Sequence
 
-Stores = ScratchStores
+from ckptbench.backends.scratch import Scratch, ScratchStores, TurnRow
+from ckptbench.model.case import Case
+from ckptbench.model.jobs import Address
+from ckptbench.model.rows import Row
+
+
+class CountedScratch(Scratch):
+    """A counted scratch store is the rows that the worker has reported."""
+
+    address = Address()
+    tables = ("checkpoints", "blobs", "writes")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: list[TurnRow] = []
+        self._turns = self._given = self._used = 0
+
+    def end_turn(self, counted: Sequence[Row] = ()) -> int:
+        self._rows += [(self._turns, row) for row in counted]
+        self._turns += 1
+        self._used += sum(row.logical for row in counted)
+        return self._used
+
+    def used_bytes(self) -> int:
+        return self._used
+
+    def new_rows(self) -> Iterable[TurnRow]:
+        first, self._given = self._given, len(self._rows)
+        return self._rows[first:]
+
+    def all_rows(self) -> Iterable[Row]:
+        return [row for _, row in self._rows]
+
+    def room(self) -> int:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 - self._used
+
+
+class Stores(ScratchStores):
+    """These stores need no files and no server."""
+
+    def open(self, case: Case | None = None) -> Scratch:
+        return CountedScratch()

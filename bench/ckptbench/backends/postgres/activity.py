@@ -3,15 +3,19 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
+from psycopg import Connection
 from psycopg.conninfo import make_conninfo
+from psycopg.sql import Identifier
 
 from ckptbench.backends.activity import ActivityMonitor, StoreActivity
 from ckptbench.backends.postgres.connecting import unless_refused
-from ckptbench.backends.postgres.scratch import PostgresScratch
+from ckptbench.backends.postgres.reader import NAMES
+from ckptbench.model.jobs import Address
 
 _LOOK_SECONDS = 0.05
 _UNANSWERED_SECONDS = 0.5
@@ -35,14 +39,13 @@ _WRITERS = "select xmin::text from {} where (xmin::text::bigint - {}) & 42949672
 class Monitor(ActivityMonitor):
     """This monitor asks the server, on the host's own connection, which has no added delay."""
 
-    pools = True
-
-    def __init__(self, store: PostgresScratch, processes: int) -> None:
-        super().__init__(store, processes)
-        self._store, self._connection = store, store.connection
+    def __init__(
+        self, address: Address, connection: Connection[Any], wal_bytes: Callable[[], int | None]
+    ) -> None:
         # On a given server, the name tells the workers' connections from everyone else's.
-        named = make_conninfo(store.address.target, application_name=store.address.schema)
-        self.address = replace(store.address, target=named)
+        named = make_conninfo(address.target, application_name=address.schema)
+        super().__init__(replace(address, target=named))
+        self._connection, self._wal_bytes = connection, wal_bytes
 
     def spare_connections(self) -> int | None:
         spare: int | None = unless_refused(self._connection, _SPARE)
@@ -51,7 +54,7 @@ class Monitor(ActivityMonitor):
     @contextlib.contextmanager
     def watching(self, measured_from: float, measured_to: float) -> Iterator[StoreActivity]:
         activity, done = StoreActivity(), threading.Event()
-        first, wal = unless_refused(self._connection, _NEXT_TRANSACTION), self._store.wal_bytes()
+        first, wal = unless_refused(self._connection, _NEXT_TRANSACTION), self._wal_bytes()
         with ThreadPoolExecutor(1) as meanwhile:
             looking = meanwhile.submit(self._look, activity, measured_from, measured_to, done)
             try:
@@ -59,14 +62,14 @@ class Monitor(ActivityMonitor):
             finally:
                 done.set()
         looking.result()
-        if wal is not None and (now := self._store.wal_bytes()) is not None:
+        if wal is not None and (now := self._wal_bytes()) is not None:
             activity.wal_bytes = now - wal
         if first is not None:
             activity.commits = self._commits_since(first)
 
     def _commits_since(self, first: int) -> int | None:
         """From the store's own rows, since the server's counters take in other databases."""
-        tables = map(self._store.name, self._store.tables)
+        tables = (Identifier(str(self.address.schema), name).as_string() for name in NAMES.values())
         writers = " union ".join(_WRITERS.format(table, first) for table in tables)
         count: int | None = unless_refused(self._connection, f"select count(*) from ({writers}) w")
         return count

@@ -85,5 +85,4 @@ MODEL = DiskModel(
     empty_bytes=30 * _PAGE,  # First pages, and free space maps.
     dead_share=_AUTOVACUUM_SCALE_FACTOR,
     wal=_wal,
-    has_blobs=True,
 )

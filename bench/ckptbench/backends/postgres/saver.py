@@ -1,14 +1,19 @@
 """Open PostgresSaver."""
 
+import inspect
+from types import MethodType
 from typing import Any
 
-import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from psycopg.rows import dict_row
+from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
-from ckptbench.backends.backend import SaverOpener
+from ckptbench.backends.backend import SaverOpener, Wait
 from ckptbench.model.jobs import Address
 from ckptbench.support.errors import Failure
+
+_AS_THE_SAVER_CONNECTS = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
 
 
 class Opener(SaverOpener):
@@ -18,7 +23,7 @@ class Opener(SaverOpener):
         kind = AsyncPostgresSaver if asynchronous else PostgresSaver
         return kind.from_conn_string(address.target)
 
-    def set_up(self, saver: Any, address: Address, wait: Any) -> None:
+    def set_up(self, saver: Any, address: Address, wait: Wait) -> None:
         # A pooler may drop the connection's search_path, and leave us in the user's tables.
         cursor = wait(saver.conn.execute("SELECT current_schema() AS name"))
         if wait(cursor.fetchone())["name"] != address.schema:
@@ -30,6 +35,15 @@ class Opener(SaverOpener):
             "SET synchronous_commit = off" if relaxed else "RESET synchronous_commit"
         )
 
-    def connect_functions(self) -> list[tuple[Any, str, type[Exception]]]:
-        owners = (psycopg, psycopg.Connection, psycopg.AsyncConnection)
-        return [(owner, "connect", psycopg.OperationalError) for owner in owners]
+    def give_pool(
+        self, saver: Any, address: Address, size: int, asynchronous: bool, wait: Wait
+    ) -> Any:
+        kind: Any = AsyncConnectionPool if asynchronous else ConnectionPool
+        pool = kind(address.target, min_size=size, kwargs=_AS_THE_SAVER_CONNECTS, open=False)
+        # `unconnected.py` keeps an app's own pools from lending. This one reaches only the scratch
+        # store, and the graph's calls of the measured saver must get them.
+        pool.getconn = MethodType(inspect.unwrap(kind.getconn), pool)
+        wait(pool.open(wait=True))
+        wait(saver.conn.close())
+        saver.conn = pool
+        return pool

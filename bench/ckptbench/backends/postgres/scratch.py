@@ -10,12 +10,21 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 
 from ckptbench.backends import sql_deletes
+from ckptbench.backends.activity import ActivityMonitor
+from ckptbench.backends.postgres.activity import Monitor
 from ckptbench.backends.postgres.cluster import HOW_TO_GET
 from ckptbench.backends.postgres.connecting import connect, unless_refused, with_settings
 from ckptbench.backends.postgres.delay import DelayedLink
-from ckptbench.backends.postgres.reader import PostgresReader
+from ckptbench.backends.postgres.reader import NAMES, PostgresReader
 from ckptbench.backends.postgres.servers import Servers
-from ckptbench.backends.scratch import DiskUse, Marks, Position, Scratch, ScratchStores, free_bytes
+from ckptbench.backends.scratch import (
+    DiskUse,
+    MarkedScratch,
+    Position,
+    Scratch,
+    ScratchStores,
+    free_bytes,
+)
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
 from ckptbench.model.rows import Row
@@ -32,8 +41,10 @@ _TABLE_SIZES = (
 )
 
 
-class PostgresScratch(Scratch):
+class PostgresScratch(MarkedScratch):
     """A Postgres scratch store is a database, or a schema, that is dropped afterwards."""
+
+    tables = tuple(NAMES)
 
     def __init__(self, servers: Servers, compression: str | None, rtt_ms: float | None) -> None:
         super().__init__()
@@ -65,6 +76,7 @@ class PostgresScratch(Scratch):
         self._size_query = self._allowed(_TABLE_SIZES, list(self.reader.names.values()))
         self._empty = self._disk_bytes()
         self._wal_start: int | None = unless_refused(self.connection, _WAL_POSITION)
+        super().begin()
 
     def _allowed(self, queries: Sequence[str], *parameters: object) -> str:
         """The first that the server runs, of queries for a value that a case cannot do without."""
@@ -89,8 +101,9 @@ class PostgresScratch(Scratch):
             self.execute(statement)
         return True
 
-    def compact(self, rewrite: bool) -> None:
+    def compact(self, rewrite: bool) -> bool:
         self.execute(f"vacuum {'full' if rewrite else ''} {', '.join(map(self.name, self.tables))}")
+        return True
 
     def _number(self, query: str, *parameters: object) -> int:
         [(number,)] = self.connection.execute(query.encode(), parameters or None).fetchall()
@@ -106,7 +119,7 @@ class PostgresScratch(Scratch):
         """None where the server does not give its WAL position, as on Aurora."""
         return None if self._wal_start is None else self._number(_WAL_POSITION) - self._wal_start
 
-    def position(self, counted: Sequence[Row] = ()) -> Position:
+    def position(self) -> Position:
         # Each stored byte is in the WAL as well, and the WAL's size is far cheaper to ask for.
         if self._wal_start is None:
             next_id, used = self._next_id(), self._disk_bytes() - self._empty
@@ -116,9 +129,11 @@ class PostgresScratch(Scratch):
             used = wal - self._wal_start
         return Position(dict.fromkeys(self.tables, next_id - self._first_id), 2 * used)
 
-    def rows_after(self, marks: Marks) -> Iterable[Row]:
-        for table in self.tables:
-            yield from self.reader.rows_where(table, f"{self._mark} > ?", [marks[table]])
+    def rows_after(self, table: str, mark: int) -> Iterable[Row]:
+        return self.reader.rows_where(table, f"{self._mark} > ?", [mark])
+
+    def monitor(self, processes: int) -> ActivityMonitor:
+        return Monitor(self.address, self.connection, self.wal_bytes)
 
     def disk_use(self) -> DiskUse:
         return DiskUse(self._disk_bytes() - self._empty, self.wal_bytes())
@@ -143,7 +158,7 @@ class Stores(ScratchStores):
     errors = (psycopg.Error,)
 
     def __init__(self, url: str | None) -> None:
-        super().__init__(url)
+        super().__init__()
         self._servers = self.enter_context(Servers(url))
         self.given = self._servers.given
         self.unavailable = None if self._servers.available else HOW_TO_GET

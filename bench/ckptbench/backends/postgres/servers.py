@@ -1,6 +1,7 @@
 """Where a run's Postgres comes from: a server that was given, or clusters of its own."""
 
 import contextlib
+import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,6 @@ from ckptbench.backends.postgres.connecting import (
     unless_refused,
     with_settings,
 )
-from ckptbench.backends.postgres.dropping import drop_store
 from ckptbench.model.jobs import ServerFacts
 from ckptbench.support.errors import InputError
 
@@ -27,6 +27,7 @@ _RECORDED = (
     "full_page_writes", "max_wal_size", "shared_buffers", "synchronous_commit", "wal_compression",
     "wal_level", "wal_log_hints",
 )  # fmt: skip
+_POLL_SECONDS = 0.5
 
 
 class Servers(contextlib.ExitStack):
@@ -135,3 +136,17 @@ def _confined(conninfo: str, schema: str) -> str:
         f"cannot set search_path to a scratch schema ({reason}). A pooler such as PgBouncer does "
         "this; give the URL of the Postgres server itself"
     )
+
+
+def drop_store(conninfo: str, kind: str, name: str) -> None:
+    """Drop a database or a schema, on a new connection: an idle one may have been closed."""
+    drop = {
+        "database": SQL("drop database if exists {} with (force)"),
+        "schema": SQL("drop schema if exists {} cascade"),
+    }[kind]
+    creating = "select from pg_stat_activity where state = 'active' and query like %s"
+    with psycopg.connect(conninfo, autocommit=True, prepare_threshold=None) as connection:
+        with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
+            while connection.execute(creating, [f"create {kind} %{name}%"]).rowcount:
+                time.sleep(_POLL_SECONDS)
+        connection.execute(drop.format(Identifier(name)))

@@ -12,7 +12,7 @@ from typing import Any
 
 import psycopg
 
-from ckptbench.backends.connections import ConnectionRules
+from ckptbench.backends.backend import ConnectionRules
 
 _SET_UP = {
     "langgraph.checkpoint.postgres": "PostgresSaver",
@@ -50,6 +50,8 @@ def install(rules: ConnectionRules) -> None:
         when(rules.is_app, pool, "wait", _nothing)
         when(rules.is_app, pool, "getconn", refuse)
 
+    for owner in (psycopg, psycopg.Connection, psycopg.AsyncConnection):
+        rules.guard(owner, "connect", psycopg.OperationalError)
     sync, other = (_unconnected(k, refuse) for k in (psycopg.Connection, psycopg.AsyncConnection))
     when(rules.is_loading, psycopg, "connect", sync)
     when(rules.is_loading, psycopg.Connection, "connect", sync)

@@ -5,7 +5,7 @@ from typing import Any
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from ckptbench.backends.backend import SaverOpener
+from ckptbench.backends.backend import SaverOpener, Wait
 from ckptbench.model.jobs import Address
 
 
@@ -15,7 +15,7 @@ class Opener(SaverOpener):
     def open(self, address: Address, asynchronous: bool) -> Any:
         return (AsyncSqliteSaver if asynchronous else SqliteSaver).from_conn_string(address.target)
 
-    def set_up(self, saver: Any, address: Address, wait: Any) -> None:
+    def set_up(self, saver: Any, address: Address, wait: Wait) -> None:
         wait(saver.setup())
 
     def relax_commits(self, saver: Any, relaxed: bool) -> Any:

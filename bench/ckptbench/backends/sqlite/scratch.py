@@ -3,19 +3,27 @@
 import contextlib
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from ckptbench.backends import sql_deletes
+from ckptbench.backends.activity import ActivityMonitor
 from ckptbench.backends.cleanup import scratch_folder
-from ckptbench.backends.scratch import DiskUse, Marks, Position, Scratch, ScratchStores, free_bytes
+from ckptbench.backends.scratch import (
+    DiskUse,
+    MarkedScratch,
+    Position,
+    Scratch,
+    ScratchStores,
+    free_bytes,
+)
 from ckptbench.backends.sqlite.reader import SqliteReader
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
 from ckptbench.model.rows import Row
 
 
-class SqliteScratch(Scratch):
+class SqliteScratch(MarkedScratch):
     """A SQLite scratch store is a file in a temporary folder."""
 
     tables = ("checkpoints", "writes")
@@ -30,13 +38,16 @@ class SqliteScratch(Scratch):
         self._handle = self.enter_context(self.file.open("rb"))
         self.reader = self.enter_context(contextlib.closing(SqliteReader(self.file)))
         self._empty = self.reader.disk_bytes()
+        super().begin()
 
-    def position(self, counted: Sequence[Row] = ()) -> Position:
+    def position(self) -> Position:
         return Position(self.reader.marks(), self.reader.disk_bytes())
 
-    def rows_after(self, marks: Marks) -> Iterable[Row]:
-        for table in self.tables:
-            yield from self.reader.rows_where(table, "rowid > ?", [marks[table]])
+    def rows_after(self, table: str, mark: int) -> Iterable[Row]:
+        return self.reader.rows_where(table, "rowid > ?", [mark])
+
+    def monitor(self, processes: int) -> ActivityMonitor:
+        return ActivityMonitor(self.address, connections=processes, commits_each_write=True)
 
     def disk_use(self) -> DiskUse:
         wal = Path(f"{self.file}-wal").stat().st_size
@@ -52,9 +63,10 @@ class SqliteScratch(Scratch):
         self._execute(*sql_deletes.keep_newest("writes", "checkpoints"))
         return True
 
-    def compact(self, rewrite: bool) -> None:
+    def compact(self, rewrite: bool) -> bool:
         if rewrite:  # SQLite has no other kind.
             self._execute("vacuum")
+        return rewrite
 
     def _execute(self, *statements: str) -> None:
         with contextlib.closing(sqlite3.connect(self.file, isolation_level=None)) as connection:

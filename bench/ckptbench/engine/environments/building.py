@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from ckptbench.backends import DATABASES, cache
+from ckptbench.backends import BUNDLED, cache
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.dependencies import Dependencies
 from ckptbench.engine.environments.index import Resolution, UvError
@@ -18,7 +18,7 @@ from ckptbench.engine.environments.releases import SAVERS, Environment, Release
 from ckptbench.model.digest import digest
 from ckptbench.support.errors import InputError
 
-_COMPANIONS = [companion for backend in DATABASES for companion in backend.companions]
+_COMPANIONS = [companion for backend in BUNDLED for companion in backend.companions]
 _ALWAYS = ("langgraph", *SAVERS, *_COMPANIONS, "pycryptodome")
 FAMILY = ("langgraph", "langgraph-checkpoint", "langgraph-prebuilt", "langgraph-sdk", *SAVERS)
 """The packages whose versions a release decides, whatever an app pins."""

@@ -10,13 +10,13 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from ckptbench.backends import DATABASES, cache
+from ckptbench.backends import BUNDLED, cache
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.index import UvError
 from ckptbench.model.digest import digest
 from ckptbench.support.errors import InputError
 
-SAVERS = tuple(backend.saver_package for backend in DATABASES)
+SAVERS = tuple(backend.saver_package for backend in BUNDLED)
 _MONOREPO = (
     "checkpoint",
     *(name.removeprefix("langgraph-") for name in SAVERS),

@@ -64,7 +64,7 @@ def remedies_for(setup: Setup, limit: str) -> Iterator[Remedy]:
 
 
 def _async_pool(setup: Setup, limit: str) -> Remedy | None:
-    if not setup.monitor.pools or (setup.case.api == "async" and setup.pool):
+    if not setup.backend.pools or (setup.case.api == "async" and setup.pool):
         return None
     pool = max(setup.pool, _USUAL_POOL // setup.processes, _POOL_GROWTH)
     return Remedy(

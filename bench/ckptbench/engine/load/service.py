@@ -60,7 +60,7 @@ class Service:
     ) -> None:
         self._setup, self._store, self._lengths = setup, store, lengths
         self._options, self._context = options, context
-        self._monitor = setup.monitor(store, setup.processes)
+        self._monitor = store.monitor(setup.processes)
         self._limit = DiskLimit(options.disk_budget)
         self._sessions: list[remote.load.LoadSession] = []
         self._threads = self._turns = 0
@@ -156,7 +156,7 @@ class Service:
         left = sum(thread.played + 1 for thread in added)
         with Progress(left, self._options.quiet) as progress:
             while left:
-                jobs = 1 if self._monitor.has_one_writer else processes
+                jobs = 1 if self._setup.backend.has_one_writer else processes
                 now = sum(self._each(lambda n: self._sessions[n].fill(_FILL_SECONDS), jobs))
                 progress.advance(left - now, f"filling {self._threads:,} threads")
                 self._note(left - now)
@@ -186,7 +186,7 @@ class Service:
 
     def _note(self, turns: int) -> None:
         self._turns += turns
-        self._limit.note(self._store.position().used_bytes)
+        self._limit.note(self._store.used_bytes())
 
     def _require_room(self) -> None:
         if over := self._limit.before(self._turns + 1, self._store.room()):

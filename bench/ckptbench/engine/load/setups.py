@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ckptbench.backends import USUAL, backend_named
-from ckptbench.backends.activity import ActivityMonitor
+from ckptbench.backends.backend import Backend
 from ckptbench.commands.capacity import USUAL_MODEL_SECONDS, CapacityOptions
 from ckptbench.model.case import Case
 from ckptbench.support.errors import InputError
@@ -24,9 +24,8 @@ class Setup:
     model_seconds: float
 
     @property
-    def monitor(self) -> type[ActivityMonitor]:
-        kind: type[ActivityMonitor] = backend_named(self.case.backend).part("activity").Monitor
-        return kind
+    def backend(self) -> Backend:
+        return backend_named(self.case.backend)
 
     @property
     def label(self) -> str:
@@ -42,10 +41,10 @@ def setups_of(cases: Sequence[Case], options: CapacityOptions) -> list[Setup]:
     ):
         plain = Setup(case, 0, processes, _model_seconds(case, options))
         setups[
-            Setup(case, pool, processes, plain.model_seconds) if plain.monitor.pools else plain
+            Setup(case, pool, processes, plain.model_seconds) if plain.backend.pools else plain
         ] = None
     if any(options.pool) and not any(setup.pool for setup in setups):
-        raise InputError("--pool applies to a database server's own saver, and this run has none")
+        raise InputError("--pool applies to a saver that takes a pool, and this run has none")
     if len(setups) > _MOST_SETUPS:
         raise InputError(f"there are {len(setups):,} setups; the limit is {_MOST_SETUPS}")
     return list(setups)

@@ -97,7 +97,7 @@ class LoadTester:
         options = self.options
         spell = service.offer(rate, self._pace)
         row = with_figures(blank, spell, options.restore_p95)
-        trial.rows.append(replace(row, limit=limit_of(row, trial.setup.monitor.has_one_writer)))
+        trial.rows.append(replace(row, limit=limit_of(row, trial.setup.backend.has_one_writer)))
         trial.turns += turn_rows(row, spell)
         trial.executor_overrun |= any(played.executor_overrun for played in spell.played)
         announce(

@@ -176,8 +176,7 @@ class Attempt:
         with self._lock.shared():
             disk_uses = [record.store.disk_use() for record in self._records]
         for record in self._records:
-            rows = record.store.rows_after(record.attribution.read_to)
-            record.attribution.add(self._lock.in_shares(rows))
+            record.attribution.add(self._lock.in_shares(record.store.new_rows()))
         with self._lock.shared():
             if self._spec.shortcuts and any(r.attribution.has_orphans() for r in self._records):
                 raise ShortcutUnsafe("the store lost a checkpoint")

@@ -1,12 +1,11 @@
 """Attribute each row of a case's store to its channel, thread and turn."""
 
-import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ckptbench.backends.disk_model import DiskModel, page_bytes
-from ckptbench.backends.scratch import Marks
+from ckptbench.backends.scratch import TurnRow
 from ckptbench.model.growth import Runaway, runaway
 from ckptbench.model.observations import Milestone, Turn
 from ckptbench.model.rows import METADATA, Row, channel_kind, namespace_kind, qualified
@@ -39,21 +38,18 @@ class Totals:
 class RowAttribution:
     """A row attribution keeps one store's rows, and knows which turn wrote each."""
 
-    def __init__(self, threads: int, start: Marks) -> None:
+    def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._marks = {table: [mark] for table, mark in start.items()}
         self._turns: list[tuple[int, int, Turn]] = []
         self._rows: dict[tuple[object, ...], Row] = {}
+        self._written_in: dict[tuple[object, ...], int] = {}
         self._state_sizes: dict[str, dict[int, int]] = defaultdict(dict)
         self._nodes: dict[str, str] = {}
-        self.read_to = start
 
-    def note(self, number: int, thread: int, turn: Turn, marks: Marks) -> None:
-        """A turn has ended, with each table at its mark."""
+    def note(self, number: int, thread: int, turn: Turn) -> None:
+        """A turn has ended."""
         self._turns.append((number, thread, replace(turn, rows=[], nodes={})))
         self._nodes |= turn.nodes
-        for table, mark in marks.items():
-            self._marks[table].append(mark)
         for place, size in turn.state.items():
             sizes = self._state_sizes[qualified(*place)]
             sizes[number] = max(sizes.get(number, 0), size)
@@ -68,10 +64,11 @@ class RowAttribution:
         places = {place for _, _, turn in self._turns for place in turn.updates}
         return sorted(namespace for namespace, name in places if namespace and name == channel)
 
-    def add(self, rows: Iterable[Row]) -> None:
-        """Take the rows written since `read_to`. One that was written again replaces itself."""
-        self._rows.update((row[:4], row) for row in rows)
-        self.read_to = {table: marks[-1] for table, marks in self._marks.items()}
+    def add(self, rows: Iterable[TurnRow]) -> None:
+        """One that was written again replaces itself."""
+        for index, row in rows:
+            key = row[:4]
+            self._rows[key], self._written_in[key] = row, index
 
     def has_orphans(self) -> bool:
         """Whether a checkpoint's parent never reached the store."""
@@ -131,7 +128,7 @@ class RowAttribution:
         rows = list(self._rows.values())
         sums: list[dict[tuple[str, str, str], _Sum]] = [defaultdict(_Sum) for _ in self._turns]
         for row, pages in zip(rows, page_bytes(model, rows).tolist(), strict=True):
-            index = bisect.bisect_left(self._marks[row.table], row.mark, lo=1) - 1
+            index = self._written_in[row[:4]]
             _add(sums[index], (row.table, namespace_kind(row.namespace)), row, pages)
         for (number, thread, turn), added in zip(self._turns, sums, strict=True):
             if number > turns:

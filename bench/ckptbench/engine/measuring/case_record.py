@@ -32,7 +32,7 @@ class CaseRecord:
 
     def __init__(self, case_id: str, spec: CaseSpec, interpreter: Interpreter) -> None:
         self.id, self.spec, self._interpreter = case_id, spec, interpreter
-        self.attribution = RowAttribution(spec.case.threads, {})
+        self.attribution = RowAttribution(spec.case.threads)
         self.limit = DiskLimit(spec.disk_budget)
         self.found = Measurement()
         self._coverage = Coverage()
@@ -42,12 +42,10 @@ class CaseRecord:
     def begin(self) -> None:
         """The saver has made its tables."""
         self.store.begin()
-        self.attribution = RowAttribution(self.spec.case.threads, self.store.position().marks)
 
     def note(self, step: Step, turn: Turn) -> None:
-        position = self.store.position(turn.rows)
-        self.attribution.note(step.turn, step.thread, turn, position.marks)
-        self.limit.note(position.used_bytes)
+        self.limit.note(self.store.end_turn(turn.rows))
+        self.attribution.note(step.turn, step.thread, turn)
         self._fault = self._fault or turn.fault
         self._snapshots += turn.snapshots.total()
 
@@ -74,7 +72,7 @@ class CaseRecord:
             self.attribution.totals(),
             disk_use,
             milestone.state_bytes,
-            "blobs" in self.store.tables,
+            self.store.tables,
             self._snapshots if has_delta else None,
             restore_memory,
         )

@@ -28,8 +28,9 @@ def measure_deletion(
     disk = before.disk_bytes or 0
     reusable = round(disk * (1 - _live_bytes(backend, store) / live))
 
-    def returned(rewrite: bool) -> int:
-        store.compact(rewrite)
+    def returned(rewrite: bool) -> int | None:
+        if not store.compact(rewrite):
+            return None
         return max(disk - (store.disk_use().disk_bytes or 0), 0)
 
     return row._replace(
@@ -44,5 +45,5 @@ def measure_deletion(
 
 
 def _live_bytes(backend: str, store: Scratch) -> float:
-    rows = list(store.rows_after(dict.fromkeys(store.tables, 0)))
+    rows = list(store.all_rows())
     return float(page_bytes(backend_named(backend).disk_model(), rows).sum())

@@ -24,7 +24,7 @@ class Reading:
     totals: Totals
     disk_use: DiskUse
     state_bytes: int
-    has_blobs: bool
+    tables: Sequence[str]
     snapshots: int | None
     restore_memory: int | None
 
@@ -81,7 +81,7 @@ def with_bytes(row: SummaryRow, reading: Reading, previous: SummaryRow | None) -
         state_bytes=each(reading.state_bytes),
         checkpoint_bytes=each(totals.checkpoint_bytes),
         metadata_bytes=each(totals.metadata_bytes),
-        blob_bytes=each(totals.blob_bytes) if reading.has_blobs else None,
+        blob_bytes=each(totals.blob_bytes) if "blobs" in reading.tables else None,
         write_bytes=each(totals.write_bytes),
         logical_bytes=logical,
         bytes_per_turn=logical / row.turns,

@@ -71,7 +71,7 @@ def plan(
         for source in sources
     ]
     backends = context.backends()
-    _require_a_server(options, backends)
+    _require_applied(options, backends)
 
     interpreters = start_environments(context, pair, sources, options.values_of("serde"))
     for label, factory in itertools.product(interpreters, filter(None, options.backend.values())):
@@ -113,12 +113,27 @@ def _limit(cases: int) -> None:
         raise InputError(f"the grid has {cases:,} cases or more; the limit is {MAX_CASES:,}")
 
 
-def _require_a_server(options: GridOptions, backends: Sequence[str]) -> None:
+def _require_applied(options: GridOptions, names: Sequence[str]) -> None:
+    """A value that no backend of the run applies would only be recorded."""
+    backends = [backend_named(name) for name in names]
     for name, axis in AXES.items():
-        asked = axis.needs_server and any(options.values_of(name))
-        if asked and not any(backend_named(backend).has_server for backend in backends):
+        for value in filter(None, options.values_of(name)):
+            if any(backend.applies(name, value) for backend in backends):
+                continue
             option = flag(axis.option_name or name)
+            if name == "compression" and (known := [c for b in backends for c in b.compressions]):
+                raise InputError(f"{option}: {value!r} is not one of {', '.join(known)}")
             raise InputError(f"{option} applies to a database server, and this run has none")
+
+
+def _is_measured(values: dict[str, Any], options: GridOptions) -> bool:
+    """A backend takes the asked values of an axis that it applies, or any one if it has none."""
+    backend = backend_named(values["backend"])
+    return all(
+        backend.applies(name, value)
+        or not any(backend.applies(name, asked) for asked in options.values_of(name))
+        for name, value in values.items()
+    )
 
 
 def _cases(
@@ -137,6 +152,7 @@ def _cases(
     lists = [options.values_of(name) or usual.get(name, [AXES[name].default]) for name in AXES]
     for picked in itertools.product(*lists):
         values = dict(zip(AXES, picked, strict=True))
-        if not backend_named(values["backend"]).has_server:
-            values = {name: v for name, v in values.items() if not AXES[name].needs_server}
-        yield Case(workload, turns, factory=options.backend.get(values["backend"]), **values)
+        if _is_measured(values, options):
+            backend = backend_named(values["backend"])
+            values = {name: v for name, v in values.items() if backend.applies(name, v)}
+            yield Case(workload, turns, factory=options.backend.get(values["backend"]), **values)

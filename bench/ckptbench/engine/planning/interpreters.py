@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from ckptbench.backends import DATABASES, backend_named
+from ckptbench.backends import BUNDLED, DATABASES, backend_named
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import building
 from ckptbench.engine.environments import releases as environments
@@ -78,7 +78,9 @@ def _environments(
         if release.file:
             listed = building.declared(start.python, Dependencies.read([str(release.file)]), {})
             return supply(Environment(release.label, listed.python, built=True), needed)
-        return building.build(release, start.python, needs.packages, app())
+        built = building.build(release, start.python, needs.packages, app())
+        has_extras = any(backend_named(name).extra for name in options.backend)
+        return supply(built, needed) if has_extras else built
 
     if not releases:
         return [prepare(Release("current"))]
@@ -87,7 +89,7 @@ def _environments(
 
 
 def _needed(options: ContextOptions, serdes: Sequence[str]) -> list[str]:
-    backends = map(backend_named, options.backend) if options.backend else DATABASES
+    backends = map(backend_named, options.backend) if options.backend else BUNDLED
     savers = [backend.saver_package for backend in backends]
     return ["langgraph", *savers, *(["pycryptodome"] if "aes" in serdes else [])]
 

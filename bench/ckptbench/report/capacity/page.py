@@ -142,7 +142,7 @@ def _subject(rows: pd.DataFrame, several: bool) -> str:
     store = backend.title if backend.name == row["backend"] else code(row["backend"])
     processes = "one process" if row["processes"] == 1 else f"{row['processes']} processes"
     pool = f"a pool of {row['pool']}" if row["pool"] else "one connection"
-    saver = f"the {row['api']} saver" + (f" on {pool}" if backend.has_server else "")
+    saver = f"the {row['api']} saver" + (f" on {pool}" if backend.pools else "")
     return f"With {store}, {processes} and {saver}, {code(row['scenario'])}"
 
 

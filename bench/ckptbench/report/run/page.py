@@ -122,7 +122,8 @@ def notes(run: Run) -> list[str]:
     for detail in run.summary.query("status == 'ok' and detail != ''")["detail"].unique():
         found += [s for s in re.split(r"(?<=\.) (?=The )", detail) if s.lower() not in said]
     found = list(dict.fromkeys(found))
-    if not all(server.private for server in manifest.servers.values()):
+    given = [name for name, server in manifest.servers.items() if not server.private]
+    if run.summary.loc[run.summary["backend"].isin(given), "wal_bytes"].notna().any():
         found.append("On a given server, WAL is an upper bound: other sessions' WAL counts too.")
     return found
 

@@ -53,8 +53,8 @@ _RETENTION = [
     Column("restore", "threads restore"),
     Column("disk_bytes", "before", format_bytes),
     Column("reusable_bytes", "reusable", format_bytes),
-    Column("vacuum_returned_bytes", "VACUUM", format_bytes),
-    Column("vacuum_full_returned_bytes", "FULL", format_bytes),
+    Column("vacuum_returned_bytes", "in passing", format_bytes),
+    Column("vacuum_full_returned_bytes", "by a rewrite", format_bytes),
     Column("seconds", "time", lambda seconds: format_ms(seconds * 1000)),
     Column("wal_bytes", "WAL", format_bytes),
 ]
@@ -104,7 +104,11 @@ def page(result: Sizing) -> Page:
             tables=[Table(rows[rows["verify_error"].notna()], _VERIFIED, True)],
         ),
         *_retention(result.retention.merge(rows[["case_id", "case"]])),
-        Section("WAL, bloat and commits", assumed, [Table(rows, _MORE)]),
+        Section(
+            "WAL, bloat and commits" if assumed else "Bloat and commits",
+            assumed,
+            [Table(rows, _MORE)],
+        ),
         Section("What was measured", tables=[Table(rows, _MEASURED)], folded=True),
     ]
     notes = [*(text for row in leading[:1] for text in wording.basis(row)), *result.manifest.notes]
@@ -174,7 +178,7 @@ def _retention(rows: pd.DataFrame) -> Iterator[Section]:
         for count, threads in zip(rows["threads_restoring"], rows["threads"], strict=True)
     ]
     rows = rows.assign(restore=rows["status"].where(rows["status"] != "ok", restoring))
-    text = "VACUUM and FULL are the bytes returned to the system, in passing and by a rewrite."
+    text = "Freed space goes back to the system in passing, or by a rewrite of the tables."
     yield Section(
         "Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True)]
     )

@@ -38,9 +38,9 @@ class LoadSession:
         subject.seeds, subject.configs = seeds, []
         asynchronous, connections = job.case.api == "async", None
         if pool:
-            pooling = backend_named(job.case.backend).part("pooling")
+            opener = backend_named(job.case.backend).saver()
             with sandbox.exempt():
-                connections = pooling.give_pool(
+                connections = opener.give_pool(
                     subject.saver, job.address, pool, asynchronous, subject.runner.wait
                 )
         if asynchronous:

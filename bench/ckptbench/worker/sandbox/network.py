@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ckptbench.backends import DATABASES
-from ckptbench.backends.connections import ConnectionRules
+from ckptbench.backends.backend import ConnectionRules
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.sandbox import endpoints, scopes
 from ckptbench.worker.sandbox.refusals import Blocked as Blocked
@@ -45,22 +45,23 @@ def forbid(confined: bool) -> None:
     for function in ("getaddrinfo", "gethostbyname"):
         setattr(socket, function, guard(getattr(socket, function), _judge_name))
 
+    def guard_driver(title: str, owner: Any, name: str, error: type[Exception]) -> None:
+        judge = functools.partial(_judge_driver, title, error)
+        found = inspect.getattr_static(owner, name)
+        if isinstance(found, classmethod):
+            setattr(owner, name, classmethod(guard(found.__func__, judge)))
+        else:
+            setattr(owner, name, guard(found, judge))
+
     for backend in DATABASES:
-        with contextlib.suppress(ImportError):  # The environment lacks that saver.
-            for owner, name, error in backend.saver().connect_functions():
-                judge = functools.partial(_judge_driver, backend.title, error)
-                found = inspect.getattr_static(owner, name)
-                if isinstance(found, classmethod):
-                    setattr(owner, name, classmethod(guard(found.__func__, judge)))
-                else:
-                    setattr(owner, name, guard(found, judge))
-            rules = ConnectionRules(
-                is_app=lambda: scopes.current() is not scopes.SAVER,
-                is_loading=lambda: scopes.current() is scopes.BACKGROUND,
-                refuse=functools.partial(_judge_driver, backend.title),
-                when_imported=when_imported,
-            )
-            backend.part("unconnected").install(rules)  # Not every backend has this part.
+        rules = ConnectionRules(
+            is_app=lambda: scopes.current() is not scopes.SAVER,
+            is_loading=lambda: scopes.current() is scopes.BACKGROUND,
+            refuse=functools.partial(_judge_driver, backend.title),
+            guard=functools.partial(guard_driver, backend.title),
+            when_imported=when_imported,
+        )
+        backend.guard_driver(rules)
 
 
 def _judge_name(host: str | bytes | None, *_: Any, **__: Any) -> None:
