@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ckptbench import COMMANDS
+import ckptbench
 from ckptbench.cli.help import GroupedHelp, option_groups
 from ckptbench.commands import command_named
 from ckptbench.commands.command import Argument, Command
@@ -33,6 +33,13 @@ def _finish(result: "Result") -> None:
     raise typer.Exit(int(result.failed))
 
 
+def _list_cases(scenarios: list[str], options: dict[str, Any]) -> None:
+    from ckptbench.commands.run.pipeline import dry_run
+    from ckptbench.support.progress import printable
+
+    print(*map(printable, dry_run(*scenarios, **options)), sep="\n")
+
+
 def _callback(command: Command) -> Callable[..., None]:
     def call(**given: Any) -> None:
         arguments: list[str] = []
@@ -41,17 +48,12 @@ def _callback(command: Command) -> Callable[..., None]:
             arguments += (typed or []) if argument.many else [typed]
         options = {name: value for name, value in given.items() if value is not False}
         if options.pop("dry_run", False):
-            from ckptbench.support.progress import printable
-
-            print(
-                *map(printable, command.part("pipeline", "dry_run")(*arguments, **options)),
-                sep="\n",
-            )
+            _list_cases(arguments, options)
         else:
-            _finish(command.part("pipeline", command.name)(*arguments, **options))
+            _finish(getattr(ckptbench, command.name)(*arguments, **options))
 
     options = command.options.declared()
-    if command.has_dry_run:
+    if command.name == "run":
         options["dry_run"] = switch("List the cases and stop.")
     # A record's own options say most about its command, so they come before inherited ones.
     names = sorted(options, key=lambda name: name not in command.options.__annotations__)
@@ -92,7 +94,7 @@ def _option(name: str, option: Option, group: str | None) -> inspect.Parameter:
     )
 
 
-for _command in map(command_named, COMMANDS):
+for _command in map(command_named, ckptbench.COMMANDS):
     app.command(_command.name, cls=GroupedHelp, help=_command.help)(_callback(_command))
 
 

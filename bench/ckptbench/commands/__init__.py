@@ -1,4 +1,4 @@
-"""The commands, one folder each. The command line, the API and `load` all find them here."""
+"""The commands, one folder each."""
 
 import importlib
 

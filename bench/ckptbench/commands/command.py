@@ -1,10 +1,11 @@
 """How a command is declared."""
 
-import pkgutil
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ckptbench.engine.declaring import Options
+from ckptbench.model.option import flag
+from ckptbench.support.errors import InputError
 
 
 class Argument(NamedTuple):
@@ -24,22 +25,20 @@ SCENARIOS = Argument(
 
 @dataclass(frozen=True)
 class Command:
-    """A command is a folder with `pipeline.py`, `result.py` and `page.py`, and these facts.
+    """A command is a folder with these facts in `__init__.py`, and a `pipeline.py`.
 
-    The pipeline has a function of the command's name, and `page.py` has `page(result)`. They are
-    imported only when called, so that --help is instant.
+    The pipeline has a function of the command's name, which is its Python API. It is imported only
+    when called, so that --help is instant.
     """
 
     name: str
     help: str
     arguments: tuple[Argument, ...]
     options: type[Options]
-    result: str
-    """The name of its class in `result.py`."""
     without: tuple[str, ...] = ()
     """Options of a base record that do not apply."""
-    has_dry_run: bool = False
-    """Whether the pipeline also has `dry_run`, which takes the same and gives lines to print."""
 
-    def part(self, module: str, name: str) -> Any:
-        return pkgutil.resolve_name(f"ckptbench.commands.{self.name}.{module}:{name}")
+    def refuse_unused(self, given: Options) -> None:
+        """The command line does not offer them, but Python's callers may pass any."""
+        for name in (name for name in self.without if given.typed.get(name)):
+            raise InputError(f"{flag(name)} does not apply to `{self.name}`; see its --help")

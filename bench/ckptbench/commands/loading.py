@@ -1,19 +1,33 @@
 """Open any results folder."""
 
-import pkgutil
 from pathlib import Path
 from typing import Any
 
-from ckptbench import COMMANDS
-from ckptbench.commands import command_named
+from ckptbench.report.bisect.result import Boundary
+from ckptbench.report.capacity.result import Capacity
+from ckptbench.report.check.result import Checks
+from ckptbench.report.compare.result import Comparison
+from ckptbench.report.inspect.result import Inspection
+from ckptbench.report.result import Result
+from ckptbench.report.run.result import Run
+from ckptbench.report.size.result import Sizing
 from ckptbench.results.manifest import read_manifest
 from ckptbench.support.errors import InputError
+
+_RESULTS: dict[str, type[Result]] = {
+    "run": Run,
+    "size": Sizing,
+    "capacity": Capacity,
+    "inspect": Inspection,
+    "compare": Comparison,
+    "bisect": Boundary,
+    "check": Checks,
+}
 
 
 def load(folder: str | Path) -> Any:
     """The result of whichever command wrote this folder."""
     verb = read_manifest(Path(folder)).verb
-    if verb not in COMMANDS:
+    if verb not in _RESULTS:
         raise InputError(f"{folder} was written by the unknown command {verb!r}")
-    command = command_named(verb)
-    return pkgutil.resolve_name(f"ckptbench.report.{verb}.result:{command.result}")(Path(folder))
+    return _RESULTS[verb](Path(folder))

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ckptbench.engine.declaring import Options
@@ -18,6 +19,16 @@ SECRET_DIFFERS = (
     ". Its parameters hold a secret, which must have the same value as then, whether it is typed "
     "or comes from the environment"
 )
+
+
+def as_typed(scenarios: Sequence[object]) -> list[str]:
+    """Python's callers may give paths too, but no graph."""
+    if odd := [s for s in scenarios if not isinstance(s, str | Path)]:
+        found = type(odd[0]).__name__
+        raise InputError(
+            f"a scenario is named by its file or module, since a worker loads it; not a {found}"
+        )
+    return [str(scenario) for scenario in scenarios]
 
 
 def settings_of(options: Options) -> dict[str, Any]:

@@ -1,11 +1,13 @@
-"""Spread work that needs the CPU over forked processes."""
+"""Do work beside this thread: in forked processes, or in the background."""
 
 import contextlib
+import importlib
 import multiprocessing
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ckptbench.support.machine import cores
@@ -13,6 +15,15 @@ from ckptbench.support.machine import cores
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _work: Callable[[Any], Any]
+
+
+@contextlib.contextmanager
+def importing_in_background(*modules: str) -> Iterator[None]:
+    """Make slow imports while the block waits for something else. They have ended when it has."""
+    with ThreadPoolExecutor(1) as background:
+        for module in modules:
+            background.submit(importlib.import_module, module)
+        yield
 
 
 def forking_cores() -> int:

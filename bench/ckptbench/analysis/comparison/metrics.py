@@ -40,6 +40,10 @@ COMPARED: dict[str, Exact | Noisy] = {
     "turn_p50_ms": Noisy("turn", 0.5),
     "turn_p95_ms": Noisy("turn", 0.95),
 }
+NOT_JUDGED = "turn_p95_ms"
+"""A case times too few turns for it. Only earlier folders have verdicts and limits on it."""
+ROUNDS = 5
+"""As many processes time each case, unless `--rounds` says otherwise."""
 CHECKS = "checks"
 STATE = "state"
 """The metric of the row that a case gets when its final states are not the same."""
@@ -68,4 +72,12 @@ def read_limits(value: Listed) -> dict[str, float]:
 
 
 def limits_option(help: str) -> Option:
-    return Option(help, "METRIC:PERCENT", lambda typed, _: read_limits(typed), repeats=True)
+    def parse(typed: Listed, option: str) -> dict[str, float]:
+        if NOT_JUDGED in (limits := read_limits(typed)):
+            raise InputError(
+                f"{option}: a case times too few turns for {NOT_JUDGED}; use turn_p50_ms, or "
+                "`ckptbench capacity`, which times every turn"
+            )
+        return limits
+
+    return Option(help, "METRIC:PERCENT", parse, repeats=True)

@@ -1,20 +1,21 @@
 """The two sides of a comparison, and which of their cases belong together."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from ckptbench.analysis.comparison.metrics import CODE_CHANGED
-from ckptbench.engine.planning.sources import built_in_names
+from ckptbench.model.case import AXES
 from ckptbench.model.finding import Finding
+from ckptbench.model.jobs import Interpreter
 from ckptbench.model.profile import Profile
-from ckptbench.report.naming import NAMING_COLUMNS
-from ckptbench.report.run.result import Run
-from ckptbench.results.profile_file import read_profile
+from ckptbench.results.manifest import Manifest
 from ckptbench.support.errors import InputError
 
-_KEY = (*(axis for axis in NAMING_COLUMNS if axis != "environment"), "turns")
+KEY = ("scenario", "params", *(a for a in AXES if a not in ("seed", "environment")), "turns")
+"""The columns in which two cases must agree to be compared."""
 _SET_BY_THE_APP = ("durability", "serde", "api")
 """What a change to an app may change along with its code."""
 
@@ -23,31 +24,20 @@ _SET_BY_THE_APP = ("durability", "serde", "api")
 class Side:
     """A side is the cases that one results folder holds of one environment."""
 
-    run: Run
-    environment: str
-    key: tuple[str, ...] = _KEY
-    """The columns in which two cases must agree to be compared."""
-
-    @classmethod
-    def whole(cls, run: Run) -> "Side":
-        if len(labels := list(run.manifest.environments)) != 1:
-            raise InputError(
-                f"{run.folder} holds {len(labels)} releases; compare folders of one each"
-            )
-        return cls(run, labels[0])
+    manifest: Manifest
+    """The two sides of one run share theirs."""
+    interpreter: Interpreter
+    profile: Profile
+    rows: pd.DataFrame
+    """Its own, of summary.csv."""
+    all_samples: pd.DataFrame
+    all_channels: pd.DataFrame
+    key: tuple[str, ...] = KEY
+    """Without the columns that changed along with the app."""
 
     @property
     def release(self) -> str:
-        return self.run.manifest.environments[self.environment].packages["langgraph"]
-
-    @property
-    def rows(self) -> pd.DataFrame:
-        return self.run.summary[self.run.summary["environment"] == self.environment]
-
-    @property
-    def profile(self) -> Profile:
-        file = self.run.folder / "profile.toml"
-        return read_profile(file) if file.exists() else Profile()
+        return self.interpreter.packages["langgraph"]
 
     def values(self, column: str) -> list[str]:
         return sorted({str(value) for value in self.rows[column].astype(object).fillna("")})
@@ -58,32 +48,32 @@ class Side:
         return dict(list(self.rows.groupby(columns, sort=False)))
 
     def machines(self, rounds: pd.DataFrame) -> set[str]:
-        return {machine or self.run.manifest.machine.id for machine in rounds["machine"]}
+        return {machine or self.manifest.machine.id for machine in rounds["machine"]}
 
     def samples(self, rounds: pd.DataFrame, metric: str) -> pd.DataFrame:
-        samples = self.run.samples.merge(rounds[["case_id", "turns", "round"]])
+        samples = self.all_samples.merge(rounds[["case_id", "turns", "round"]])
         return samples[samples["metric"] == metric]
 
     def channels(self, rounds: pd.DataFrame) -> pd.DataFrame:
-        return self.run.channels.merge(rounds[["case_id", "turns"]])
+        return self.all_channels.merge(rounds[["case_id", "turns"]])
 
 
-def match(old: Side, new: Side) -> tuple[Side, Side, list[Finding]]:
+def match(old: Side, new: Side, built_in: Collection[str]) -> tuple[Side, Side, list[Finding]]:
     """Two folders' sides, ready to be judged, and what differs in their workloads.
 
     An app may have changed between them. The conversations that it was given may not.
     """
-    a, b = old.run.manifest, new.run.manifest
+    a, b = old.manifest, new.manifest
     if a.seed != b.seed:
         raise InputError(f"unlike workloads: the seeds are {a.seed} and {b.seed}")
-    free = [column for column in _may_differ(old, new) if _is_replaced(old, new, column)]
+    free = [column for column in _may_differ(old, new, built_in) if _is_replaced(old, new, column)]
     former = {name: min(a.scenarios) if "scenario" in free else name for name in b.scenarios}
     changed = [n for n, code in b.scenarios.items() if a.scenarios.get(former[n], code) != code]
     if changed and old.profile != new.profile:
         raise InputError("unlike workloads: the two runs have different profiles")
-    for name in (name for name in changed if name in built_in_names()):
+    for name in (name for name in changed if name in built_in):
         raise InputError(f"unlike workloads: the two runs have different versions of {name}")
-    key = tuple(column for column in _KEY if column not in free)
+    key = tuple(column for column in KEY if column not in free)
     old, new = replace(old, key=key), replace(new, key=key)
     _require_a_common_case(old, new)
     findings = [
@@ -102,10 +92,10 @@ def match(old: Side, new: Side) -> tuple[Side, Side, list[Finding]]:
     return old, new, findings
 
 
-def _may_differ(old: Side, new: Side) -> list[str]:
-    a, b = old.run.manifest, new.run.manifest
+def _may_differ(old: Side, new: Side, built_in: Collection[str]) -> list[str]:
+    a, b = old.manifest, new.manifest
     columns = list(_SET_BY_THE_APP)
-    if not {*a.scenarios, *b.scenarios} & set(built_in_names()):
+    if not {*a.scenarios, *b.scenarios} & set(built_in):
         columns.append("scenario")  # As for agent.py and its edited copy.
         typed = ("set", "channel", "stream", "conversation")
         same_typed = all(a.settings.get(name) == b.settings.get(name) for name in typed)

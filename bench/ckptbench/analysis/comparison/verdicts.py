@@ -13,6 +13,7 @@ from ckptbench.analysis.comparison.metrics import (
     BUSY,
     COMPARED,
     DIFFERS,
+    NOT_JUDGED,
     OTHER_STATE,
     STATE,
     Exact,
@@ -21,8 +22,8 @@ from ckptbench.analysis.comparison.metrics import (
 )
 from ckptbench.analysis.comparison.sides import Side
 from ckptbench.analysis.comparison.significance import Shift
-from ckptbench.results.compare_tables import CompareRow
 from ckptbench.results.tables import CASE_COLUMNS, FAILED, WITH_FIGURES
+from ckptbench.results.verdict_tables import CompareRow
 
 
 class _Draft(NamedTuple):
@@ -111,7 +112,7 @@ def _case(
     if found := list(states.differences(old.channels(a), new.channels(b))):
         yield _Draft(_state_row(blank, a, b, found))
     for metric, kind in COMPARED.items():
-        if a[metric].isna().any() or b[metric].isna().any():
+        if metric == NOT_JUDGED or a[metric].isna().any() or b[metric].isna().any():
             continue
         if isinstance(kind, Exact):
             before, after = float(a[metric].median()), float(b[metric].median())
@@ -134,7 +135,7 @@ def _timing(
     """Timings that other processes disturbed have no part in it."""
     if old.machines(a) != new.machines(b):
         return _Draft(replace(row, detail="timed on different machines"))
-    interleaved = old.run is new.run
+    interleaved = old.manifest is new.manifest
     taken = old.samples(a, kind.sample), new.samples(b, kind.sample)
     calm = [samples[samples["busy"] == 0] for samples in taken]
     disturbed = any(samples["busy"].any() for samples in taken)

@@ -31,6 +31,5 @@ COMMAND = Command(
         SCENARIOS,
     ),
     BisectOptions,
-    "Boundary",
     without=("release",),
 )

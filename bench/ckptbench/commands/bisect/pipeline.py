@@ -1,36 +1,36 @@
 """`bisect`: the first release at which a check or a metric changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from packaging.version import Version
 
-from ckptbench.analysis.comparison.metrics import CHECKS, COMPARED, OTHER_STATE, STATE, Exact
+from ckptbench.analysis.comparison.bisection import Probe, moved, search
+from ckptbench.analysis.comparison.metrics import CHECKS, COMPARED, ROUNDS, STATE, Exact
+from ckptbench.analysis.comparison.verdicts import judge
 from ckptbench.backends.cleanup import scratch_folder
-from ckptbench.commands.bisect import BisectOptions
-from ckptbench.commands.compare import CompareOptions
-from ckptbench.commands.compare.pipeline import measure_releases
+from ckptbench.commands.bisect import COMMAND, BisectOptions
 from ckptbench.engine.checking.running import run_checks
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.releases import parse_release
+from ckptbench.engine.machines import ThisMachine
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.interpreters import start_environments
-from ckptbench.engine.recording import manifest_of
-from ckptbench.engine.rounds import SAMPLING
+from ckptbench.engine.recording import as_typed, manifest_of
+from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
 from ckptbench.report.bisect.result import Boundary
-from ckptbench.report.compare.result import Comparison
 from ckptbench.report.naming import names, times
-from ckptbench.results.bisect_tables import BisectRow
-from ckptbench.results.cells import write_rows
+from ckptbench.report.run.result import Run
+from ckptbench.results.cells import as_frame, write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.tables import FAILED
+from ckptbench.results.verdict_tables import BisectRow, CompareRow
 from ckptbench.support.errors import InputError
 from ckptbench.support.progress import announce
-
-Probe = Callable[[str], BisectRow]
-"""Says whether a release is still like the first one."""
 
 
 def bisect(old: str, new: str, *scenarios: str | Path, **options: Any) -> Boundary:
@@ -38,37 +38,30 @@ def bisect(old: str, new: str, *scenarios: str | Path, **options: Any) -> Bounda
 
     >>> ckptbench.bisect("1.2.0", "1.3.6", check="delta_fork").first_new
     """
-    given = BisectOptions.of(options)
-    if bool(given.check) == bool(given.fail_on):
-        raise InputError("bisect needs one of --check NAME and --fail-on METRIC:PERCENT")
-    if CHECKS in given.fail_on:
-        raise InputError("to bisect by a check, name it with --check")
-    if STATE in given.fail_on:
-        raise InputError("to bisect by the state, use a size, as in --fail-on logical_bytes:5%")
+    given, typed = BisectOptions.of(options), as_typed(scenarios)
+    COMMAND.refuse_unused(given)
+    _require_one_question(given)
     require_unused(given.out)
     first, last = _version(old), _version(new)
     if Version(first) >= Version(last):
         raise InputError(f"{old} is not older than {new}")
-    releases = index.releases(first, last)
-    probe = _by_check(first, given) if given.check else _by_metric(first, scenarios, given)
-    rows = search(releases, probe)
+    probe = _by_check(first, given) if given.check else _by_metric(first, typed, given)
+    rows = search(index.releases(first, last), probe)
     folder = new_folder(given.out, "bisect")
-    manifest_of("bisect", [first, last, *scenarios], given).write(folder)
+    manifest_of("bisect", [first, last, *typed], given).write(folder)
     write_rows(rows, BisectRow, folder / "bisect.csv")
     result = Boundary(folder)
     result.write_report()
     return result
 
 
-def search(releases: Sequence[str], probe: Probe) -> list[BisectRow]:
-    """The releases that were tried, oldest first."""
-    low, high = 0, len(releases) - 1
-    tried = {low: probe(releases[low]), high: probe(releases[high])}
-    while tried[high].side == "new" and high - low > 1:
-        middle = (low + high) // 2
-        tried[middle] = probe(releases[middle])
-        low, high = (low, middle) if tried[middle].side == "new" else (middle, high)
-    return [tried[position] for position in sorted(tried)]
+def _require_one_question(options: BisectOptions) -> None:
+    if bool(options.check) == bool(options.fail_on):
+        raise InputError("bisect needs one of --check NAME and --fail-on METRIC:PERCENT")
+    if CHECKS in options.fail_on:
+        raise InputError("to bisect by a check, name it with --check")
+    if STATE in options.fail_on:
+        raise InputError("to bisect by the state, use a size, as in --fail-on logical_bytes:5%")
 
 
 def _version(text: str) -> str:
@@ -95,37 +88,37 @@ def _by_check(first: str, options: BisectOptions) -> Probe:
     return probe
 
 
-def _by_metric(first: str, scenarios: Sequence[str | Path], options: BisectOptions) -> Probe:
+def _by_metric(first: str, scenarios: Sequence[str], options: BisectOptions) -> Probe:
     limits = options.fail_on
-    exact = all(isinstance(COMPARED[metric], Exact) for metric in limits)
-    shared = {**options.typed, "no_checks": True, "quiet": True, "rounds": 1 if exact else None}
 
     def probe(release: str) -> BisectRow:
         if release == first:
             return BisectRow(release, "old", "")
         announce(f"Measuring {release} against {first}", options.quiet)
-        with scratch_folder() as out:
-            given, sampling = (
-                CompareOptions.among(shared | {"out": out}),
-                Sampling(1, 1) if exact else SAMPLING,
-            )
-            rows = Comparison(
-                measure_releases([first, release], list(map(str, scenarios)), given, sampling)
-            ).table
+        rows = _compared([first, release], scenarios, options)
         rows["case"] = names(rows, always=["reducer", "backend"])
         for row in rows[rows[["old_status", "new_status"]].isin(FAILED).any(axis=1)].itertuples():
             raise InputError(f"cannot compare {first} with {release}: {row.case!s}: {row.detail!s}")
         if not rows["metric"].isin(limits).any():
             raise InputError(f"no case gives {', '.join(limits)} on both {first} and {release}")
-        moved = rows[
-            (rows["verdict"].isin(["better", "worse"]) | (rows["detail"] == OTHER_STATE))
-            & ((rows["ratio"] - 1).abs() > rows["metric"].map(limits))
-        ]
-        if moved.empty:
-            return BisectRow(release, "old", "within the limit")
-        most = max(moved.to_dict("records"), key=lambda row: abs(row["ratio"] - 1))
-        return BisectRow(
-            release, "new", f"{most['metric']} of {most['case']} is {times(most['ratio'])}"
-        )
+        for most in moved(rows, limits).to_dict("records"):
+            detail = f"{most['metric']} of {most['case']} is {times(most['ratio'])}"
+            return BisectRow(release, "new", detail)
+        return BisectRow(release, "old", "within the limit")
 
     return probe
+
+
+def _compared(
+    pair: Sequence[str], scenarios: Sequence[str], options: BisectOptions
+) -> pd.DataFrame:
+    """The rows that `compare` would give. Bytes alone need one round, and hardly a timing."""
+    exact = all(isinstance(COMPARED[metric], Exact) for metric in options.fail_on)
+    rounds, sampling = (1, Sampling(1, 1)) if exact else (ROUNDS, SAMPLING)
+    with scratch_folder() as out:
+        options = replace(options, out=out, quiet=True)
+        with RunContext(options) as context:
+            grid = plan_rounds(pair, scenarios, options, rounds, context)
+            run = Run(measure_rounds(pair, grid, sampling, ThisMachine(context), context))
+        old, new = run.sides()
+        return as_frame(judge(old, new, options.fail_on), CompareRow)

@@ -98,6 +98,5 @@ COMMAND = Command(
     "Find how many turns a second can be served, and what the limit is.",
     (Argument("APP", "langgraph.json, FILE.py[:name], module:name or a built-in name."),),
     CapacityOptions,
-    "Capacity",
     without=("turns", "threads", "measure", "no_shortcuts", "jobs"),
 )

@@ -12,7 +12,6 @@ from ckptbench.engine.load.trial import LoadTester, Trial
 from ckptbench.engine.planning.grid import Defaults, plan
 from ckptbench.engine.planning.manifest import grid_manifest
 from ckptbench.model.finding import Finding
-from ckptbench.model.option import flag
 from ckptbench.report.capacity.caveats import caveats_of
 from ckptbench.report.capacity.result import Capacity
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
@@ -68,8 +67,7 @@ def capacity(app: str | Path, **options: Any) -> Capacity:
 
 def _check(options: CapacityOptions) -> None:
     require_unused(options.out)
-    if unused := [name for name in COMMAND.without if options.typed.get(name)]:
-        raise InputError(f"{flag(unused[0])} does not apply to `capacity`; see its --help")
+    COMMAND.refuse_unused(options)
     if max(options.rate, default=0) * (options.duration or 0) > _MOST_TURNS_A_RATE:
         raise InputError(
             f"--rate and --duration are past the limit of {_MOST_TURNS_A_RATE:,} turns"

@@ -25,5 +25,4 @@ COMMAND = Command(
     "Check that a release restores the right state.",
     (Argument("[APP]...", "Test these apps' own reducers and values instead.", many=True),),
     CheckOptions,
-    "Checks",
 )

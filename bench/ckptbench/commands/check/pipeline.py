@@ -13,11 +13,11 @@ from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import workload_of
-from ckptbench.engine.recording import manifest_of
+from ckptbench.engine.recording import as_typed, manifest_of
 from ckptbench.model.finding import Finding
 from ckptbench.results.cells import write_rows
-from ckptbench.results.check_tables import CheckRow
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
     """
     given = CheckOptions.of(options)
     require_unused(given.out)
-    typed = list(map(str, scenarios))
+    typed = as_typed(scenarios)
     sources = find_scenarios(typed)
     if sources and (given.backend or given.check):
         raise InputError("a graph's reducers are checked in memory, without --backend or --check")

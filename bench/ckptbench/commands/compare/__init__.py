@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ckptbench.analysis.comparison.metrics import limits_option
+from ckptbench.analysis.comparison.metrics import ROUNDS, limits_option
 from ckptbench.commands.command import SCENARIOS, Argument, Command
 from ckptbench.engine.declaring import declare
 from ckptbench.engine.options import ClusterOptions, GridOptions
@@ -25,7 +25,10 @@ class CompareOptions(GridOptions, ClusterOptions):
     )
     rounds: int = declare(
         single(
-            "Processes that time each case. [default: 5]", "N", counting_to(_MOST_ROUNDS), default=5
+            f"Processes that time each case. [default: {ROUNDS}]",
+            "N",
+            counting_to(_MOST_ROUNDS),
+            default=ROUNDS,
         )
     )
     no_checks: bool = declare(switch("Leave out the correctness checks."))
@@ -41,6 +44,5 @@ COMMAND = Command(
         SCENARIOS,
     ),
     CompareOptions,
-    "Comparison",
     without=("release",),
 )

@@ -1,37 +1,29 @@
 """`compare`: two releases or two results folders, to a results folder of verdicts."""
 
-import functools
-import importlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ckptbench.analysis.comparison.metrics import CHECKS
-from ckptbench.analysis.comparison.sides import Side, match
+from ckptbench.analysis.comparison.sides import match
 from ckptbench.analysis.comparison.verdicts import judge
-from ckptbench.commands.compare import CompareOptions
-from ckptbench.engine.checking.running import run_checks
-from ckptbench.engine.checking.suite import NAMED
+from ckptbench.commands.compare import COMMAND, CompareOptions
+from ckptbench.engine.checking.running import check_both_releases
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
-from ckptbench.engine.measuring.schedule import Sampling
-from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.engine.planning.manifest import grid_manifest
-from ckptbench.engine.recording import manifest_of, settings_of
-from ckptbench.engine.rounds import SAMPLING, plan_rounds, twins
+from ckptbench.engine.recording import as_typed, manifest_of, settings_of
+from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
 from ckptbench.model.finding import Finding
 from ckptbench.model.option import flag
-from ckptbench.report.compare.result import Comparison, with_busy_caveat
+from ckptbench.report.compare.result import Comparison, note_on_timings, with_busy_caveat
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import write_rows
-from ckptbench.results.check_tables import CheckRow
-from ckptbench.results.compare_tables import CompareRow
-from ckptbench.results.folder import new_folder, require_unused, writing
+from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.verdict_tables import CheckRow, CompareRow
+from ckptbench.scenarios import built_in_names
 from ckptbench.support.errors import InputError
-
-_SLOW_IMPORTS = ("scipy.stats", "ckptbench.report.html")
+from ckptbench.support.processes import importing_in_background
 
 
 def compare(
@@ -44,79 +36,56 @@ def compare(
     given = CompareOptions.of(options)
     require_unused(given.out)
     pair = [str(side.folder if isinstance(side, Run) else side) for side in (old, new)]
-    folders = [Path(side, "run.json").exists() for side in pair]
-    if CHECKS in given.fail_on and (any(folders) or given.no_checks):
-        raise InputError("--fail-on checks needs two releases, and their checks")
-    if any(folders):
-        folder = _folders(pair, scenarios, given)
-    else:
-        folder = measure_releases(pair, list(map(str, scenarios)), given)
+    of_folders = any(Path(side, "run.json").exists() for side in pair)
+    _refuse_what_does_not_apply(scenarios, given, of_folders)
+    folder = _folders(pair, given) if of_folders else _releases(pair, as_typed(scenarios), given)
     result = Comparison(folder)
     result.write_report()
     return result
 
 
-def _folders(pair: Sequence[str], scenarios: Sequence[object], options: CompareOptions) -> Path:
-    old, new = (Side.whole(Run.open(Path(side))) for side in pair)
-    typed = [*settings_of(options), *(["scheduler"] if options.scheduler else [])]
-    if unused := (["a scenario"] if scenarios else []) + [
-        flag(name) for name in typed if name != "fail_on"
-    ]:
-        raise InputError(
-            f"{unused[0]} applies to releases; results folders are compared as they are"
-        )
-    old, new, changes = match(old, new)
+def _releases(pair: Sequence[str], scenarios: Sequence[str], options: CompareOptions) -> Path:
+    with RunContext(options) as context:
+        machines = machines_for(context, options.scheduler)
+        with importing_in_background("scipy.stats", "ckptbench.report.html"):
+            grid = plan_rounds(pair, scenarios, options, options.rounds, context)
+        run = Run(measure_rounds([*pair, *scenarios], grid, SAMPLING, machines, context))
+        old, new = run.sides()
+        write_rows(judge(old, new, options.fail_on), CompareRow, run.folder / "compare.csv")
+        if not options.no_checks:
+            checks = check_both_releases([case.backend for case in grid.cases], machines)
+            write_rows(checks, CheckRow, run.folder / "checks.csv")
+        replace(run.manifest, notes=context.notes).write(run.folder)
+    return run.folder
+
+
+def _folders(pair: Sequence[str], options: CompareOptions) -> Path:
+    before, after = runs = [Run.open(Path(side)) for side in pair]
+    old, new, changes = match(before.only_side(), after.only_side(), built_in_names())
     rows = judge(old, new, options.fail_on)
-    folder = new_folder(options.out, "compare")
-    names = [
-        f"{name}: {Path(side).resolve().name}"
-        for name, side in zip(("old", "new"), pair, strict=True)
-    ]
-    found = [side.run.manifest.environments[side.environment] for side in (old, new)]
-    note = (
-        "Runs that were not interleaved show only large changes in time; compare releases for more."
-    )
-    if not old.machines(old.rows) & new.machines(new.rows):
-        note = "The runs are from different machines, so timings get no verdict."
-    environments = dict(zip(names, found, strict=True))
-    manifest_of("compare", pair, options, environments=environments, notes=[note]).write(folder)
+    environments = {
+        f"old: {before.folder.resolve().name}": old.interpreter,
+        f"new: {after.folder.resolve().name}": new.interpreter,
+    }
+    folder, notes = new_folder(options.out, "compare"), [note_on_timings(old, new)]
+    manifest_of("compare", pair, options, environments=environments, notes=notes).write(folder)
     write_rows(rows, CompareRow, folder / "compare.csv")
-    caveats = list(dict.fromkeys([*changes, *old.run.caveats, *new.run.caveats]))
-    if caveats := with_busy_caveat(caveats, [old.run, new.run], [row.detail for row in rows]):
+    caveats = list(dict.fromkeys([*changes, *before.caveats, *after.caveats]))
+    if caveats := with_busy_caveat(caveats, runs, [row.detail for row in rows]):
         write_rows(caveats, Finding, folder / "caveats.csv")
     return folder
 
 
-def measure_releases(
-    pair: Sequence[str],
-    scenarios: Sequence[str],
-    options: CompareOptions,
-    sampling: Sampling = SAMPLING,
-) -> Path:
-    if options.release:
-        raise InputError("compare takes its releases as OLD and NEW, not as --release")
-    with RunContext(options) as context:
-        machines = machines_for(context, options.scheduler)
-        with ThreadPoolExecutor(1) as meanwhile:  # These would otherwise be waited for at the end.
-            for module in _SLOW_IMPORTS:
-                meanwhile.submit(importlib.import_module, module)
-            grid = plan_rounds(pair, scenarios, options, options.rounds, context)
-        grid.substitutions.extend(machines.prepare([case.workload for case in grid.cases]))
-        folder = new_folder(options.out, "compare")
-        with writing(folder) as tables:
-            tables.keep(())
-            manifest = grid_manifest("compare", [*pair, *scenarios], grid, context)
-            manifest.write(folder)
-            groups = [[CaseSpec.of(case, options, sampling) for case in two] for two in twins(grid)]
-            machines.run(groups, lambda _, found: tables.add(found))
-        run = Run(folder)
-        old, new = (Side(run, label) for label in grid.interpreters)
-        write_rows(judge(old, new, options.fail_on), CompareRow, folder / "compare.csv")
-        if not options.no_checks:
-            # The differential checks take the longest, and mostly test LangGraph, not the saver.
-            first, *others = dict.fromkeys(case.backend for case in grid.cases)
-            patterns = {first: [], **{name: [NAMED] for name in others}}
-            checks = machines.call(functools.partial(run_checks, patterns), patterns, together=True)
-            write_rows(checks, CheckRow, folder / "checks.csv")
-        replace(manifest, notes=context.notes).write(folder)
-    return folder
+def _refuse_what_does_not_apply(
+    scenarios: Sequence[object], options: CompareOptions, of_folders: bool
+) -> None:
+    COMMAND.refuse_unused(options)
+    if CHECKS in options.fail_on and (of_folders or options.no_checks):
+        raise InputError("--fail-on checks needs two releases, and their checks")
+    unused = ["a scenario"] if scenarios else []
+    unused += [flag(name) for name in settings_of(options) if name != "fail_on"]
+    unused += ["--scheduler"] if options.scheduler else []
+    if of_folders and unused:
+        raise InputError(
+            f"{unused[0]} applies to releases; results folders are compared as they are"
+        )

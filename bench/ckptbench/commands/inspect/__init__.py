@@ -76,5 +76,4 @@ COMMAND = Command(
     "Show what fills an existing database, and what each change would save. It only reads.",
     (Argument("FILE|URL", "A SQLite file or a Postgres URL."),),
     InspectOptions,
-    "Inspection",
 )

@@ -20,6 +20,4 @@ COMMAND = Command(
     "Measure growth and restore time over a grid of cases.",
     (SCENARIOS,),
     RunOptions,
-    "Run",
-    has_dry_run=True,
 )

@@ -99,5 +99,4 @@ COMMAND = Command(
     "Forecast production's disk, and say which setting to change.",
     (Argument("APP|DIR", "An app to measure first, or a folder from `run` or `inspect`."),),
     SizeOptions,
-    "Sizing",
 )

@@ -18,7 +18,7 @@ from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Coverage
 from ckptbench.model.reducer import PLAIN
 from ckptbench.model.verdicts import Verdict
-from ckptbench.results.check_tables import CheckRow
+from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import AsyncOnly, Failure, InputError
 from ckptbench.support.masking import mask
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -11,8 +12,9 @@ from ckptbench.engine import remote
 from ckptbench.engine.checking import suite
 from ckptbench.engine.checking.suite import Arguments, Result, Suite, check_row
 from ckptbench.engine.context import RunContext
+from ckptbench.engine.machines import Machines
 from ckptbench.model.verdicts import Catalogue, Site
-from ckptbench.results.check_tables import CheckRow
+from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import Failure, InputError
 from ckptbench.support.progress import Progress
 
@@ -66,6 +68,13 @@ def catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
             closest = ", ".join(close or ["delta_fork"])
             raise InputError(f"there is no check {pattern!r}; the closest are {closest}")
     return catalogue
+
+
+def check_both_releases(backends: Sequence[str], machines: Machines) -> list[CheckRow]:
+    """The differential checks are slow, and mostly test LangGraph, so one backend runs them."""
+    first, *others = dict.fromkeys(backends)
+    patterns = {first: [], **{name: [suite.NAMED] for name in others}}
+    return machines.call(functools.partial(run_checks, patterns), patterns, together=True)
 
 
 def run_checks(patterns: Patterns, context: RunContext) -> list[CheckRow]:

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, Protocol, TypeVar
 from ckptbench.engine import remote
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.verdicts import Catalogue, Delivered, Fault, Site, Verdict
-from ckptbench.results.check_tables import CheckRow
+from ckptbench.results.verdict_tables import BY_DESIGN, CheckRow
 from ckptbench.support.errors import Failure
 
 Arguments = ParamSpec("Arguments")
@@ -16,8 +16,6 @@ Result = TypeVar("Result")
 DIFFERENTIAL = "differential_"
 NAMED = "named"
 """Stands for all the checks that are not differential."""
-DIFFERS = "differs"
-"""The status of a check in which delta departs from the plain reducer by design."""
 _NODE = "node"
 _DIFFERENTIAL_SECONDS = 60
 _MIXED = "Seeded random sequences of the operations that pass on their own."
@@ -134,7 +132,7 @@ class Suite:
             if stop := stopped.get(kind) or stopped.get(_NODE):
                 yield failed(DIFFERENTIAL + kind, stop)
             elif kind in differing and not own:
-                yield Verdict(DIFFERENTIAL + kind, DIFFERS, differing[kind])
+                yield Verdict(DIFFERENTIAL + kind, BY_DESIGN, differing[kind])
             elif own or self._sound():
                 yield _verdict(DIFFERENTIAL + kind, own)
             else:  # Not even a node's append works, so nothing else could be tried.

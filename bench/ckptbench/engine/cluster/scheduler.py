@@ -26,12 +26,11 @@ def _for_workers() -> tuple[Callable[[], str], Callable[[bytes, bytes, str], byt
     def version() -> str:
         import hashlib
         import importlib.metadata
+        import importlib.util
 
-        try:
-            import ckptbench
-        except ImportError:
+        if not (found := importlib.util.find_spec("ckptbench")) or not found.origin:
             return "no ckptbench"
-        package = Path(ckptbench.__file__).parent
+        package = Path(found.origin).parent
         files = sorted({*package.rglob("*.py"), *package.glob("scenarios/*.py")})
         code = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
         return f"ckptbench {importlib.metadata.version('ckptbench')} (code {code})"

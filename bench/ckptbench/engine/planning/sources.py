@@ -9,19 +9,14 @@ from pathlib import Path
 from ckptbench.engine.code_names import find_code, split_name
 from ckptbench.engine.planning.langgraph_json import LangGraphJson
 from ckptbench.model.source import Deployment, Source
+from ckptbench.scenarios import FOLDER, built_in_names
 from ckptbench.support.errors import InputError
-
-BUILT_IN = Path(__file__).parents[2] / "scenarios"
-
-
-def built_in_names() -> list[str]:
-    return sorted(file.stem for file in BUILT_IN.glob("[a-z]*.py"))
 
 
 def describe_built_in() -> Iterator[tuple[str, str, str]]:
     """Each one's name, summary and defaults. Read, not run: the host imports no LangGraph."""
     for name in built_in_names():
-        module = ast.parse((BUILT_IN / f"{name}.py").read_bytes())
+        module = ast.parse((FOLDER / f"{name}.py").read_bytes())
         (signature,) = (
             n.args for n in module.body if isinstance(n, ast.FunctionDef) and n.name == "scenario"
         )

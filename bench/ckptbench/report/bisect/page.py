@@ -5,10 +5,10 @@ import re
 from ckptbench.model.finding import Finding
 from ckptbench.report.bisect.result import Boundary
 from ckptbench.report.check.page import TERMS, named
-from ckptbench.report.check.result import BAD
 from ckptbench.report.naming import listing
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.spans import code
+from ckptbench.results.verdict_tables import BAD
 from ckptbench.support.units import split_list
 
 _STATUS = re.compile(r"(\w+) on ([^;]+): (\w+)")

@@ -1,7 +1,7 @@
 """The results of `bisect`."""
 
 from ckptbench.report.result import Result, csv_table
-from ckptbench.results.bisect_tables import BisectRow
+from ckptbench.results.verdict_tables import BisectRow
 
 
 class Boundary(Result):

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from ckptbench.engine.checking.suite import DIFFERS
 from ckptbench.model.finding import Finding
 from ckptbench.report.check.matrix import Matrix
-from ckptbench.report.check.result import BAD, Checks
+from ckptbench.report.check.result import Checks
 from ckptbench.report.naming import listing, oldest_release_first
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run.settings import backend_title
 from ckptbench.report.spans import code
+from ckptbench.results.verdict_tables import BAD, BY_DESIGN
 from ckptbench.support.units import plural
 
 CHECK = Column("check", "check", code=True)
@@ -22,7 +22,7 @@ TERMS = {
     "delivery": "A delivery is a way for a change to reach the state, such as a node's result or "
     "`update_state`. “Right by any delivery” means that the change restores correctly by each.",
     "check": "A check runs a small graph on the real saver and tests the state that comes back.",
-    DIFFERS: f"`{DIFFERS}` is no failure: delta departs from `add_messages` there by design.",
+    BY_DESIGN: f"`{BY_DESIGN}` is no failure: delta departs from `add_messages` there by design.",
     "unsupported": "`unsupported` means that the release or the saver lacks the feature.",
 }
 _MOST_NAMED = 3
@@ -50,7 +50,7 @@ def page(result: Checks) -> Page:
         Section("What passed, with figures", tables=[_details(rows, with_figures)]),
         Section(
             "What is not supported, or differs by design",
-            tables=[_details(rows, rows["status"].isin([DIFFERS, "unsupported"]))],
+            tables=[_details(rows, rows["status"].isin([BY_DESIGN, "unsupported"]))],
             folded=True,
         ),
         Section("Every check", tables=[_grid(rows, matrix)], folded=True),
@@ -81,7 +81,7 @@ def _outcome(rows: pd.DataFrame) -> Finding:
         f"{counts[status]} {one if counts[status] == 1 else several}"
         for status, one, several in (
             ("pass", "passes", "pass"),
-            (DIFFERS, "differs by design", "differ by design"),
+            (BY_DESIGN, "differs by design", "differ by design"),
             ("unsupported", "is unsupported", "are unsupported"),
         )
         if status in counts

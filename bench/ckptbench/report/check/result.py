@@ -1,9 +1,7 @@
 """The results of `check`."""
 
 from ckptbench.report.result import Result, csv_table
-from ckptbench.results.check_tables import CheckRow
-
-BAD = ("fail", "timeout", "incomplete")
+from ckptbench.results.verdict_tables import BAD, CheckRow
 
 
 class Checks(Result):

@@ -18,9 +18,9 @@ from ckptbench.analysis.comparison.metrics import (
 from ckptbench.model.finding import Finding
 from ckptbench.model.reducer import DELTA, Reducer
 from ckptbench.report.check.page import named
-from ckptbench.report.check.result import BAD
 from ckptbench.report.compare.result import Comparison
 from ckptbench.report.naming import listing, percent, times
+from ckptbench.results.verdict_tables import BAD
 from ckptbench.support.units import plural
 
 CHANGED = ("worse", "better")

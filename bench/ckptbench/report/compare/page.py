@@ -3,10 +3,11 @@
 import pandas as pd
 
 from ckptbench.analysis.comparison.metrics import COMPARED, OTHER_STATE, STATE
+from ckptbench.analysis.comparison.sides import KEY
 from ckptbench.report.check.page import CHECK, MEANING, TERMS
 from ckptbench.report.compare.findings import CHANGED, findings
 from ckptbench.report.compare.result import Comparison
-from ckptbench.report.naming import CASE, METRICS, NAMING_COLUMNS, TURNS, names, times
+from ckptbench.report.naming import CASE, METRICS, TURNS, names, times
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.settings import backend_title, setting_phrases
@@ -75,7 +76,7 @@ def page(result: Comparison) -> Page:
             tables=[Table(odd, [CASE, TURNS, *statuses], brief=True)],
         ),
         Section("What changed", tables=[Table(_telling(changed), _CHANGE, brief=True)]),
-        Section("Checks that changed", tables=_check_tables(result.checks, old, new)),
+        Section("Checks that changed", tables=_verdict_tables(result.checks, old, new)),
         *(Section(f"The change in {plot.name}", plots=[plot]) for plot in plots[1:]),
         Section(
             "Every metric",
@@ -113,7 +114,7 @@ def _marked_where_busy(
     table: pd.DataFrame, summary: pd.DataFrame, old: str, new: str
 ) -> pd.DataFrame:
     """With a mark on each time that had no undisturbed round to be taken from."""
-    keys = [axis for axis in (*NAMING_COLUMNS, "turns") if axis in table and axis != "environment"]
+    keys = [column for column in KEY if column in table]
     for column, side in (("before", old), ("after", new)):
         rounds = summary[summary["environment"] == side]
         busy = rounds[rounds.groupby(keys, dropna=False)["busy"].transform("min") == 1]
@@ -137,7 +138,7 @@ def _status(key: str, title: str) -> Column:
     return Column(key, title, verdict=key)
 
 
-def _check_tables(checks: pd.DataFrame, old: str, new: str) -> list[Table]:
+def _verdict_tables(checks: pd.DataFrame, old: str, new: str) -> list[Table]:
     checks = checks[checks["old"] != checks["new"]]
     checks = checks.sort_values("new", key=lambda status: status == "pass", kind="stable")
     merged = checks.groupby(["check", "old", "new", "meaning"], sort=False).agg(

@@ -5,24 +5,16 @@ from functools import cached_property
 
 import pandas as pd
 
-from ckptbench.analysis.comparison.metrics import (
-    BUSY,
-    CHECKS,
-    CODE_CHANGED,
-    COMPARED,
-    DIFFERS,
-    STATE,
-    read_limits,
-)
+from ckptbench.analysis.comparison.gates import breaches
+from ckptbench.analysis.comparison.metrics import BUSY, CHECKS, CODE_CHANGED, read_limits
+from ckptbench.analysis.comparison.sides import Side
 from ckptbench.model.finding import Finding
-from ckptbench.report.check.result import BAD
 from ckptbench.report.naming import listing
 from ckptbench.report.result import Result, csv_table
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import as_frame, read_frame
-from ckptbench.results.check_tables import CheckRow
-from ckptbench.results.compare_tables import CompareRow
 from ckptbench.results.tables import FAILED
+from ckptbench.results.verdict_tables import CheckRow, CompareRow
 from ckptbench.support.units import plural
 
 _BUSY_KIND = "busy_machine"
@@ -43,6 +35,15 @@ def with_busy_caveat(
         return [*kept, Finding(_BUSY_KIND, "", evidence)]
     evidence += f" That leaves too few to judge {plural(unjudged, 'row')}."
     return [*kept, Finding(_BUSY_KIND, "", evidence, "Compare again on a quiet machine.")]
+
+
+def note_on_timings(old: Side, new: Side) -> str:
+    """For the sides of two folders."""
+    if not old.machines(old.rows) & new.machines(new.rows):
+        return "The runs are from different machines, so timings get no verdict."
+    return (
+        "Runs that were not interleaved show only large changes in time; compare releases for more."
+    )
 
 
 class Comparison(Result):
@@ -77,30 +78,13 @@ class Comparison(Result):
     @cached_property
     def tripped(self) -> list[str]:
         """The --fail-on limits that were passed, or could not be tested."""
-        found, untested = [], []
-        lost = (self.table["old_status"] == "ok") & (self.table["new_status"] != "ok")
-        lost |= (self.table[["old_status", "new_status"]] == "incomplete").any(axis="columns")
         limits = read_limits(self.manifest.settings.get("fail_on"))
-        for metric, limit in limits.items():
-            rows = self.table[self.table["metric"] == metric]
-            ratio = rows["paired_ratio"].fillna(rows["ratio"])
-            if metric == CHECKS:
-                broken = (self.checks["old"] == "pass") & self.checks["new"].isin(BAD)
-                if broken.any():
-                    found.append(CHECKS)
-            elif lost.any() or (rows.empty and metric in COMPARED):
-                untested.append(metric)
-            elif ((rows["verdict"] == "worse") & ~(ratio <= 1 + limit)).any():
-                found.append(f"{metric}:{limit * 100:g}%")
+        edited = [caveat.subject for caveat in self.caveats if caveat.kind == CODE_CHANGED]
+        passed, untested, other_state = breaches(self.table, self.checks, limits, edited)
+        found = [name if name == CHECKS else f"{name}:{limits[name] * 100:g}%" for name in passed]
         if untested:
             found.append(f"{listing(untested)}, which could not be compared for every case of OLD")
-        unlike = self.table[self.table["verdict"] == DIFFERS]
-        if STATE not in limits:
-            # An edit may be meant to change the state. A release never is.
-            edited = [caveat.subject for caveat in self.caveats if caveat.kind == CODE_CHANGED]
-            same_release = unlike["old_release"] == unlike["new_release"]
-            unlike = unlike[~(unlike["scenario"].isin(edited) & same_release)]
-        if limits and len(unlike):
+        if other_state:
             found.append("the final states differ")
         return found
 

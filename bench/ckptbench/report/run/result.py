@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from ckptbench.analysis.comparison.sides import Side
 from ckptbench.engine.measuring.contention import busy_machine
 from ckptbench.model.finding import Finding
+from ckptbench.model.profile import Profile
 from ckptbench.report.result import Result
 from ckptbench.report.run import caveats
 from ckptbench.report.run.runaways import runaway_findings
 from ckptbench.results.cells import read_frame
+from ckptbench.results.profile_file import read_profile
 from ckptbench.results.tables import FAILED, TABLES
 from ckptbench.support.errors import InputError
 
@@ -37,6 +40,27 @@ class Run(Result):
             kind="stable",
             ignore_index=True,
         )
+
+    def sides(self) -> list[Side]:
+        """Its cases by environment, to be compared."""
+        file, rows = self.folder / "profile.toml", self.summary
+        profile = read_profile(file) if file.exists() else Profile()
+        return [
+            Side(
+                manifest=self.manifest,
+                interpreter=interpreter,
+                profile=profile,
+                rows=rows[rows["environment"] == label],
+                all_samples=self.samples,
+                all_channels=self.channels,
+            )
+            for label, interpreter in self.manifest.environments.items()
+        ]
+
+    def only_side(self) -> Side:
+        if (count := len(self.manifest.environments)) != 1:
+            raise InputError(f"{self.folder} holds {count} releases; compare folders of one each")
+        return self.sides()[0]
 
     def with_cases(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table with each row's scenario, parameters and environment."""

@@ -3,7 +3,7 @@
 import pytest
 from conftest import INPUTS, assert_ok
 
-from ckptbench.engine.planning.sources import built_in_names
+from ckptbench.scenarios import built_in_names
 
 FEW_PAGES = 8 * 8192
 

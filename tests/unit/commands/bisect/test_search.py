@@ -5,8 +5,8 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ckptbench.commands.bisect.pipeline import search
-from ckptbench.results.bisect_tables import BisectRow
+from ckptbench.analysis.comparison.bisection import search
+from ckptbench.results.verdict_tables import BisectRow
 
 
 @given(st.integers(2, 60), st.integers(1, 70))

@@ -48,7 +48,7 @@ def compared(tmp_path):
 
     def compared(fail_on=None, **new):
         options = CompareOptions.of({"fail_on": fail_on, "out": tmp_path / str(next(numbers))})
-        return Comparison(pipeline._folders([folder(), folder(**new)], (), options))
+        return Comparison(pipeline._folders([folder(), folder(**new)], options))
 
     return compared
 

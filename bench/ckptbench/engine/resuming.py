@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from ckptbench.commands.run import RunOptions
 from ckptbench.engine.cluster.executor import WITHHELD
+from ckptbench.engine.options import OutputOptions
 from ckptbench.engine.recording import SECRET_DIFFERS, masked_options, recorded_options, settings_of
 from ckptbench.model.jobs import ServerFacts
 from ckptbench.results.cells import read_frame
@@ -14,11 +15,12 @@ from ckptbench.results.tables import SummaryRow
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import MARK
 
+Given = TypeVar("Given", bound=OutputOptions)
 _LIMITS = ("jobs", "timeout", "disk_budget")
 """They change no figure, and may be why the run stopped."""
 
 
-def recall(scenarios: list[str], options: RunOptions) -> tuple[list[str], RunOptions]:
+def recall(scenarios: list[str], options: Given) -> tuple[list[str], Given]:
     """The run to finish: `--out`, or else the newest. Its grid need not be typed again."""
     earlier = sorted(HOME.glob("run-*/run.json"))
     if not options.out and not earlier:
@@ -31,7 +33,7 @@ def recall(scenarios: list[str], options: RunOptions) -> tuple[list[str], RunOpt
     typed = dict(options.typed)
     if not scenarios and again <= masked_options(manifest):
         scenarios, typed = manifest.arguments, recorded_options(manifest, typed)
-    return scenarios, RunOptions.of(typed | {"out": folder})
+    return scenarios, options.of(typed | {"out": folder})
 
 
 def finished(folder: Path, now: Manifest) -> set[str]:
