@@ -5,6 +5,7 @@ import importlib.metadata
 import inspect
 import operator
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -87,6 +88,8 @@ def test_each_row_is_given_once_with_the_turn_that_wrote_it(store, saver):
     def inputs():
         rows = list(store.new_rows())
         assert {row.table for _, row in rows} == set(store.tables)
+        saved = Counter(turn for turn, row in rows if row.table == "checkpoints")
+        assert set(saved.values()) == {3}
         written = [(turn, row) for turn, row in rows if row.table == "writes"]
         return [(turn, round(row.logical, -2)) for turn, row in written if row.channel == "log"]
 
