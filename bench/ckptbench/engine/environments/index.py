@@ -19,6 +19,10 @@ from ckptbench.engine.environments import index_settings
 from ckptbench.support.errors import InputError
 
 OLDEST = Version("1.0.0")
+NEEDS_NEWER = (
+    "ckptbench needs langgraph 1.0 or later to run a graph. `ckptbench inspect` works on the "
+    "store of an older release"
+)
 
 
 class UvError(InputError):

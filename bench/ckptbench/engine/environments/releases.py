@@ -78,9 +78,7 @@ def parse_release(text: str) -> Release:
         if match := _VERSION.fullmatch(part):
             version = _shipped(match[1])
             if Version(version) < index.OLDEST:
-                raise InputError(
-                    f"release {part} is too old: ckptbench needs langgraph 1.0 or later"
-                )
+                raise InputError(f"release {part} is too old: {index.NEEDS_NEWER}")
         elif part.lower() == "latest":
             pins += [f"{name}=={_existing(name, text)}" for name in ("langgraph", *SAVERS)]
         elif Path(part).expanduser().is_dir():

@@ -12,7 +12,7 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import building
 from ckptbench.engine.environments import releases as environments
 from ckptbench.engine.environments.dependencies import Dependencies
-from ckptbench.engine.environments.index import OLDEST
+from ckptbench.engine.environments.index import NEEDS_NEWER, OLDEST
 from ckptbench.engine.environments.installed import Installation
 from ckptbench.engine.environments.releases import Environment, Release
 from ckptbench.engine.environments.supplying import supply
@@ -98,10 +98,10 @@ def _require_packages(
     interpreters: dict[str, Interpreter], needed: Sequence[str], context: RunContext
 ) -> None:
     for label, interpreter in interpreters.items():
+        if (version := interpreter.packages.get("langgraph")) and Version(version) < OLDEST:
+            raise InputError(f"that environment has langgraph {version}, but {NEEDS_NEWER}")
         if missing := [name for name in needed if name not in interpreter.packages]:
             python = context.launchers[label].environment.python
             missing += [c for b in DATABASES if b.saver_package in missing for c in b.companions]
             command = shlex.join([python, "-m", "pip", "install", *missing])
             raise InputError(f"that environment lacks {missing[0]}; install it with: {command}")
-        if Version(version := interpreter.packages["langgraph"]) < OLDEST:
-            raise InputError(f"that environment has langgraph {version}; 1.0 or later is needed")
