@@ -20,12 +20,11 @@ from ckptbench.model.wire import WorkerCall, send_descriptor
 from ckptbench.support.errors import Failure
 
 _BOOT = Path(__file__).parents[1] / "worker" / "boot.py"
-_TRACING = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2")
-_DROPPED = (
-    *(backend.url_variable for backend in BACKENDS.values()),
-    "LANGCHAIN_TRACING",
-    "LANGCHAIN_HANDLER",
-)
+_TRACING_OFF = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2")
+_OLD_TRACING = ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER")
+TRACING = (*_TRACING_OFF, *_OLD_TRACING)
+"""The variables that would send a worker's runs to LangSmith."""
+_DROPPED = (*(backend.url_variable for backend in BACKENDS.values()), *_OLD_TRACING)
 _POLL_SECONDS = 0.1
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -230,4 +229,4 @@ def _variables(environment: Environment) -> dict[str, str]:
     # Bytecode is kept only where ckptbench is installed, or in an environment that it built.
     if not environment.built and environment.python != sys.executable:
         fixed["PYTHONDONTWRITEBYTECODE"] = "1"
-    return variables | dict.fromkeys(_TRACING, "false") | fixed
+    return variables | dict.fromkeys(_TRACING_OFF, "false") | fixed

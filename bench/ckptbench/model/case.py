@@ -107,7 +107,8 @@ class Case:
     api: str | None = axis(
         None,
         listed(
-            "sync, async. [default: sync, unless the graph needs async]", one_of("sync", "async")
+            "sync, async. [default: async for a langgraph.json or a graph that needs it]",
+            one_of("sync", "async"),
         ),
     )
     """None is `sync`, or `async` for a graph that needs it."""

@@ -15,6 +15,8 @@ class Deployment:
     store: str = field(default="{}", repr=False)
     """That section, as JSON."""
     authenticates: bool = False
+    encryption: str = ""
+    """The `path` of that section."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Source:
     """The `env` of a langgraph.json."""
     deployment: Deployment | None = None
     """None unless a langgraph.json named the code."""
+
+    @property
+    def api(self) -> str | None:
+        """The one to use unless another is asked for. A server uses the async API."""
+        return "async" if self.deployment else None
 
     @property
     def builtin(self) -> bool:

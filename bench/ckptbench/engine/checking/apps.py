@@ -66,7 +66,9 @@ def _check_each(workloads: Sequence[Workload], context: RunContext) -> list[_App
 def _check(workload: Workload, label: str, context: RunContext) -> _AppCheck:
     name, rows, caveats, error = workload.source.name, [], [], ""
     # Plain, so that the writes are gathered even where a replay would go wrong.
-    case = Case(workload, (), PLAIN)
+    case = Case(workload, (), PLAIN, api=workload.source.api)
+    if workload.source.deployment:
+        case = replace(case, serde="pickle")  # A server falls back on it.
     try:
         verdicts, coverage = _verdicts(case, label, context)
         if not verdicts:

@@ -148,6 +148,7 @@ def _cases(
         "reducer": [PLAIN if workload.source.builtin else AS_IS, *defaults.deltas],
         "backend": backends,
         "serde": [shape.serde],
+        "api": [workload.source.api],
     }
     lists = [options.values_of(name) or usual.get(name, [AXES[name].default]) for name in AXES]
     for picked in itertools.product(*lists):

@@ -7,6 +7,7 @@ from typing import Any
 
 from dotenv import dotenv_values
 
+from ckptbench.engine.workers import TRACING
 from ckptbench.model.source import Deployment
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import remember_variables
@@ -35,7 +36,14 @@ class LangGraphJson:
 
     def deployment(self, name: str) -> Deployment:
         checkpointer, store = (json.dumps(self._section(key)) for key in ("checkpointer", "store"))
-        return Deployment(str(self._folder), name, checkpointer, store, bool(self._section("auth")))
+        return Deployment(
+            str(self._folder),
+            name,
+            checkpointer,
+            store,
+            authenticates=bool(self._section("auth")),
+            encryption=str(self._section("encryption").get("path") or ""),
+        )
 
     def import_paths(self) -> tuple[str, ...]:
         """The local projects that a server would have installed."""
@@ -55,7 +63,7 @@ class LangGraphJson:
         except (OSError, UnicodeError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
             raise InputError(f"cannot read {env}, which {self.file} names: {cause}") from None
-        variables = {k: str(v) for k, v in env.items() if v is not None and "TRACING" not in k}
+        variables = {k: str(v) for k, v in env.items() if v is not None and k not in TRACING}
         remember_variables(variables)
         return tuple(variables.items())
 
