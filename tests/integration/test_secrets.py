@@ -1,7 +1,11 @@
 """No secret is shown or saved."""
 
+import json
+
 import pytest
 from conftest import INPUTS
+
+from ckptbench.support import masking
 
 KEY, PASSWORD = "zk9-Qw7rT2", "pw8Xv3mN"
 
@@ -56,3 +60,35 @@ def test_a_typed_key_and_the_secrets_that_an_exception_quotes_are_masked(
 def test_a_misplaced_url_is_not_quoted(cli, words):
     done = cli(*words.split(), f"postgresql://me:{PASSWORD}@localhost/app", status=2)
     assert PASSWORD not in done.stdout + done.stderr
+
+
+def test_names_are_kept_apart_whatever_an_apps_variables_hold(
+    measure, write_graph, tmp_path, monkeypatch
+):
+    """Two are ordinary settings, and the passwords equal names of the app's or of ours."""
+    for remembered in ("_secrets", "_pieces"):
+        monkeypatch.setattr(masking, remembered, set())
+    passwords = ["support_agent", "node", "sqlite", "turns", "cases", "blobs"]
+    variables = {"INDEX": "product_docs", "COLLECTION": "ticket_notes"}
+    variables |= {f"PASSWORD_{number}": word for number, word in enumerate(passwords)}
+    app = {"graphs": {"support_agent": "./support_agent.py:graph"}, "env": variables}
+    (tmp_path / "langgraph.json").write_text(json.dumps(app))
+    two_channels = """
+        class State(TypedDict):
+            product_docs: Annotated[list, operator.add]
+            ticket_notes: Annotated[list, operator.add]
+        def node(state):
+            return {"product_docs": ["d" * 3000], "ticket_notes": ["n" * 100]}
+        def turn_input(turn, seed):
+            return {"ticket_notes": []}
+    """
+    write_graph(two_channels, "support_agent.py")
+    run = measure("langgraph.json", turns=2, reducer="as-is")
+    [row] = run.summary.itertuples()
+    assert (row.scenario, row.backend, row.status) == ("support_agent", "sqlite", "ok")
+    assert [row.case_id] == run.manifest.cases and list(run.manifest.scenarios) == [row.scenario]
+    assert run.manifest.settings["backend"] == "sqlite"
+    written = run.nodes.query("node == 'node'").set_index("channel")["bytes"]
+    assert written["product_docs"] == pytest.approx(2 * 3000, abs=20)
+    assert written["ticket_notes"] == pytest.approx(2 * 100, abs=20)
+    assert "`product_docs`" in run.markdown()

@@ -14,7 +14,7 @@ from ckptbench.model.source import Source
 from ckptbench.support.errors import InputError
 from ckptbench.support.lists import Listed, Named, one_of, read_list, read_named
 from ckptbench.support.machine import cores
-from ckptbench.support.masking import stable_parameter
+from ckptbench.support.masking import remember
 from ckptbench.support.units import counting_to, parse_bytes, parse_count, parse_seconds
 
 MEASURES = ("first_restore", "old_restore", "history", "memory")
@@ -52,7 +52,7 @@ def _parameters(typed: Named, option: str) -> dict[str, list[str]]:
     named = read_named(typed, option)
     for name, values in named.items():
         for value in values:
-            stable_parameter(name, value)  # It remembers a secret, before any message quotes it.
+            remember(name, value)  # Before any message quotes it.
     if "" in named:
         raise InputError("--set: write NAME=VALUE, as in --set size=500")
     return named

@@ -12,7 +12,7 @@ from ckptbench.model.option import Option, flag
 from ckptbench.results.manifest import Manifest
 from ckptbench.support.errors import InputError
 from ckptbench.support.lists import read_named
-from ckptbench.support.masking import MARK, MASK, mask, mask_parameter
+from ckptbench.support.masking import MARK, MASK, mask_argument, mask_parameter
 
 _ABSOLUTE = re.compile(r"(?<![^,+=])/[^,+]*")
 SECRET_DIFFERS = (
@@ -84,11 +84,11 @@ def _command_line(verb: str, arguments: Sequence[str], settings: Mapping[str, An
 
 def portable(value: object) -> str:
     """Absolute paths become relative to where the command ran, and secrets are masked."""
-    return mask(_ABSOLUTE.sub(lambda path: os.path.relpath(path[0]), str(value)))
+    return mask_argument(_ABSOLUTE.sub(lambda path: os.path.relpath(path[0]), str(value)))
 
 
 def _shown(option: Option) -> Callable[[object], str]:
-    return portable if option.names_files else lambda value: mask(str(value))
+    return portable if option.names_files else lambda value: mask_argument(str(value))
 
 
 def _parameters(value: Any) -> list[str]:

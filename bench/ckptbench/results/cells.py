@@ -4,7 +4,7 @@ import csv
 import functools
 import io
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 
 # A spreadsheet would run a cell that starts with one of these; an apostrophe keeps it text.
 _ACTIVE = ("=", "+", "-", "@", "\t", "\r", "'")
+_NAME_COLUMNS = {
+    "case_id", "scenario", "reducer", "durability", "backend", "serde", "api", "compression",
+    "table", "namespace", "channel", "broken_channels", "node", "name", "size", "source", "kind",
+    "check", "metric", "method", "cause", "limit", "outcome", "side", "verdict", "path", "patch",
+    "status", "old_status", "new_status", "state_digest", "machine",
+}  # fmt: skip
+"""Rows are grouped and joined by these, so they are never masked, even if a password equals one."""
 _OPTIONAL_TABLES = (
     "coverage",
     "skipped",
@@ -34,16 +41,25 @@ def columns(record: type) -> list[str]:
     return list(typing.get_type_hints(record))
 
 
-def as_csv(rows: Iterable[Any]) -> str:
-    """Lines for dataclasses, named tuples or lists."""
+def as_csv(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
-    values = (row if isinstance(row, Sequence) else vars(row).values() for row in rows)
-    masked = functools.cache(mask)  # Most texts are repeated in every row.
-    csv.writer(text).writerows(
-        [_cell(masked(value) if isinstance(value, str) else value) for value in row]
-        for row in values
-    )
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
     return text.getvalue()
+
+
+def without_secrets(rows: Iterable[Iterable[Any]], names: Sequence[str]) -> Iterator[list[Any]]:
+    """`names` are those of the rows' columns."""
+    masked = functools.cache(mask)  # Most texts are repeated in every row.
+    for row in rows:
+        yield [
+            masked(value) if isinstance(value, str) and name not in _NAME_COLUMNS else value
+            for name, value in zip(names, row, strict=True)
+        ]
+
+
+def _values(row: Any) -> Sequence[Any]:
+    """Of a dataclass, a named tuple or a list."""
+    return row if isinstance(row, Sequence) else list(vars(row).values())
 
 
 def _cell(value: Any) -> Any:
@@ -55,10 +71,9 @@ def _cell(value: Any) -> Any:
 
 
 def write_rows(rows: Iterable[Any], record: type, file: Path) -> None:
-    draft = file.with_suffix(".part")
-    draft.write_text(
-        as_csv([columns(record), *rows]), encoding="utf-8", errors="replace", newline=""
-    )
+    names, draft = columns(record), file.with_suffix(".part")
+    text = as_csv([names, *without_secrets(map(_values, rows), names)])
+    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
     draft.replace(file)
 
 
@@ -70,7 +85,7 @@ def named_cells(row: Any) -> dict[str, Any]:
 def as_frame(rows: Iterable[Any], record: type) -> "pd.DataFrame":
     import pandas as pd
 
-    values = [row if isinstance(row, Sequence) else list(vars(row).values()) for row in rows]
+    values = list(map(_values, rows))
     kinds = {name: column_type(hint) for name, hint in typing.get_type_hints(record).items()}
     typed = {name: kind for name, kind in kinds.items() if kind is float or not values}
     return pd.DataFrame(values, columns=columns(record)).astype(typed)

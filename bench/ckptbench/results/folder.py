@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ckptbench.results.cells import as_csv, columns, named_cells, table_file
+from ckptbench.results.cells import as_csv, columns, named_cells, table_file, without_secrets
 from ckptbench.results.manifest import read_manifest
 from ckptbench.results.sheet import Sheet, find_table, read_sheet
 from ckptbench.results.tables import TABLES, Measurement
@@ -102,7 +102,8 @@ class Tables:
             sizes = {file: file.stat().st_size for file in self._files.values()}
             try:
                 for name, file in self._files.items():
-                    text = as_csv(self._cells(name, row) for row in getattr(measurement, name))
+                    rows = (self._cells(name, row) for row in getattr(measurement, name))
+                    text = as_csv(without_secrets(rows, self._columns[name]))
                     with file.open("a", encoding="utf-8", errors="replace", newline="") as out:
                         out.write(text)
             except OSError:

@@ -18,6 +18,8 @@ from ckptbench.support.machine import cores
 from ckptbench.support.masking import mask
 
 FORMAT_VERSION = 1
+_NAMES = {"verb", "cases", "scenarios", "machine", "arguments", "settings"}
+"""Later commands compute with these. `manifest_of` has taken the secrets out of the last two."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,10 @@ class Manifest:
 
     def masked(self) -> "Manifest":
         """As run.json holds it."""
-        return msgspec.json.decode(
-            msgspec.json.encode(_masked(msgspec.to_builtins(self))), type=Manifest
-        )
+        saved = msgspec.to_builtins(self)
+        saved |= {name: _masked(saved[name]) for name in saved.keys() - _NAMES}
+        saved["environments"] = {mask(label): each for label, each in saved["environments"].items()}
+        return msgspec.json.decode(msgspec.json.encode(saved), type=Manifest)
 
     def write(self, folder: Path) -> None:
         draft = folder / "run.json.part"
@@ -82,7 +85,7 @@ class Manifest:
 
 def _masked(value: Any) -> Any:
     if isinstance(value, dict):
-        return {_masked(key): _masked(item) for key, item in value.items()}
+        return {key: _masked(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(item) for item in value]
     return mask(value) if isinstance(value, str) else value

@@ -1,17 +1,16 @@
-"""Keep secrets out of everything that is shown or saved.
+"""Keep secrets out of what is shown or saved. docs/results.md states the rule for users.
 
 A secret is known by its place, such as a URL's login or `password=`, or by its value, once that
-has been remembered. A value is found in any letter case, whole or by any piece that gives it away.
-`mask` is called on the ways out: a CSV cell, run.json, `printable`, the command line's standard
-error, an InputError and a worker's errors. Reports are drawn from the files.
+has been remembered. Only a name and a value's form decide what is remembered. `mask` is called on
+the ways out: text in a CSV or in run.json, `printable`, the command line's standard error, an
+InputError and a worker's errors. Reports are drawn from the files.
 """
 
 import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
@@ -23,143 +22,205 @@ KEY_SHAPE = re.compile(
 )
 """A key of a well-known service."""
 
-_ALWAYS_SECRET = (
-    r"(?:pass(?:word|wd|phrase)|secret|credentials?|(?:api|access|secret|private|account)[_-]?key)"
-)
-# `sort_key` and `stop_token` are no secrets, so with these names the value decides.
-_OFTEN_SECRET = (
-    r"(?:key|token|(?<![a-z])"
-    r"(?:pass|pwd|pw|pat|auth|authorization|bearer|jwt|creds|cookie|sig|signature|salt))"
-)
-_SECRET_NAME = re.compile(
-    rf"{_ALWAYS_SECRET}(?![a-z])|(?:{_OFTEN_SECRET}|keys)[_\d]*$|(?<![a-z])(?:api|auth)_token", re.I
-)
-_PLACE = r"(?:dir|path|file)"
-_PUBLIC_NAME = re.compile(
-    rf"(?<![a-z])(?:model|provider|project|region|version|name|env|level|mode|{_PLACE}"
-    r"|(?:sort|state|input|output|cache|partition)_key|(?:stop|eos|pad)_token)$",
+_PASSWORD_NAME = re.compile(
+    r"pass(word|wd|phrase)(?!.*(file|path|dir)$)"
+    r"|(secret|credentials?|(api|access|secret|private|account|signing|encryption)[_-]?keys?)"
+    r"[_\d]*$",
     re.I,
 )
+_TOKEN = r"(?<!stop_)(?<!eos_)(?<!pad_)token|(?<![a-z])(pass|pwd|pw|pat|jwt|creds|bearer)"
+_KEY = r"keys?|(?<![a-z])(auth|authorization|cookie|sig|signature|salt)"
+_TOKEN_NAME, _KEY_NAME = (re.compile(rf"({words})[_\d]*$", re.I) for words in (_TOKEN, _KEY))
+_TELLING_NAME = re.compile(
+    rf"pass(word|wd|phrase)|secret|credential|({_TOKEN}|{_KEY})(?![a-z])", re.I
+)
+
 # A password may hold a stray / or @, and a URL that was taken for a path has one slash.
 _LOGIN = re.compile(
-    r"(?P<before>://|:/(?=[^/\s:@]+:))(?!USER:PASSWORD@)"
+    r"(?:://|:/(?=[^/\s:@]+:))(?!USER:PASSWORD@)"
     r"(?P<secret>[^/\s:@]*:(?!\d+[/,])(?:(?!://)\S)*|[^/\s?]+)(?=@)"
 )
 _ASSIGNED = re.compile(
-    rf"(?P<before>{_ALWAYS_SECRET}=|{_ALWAYS_SECRET}['\"]: ?(?=['\"])|[?&][\w-]*?{_OFTEN_SECRET}="
-    r"|\bBearer (?=\S*\d))(?P<secret>'[^']+'|\"[^\"]+\"|[^\s&'\"]+)",
+    rf"""(?<![\w-]) (?=[\w-]*?(?i:{_TELLING_NAME.pattern})) (?P<flag>--)? (?P<name>[\w-]+)
+    (?(flag) [ =] | (?: ['"]?\ ?=\ ? | ['"]:\ ? | (?<=Bearer)\ (?=\S*\d)
+        | :\ (?![A-Za-z]+\ [a-z]+(?:[ .,]|$)) ))  # After a colon, two words are a sentence.
+    (?: ['"]?(?:Basic|Bearer|Token)\ )?
+    (?=(?P<secret> '[^']+' | "[^"]+" | [^\s&'"]+ ))""",
+    re.VERBOSE,
+)
+"""NAME=VALUE, as a query, a connection string, JSON, a header or a command line writes it."""
+_LOCATION = re.compile(r"[~.]*/|[\w+]+://")
+_NAME_OR_WORDS = re.compile(r"[\w.,:/~+-]+|[\w\s.,:;'?!-]+")
+_EVERYDAY = re.compile(
+    r".{,3}|\d{,5}|\d*[.,][\d.,]*|true|false|none|null|default|local|test|example|admin|root|user"
+    r"|password|secret|postgres|mongodb|langgraph|ckptbench",
     re.I,
 )
-_SIGN_OF_A_PLACE = re.compile(r"[@='\"]|Bearer ", re.I)
-"""Each match of those two holds one. Most texts hold none, and this is five times as quick."""
-_LABEL = rf"(?:{_ALWAYS_SECRET}|(?<!\w)(?:pwd|authorization|(?:access_|auth_)?token))"
-_SCHEME = r"(?:Basic|Bearer|Token) "
-_LABELLED = re.compile(
-    rf"(?:{_LABEL}(?!: (?!{_SCHEME})[a-z]+ )['\"]? ?[=:] ?|--{_ALWAYS_SECRET} )"
-    rf"['\"]?(?:{_SCHEME})?(?!/)(?P<secret>[^\s&;'\"]+)|^\w+:(?P<login>[^\s/@]+)@",
-    re.I,
-)
-"""Looser forms, which would garble prose. They are sought only in values, such as a header."""
-_GENERATED = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}", re.I)
-_RANDOM = re.compile(r"(?=[^\W_]*\d)(?=[^\W_]*[a-z])(?=[^\W_]*[A-Z])[^\W_]{16}", re.ASCII)
-"""Digits among letters of both cases, as in most keys, and in no word, hash or UUID."""
-_SETTING = re.compile(r"[~.]*/|\w+://|[\d.]+$|[A-Z]?[a-z]{1,11}(?: [a-z]+)*$|[A-Z]{1,11}$")
-"""A path, a URL, a number or plain words."""
-_PATH = re.compile(r"[~.]*/|\S+\.[a-z]\w{0,4}$")
-_WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
-_SCRAMBLED = re.compile(rf"(?<![^\W_])(?!(?:{_WORD}|\d+)(?![^\W_]))[^\W_]{{8}}[\w+/=-]*", re.ASCII)
-"""A key from where it stops being words and numbers, which is after a prefix such as sk-live-."""
+"""Masking these wherever they stand would garble ordinary text, and so give them away."""
+_UNMISTAKABLE, _UNMISTAKABLE_SCRAMBLED = 16, 8
+"""So many characters of a secret give it away. A provider may quote eight from a key's end."""
 _MARK_ROUNDS = 50_000
-_SHORTEST = 4
-_SHORTEST_NUMBER = 6
-_UNMISTAKABLE = 16
-"""So many characters of a secret give it away, also in a longer word or a message cut short."""
-_UNMISTAKABLE_SCRAMBLED = 8
-"""So many do where they are scrambled. A provider may quote as many from the end of a key."""
 
+Span = tuple[int, int]
 _secrets: set[str] = set()
 _pieces: set[str] = set()
-_remembered: re.Pattern[str] | None = None
+
+
+def mask(text: str) -> str:
+    return _replaced(text, [*_placed(text), *_remembered(text)], lambda _: MASK)
+
+
+def mask_argument(text: str) -> str:
+    """For what may be run again. A password that is also the name of a folder stays in a path."""
+    return _replaced(text, [*_placed(text), *_remembered_keys(text)], lambda _: MASK)
+
+
+def holds_key(text: str) -> bool:
+    """For what masking would ruin, such as a patch."""
+    return bool(KEY_SHAPE.search(text) or _remembered_keys(text))
+
+
+def mask_parameter(name: str, value: str) -> str:
+    """A parameter's value as it is shown. Each secret leaves a mark that tells it from others."""
+    remember(name, value)
+    shown = stable_parameter(name, value)
+    return _replaced(shown, _remembered(shown), _mark)
+
+
+def stable_parameter(name: str, value: str) -> str:
+    """`mask_parameter`, by the name and value alone, so that it is the same in every process."""
+    return _mark(value) if _is_secret(name, value) else _replaced(value, _placed(value), _mark)
 
 
 def remember_variables(
     variables: Mapping[str, str | None], shell: Mapping[str, str] = os.environ
 ) -> None:
-    """Remember those values of an app's .env, or of the environment, that may be secret."""
+    """The shell is full of settings, while what an app keeps in its .env is often private."""
     for name, value in variables.items():
-        if not value:
-            continue
-        remember_within(value)
-        if name in ("PWD", "OLDPWD"):
-            continue
-        _remember_keys(name, value)
-        if _PUBLIC_NAME.search(name):
-            continue
-        # The environment is full of settings; what an app keeps in its .env is mostly private.
-        private = shell.get(name) != value and not _SETTING.match(value)
-        if private or _may_be_secret(name, value) or ("://" in value and _GENERATED.search(value)):
-            remember_secret(value)
-            for generated in _GENERATED.findall(value):
-                remember_secret(generated)
-        if _may_be_secret(name, value) and "://" not in value:
-            for part in re.split(r"[,;:\s]", value):  # A list of keys, or a login.
-                remember_secret(part)
+        if value and name not in ("PWD", "OLDPWD"):
+            remember(name, value, private=shell.get(name) != value)
 
 
-def _remember_keys(name: str, value: str) -> None:
-    """Remember what looks like a key, whatever holds it. A name like a secret's lowers the bar."""
-    if _PUBLIC_NAME.search(name) and _PATH.match(value):
-        return
-    # A key is often given where the name of its file was asked for.
-    held = re.sub(rf"[_-]?{_PLACE}$", "", name, flags=re.I)
-    if held != name and _may_be_secret(held, value) and not re.fullmatch(r"[a-z_/-]+\d?", value):
+def remember(name: str, value: str, private: bool = False) -> None:
+    """The value, if it is a secret, and any secrets within it."""
+    remember_within(value)
+    if private or _TELLING_NAME.search(name):
+        for word in _scrambled(value):
+            remember_secret(word[0])
+    if _is_secret(name, value, private):
         remember_secret(value)
-    hinted = not _PUBLIC_NAME.search(held) and re.search(
-        f"{_ALWAYS_SECRET}|{_OFTEN_SECRET}(?![a-z])", held, re.I
-    )
-    for word in re.findall(rf"[\w-]{{{_UNMISTAKABLE},}}", value):
-        if _RANDOM.search(word) or (hinted and _GENERATED.search(word)):
-            remember_secret(word)
+    if _is_secret(name, value) and "://" not in value:
+        for part in re.split("[,;:]", value):  # A list of keys, or a login.
+            remember_secret(part)
 
 
 def remember_within(text: str) -> None:
-    """Remember the passwords in a URL or a connection string, and keys of well-known forms."""
-    for key in filter(_GENERATED.search, KEY_SHAPE.findall(text)):
-        remember_secret(key)
+    """Remember the passwords in a URL or a connection string, and what can only be a key."""
+    found = KEY_SHAPE.findall(text) + re.findall(r"^\w+:([^\s/@]+)@", text)
     for login in _LOGIN.finditer(text):
         user, _, password = login["secret"].partition(":")
-        secret = password or user
-        for form in (secret, unquote(secret), *secret.split(",")):
-            remember_secret(form)
-    for assigned in _ASSIGNED.finditer(text):
-        remember_secret(unquote(assigned["secret"].strip("'\"")))
-    for labelled in _LABELLED.finditer(text):
-        remember_secret(labelled["secret"] or labelled["login"])
+        if password or not _is_plain(user):  # A token may stand in the user's place.
+            found += [password or user, *password.split(",")]
+    for each in _assigned(text):
+        value = each["secret"].strip("'\"")
+        found += [value, *re.split("[,;]", value)]
+    for word in (word[0] for word in _scrambled(text) if len(word[0]) >= _UNMISTAKABLE):
+        if all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", r"\d")):  # No hash or UUID.
+            found.append(word)
+    for secret in found:
+        remember_secret(secret)
+        remember_secret(unquote(secret))
 
 
 def remember_secret(secret: str) -> None:
-    """An ordinary word, such as a default password, is masked only in a secret's place."""
-    global _remembered
-    if _folded(secret) in _secrets or secret.startswith(MASK) or _ordinary(secret):
+    if _EVERYDAY.fullmatch(secret := secret.strip()) or secret.startswith(MASK):
         return
-    forms = {secret, repr(secret)[1:-1], quote(secret, safe="", errors="replace")}
-    forms |= {quote_plus(secret, errors="replace"), *secret.splitlines()}
-    for form in (form for form in forms if not _ordinary(form)):
+    quoted = quote(secret, safe="", errors="replace"), quote_plus(secret, errors="replace")
+    for form in (secret, repr(secret)[1:-1], *quoted):
         _secrets.add(_folded(form))
-        _pieces.update(map(_folded, _pieces_of(form)))
-    _remembered = re.compile("|".join(map(_pattern, sorted(_secrets, key=len, reverse=True))))
+    # A path or a URL shares its start with others that are no secrets.
+    for part in re.split(r"[/.]" if _LOCATION.match(secret) else r"\s", secret):
+        runs = _runs(part, _UNMISTAKABLE)
+        if words := _scrambled(part):
+            runs += _runs(part[words[0].start() : words[-1].end()], _UNMISTAKABLE_SCRAMBLED)
+        _pieces.update(_folded(run) for run in runs if any(map(str.isalpha, run)))
 
 
-def _pieces_of(secret: str) -> Iterator[str]:
-    """The shortest runs that give a secret away. Any longer run is covered by several."""
-    if "://" not in unquote(secret):  # A URL shares its host with others that are no secrets.
-        for part in (secret[:_UNMISTAKABLE], *secret.split()):
-            yield from _runs(part, _UNMISTAKABLE)
-    for part in _SCRAMBLED.findall(secret):
-        runs = _runs(part, _UNMISTAKABLE_SCRAMBLED)
-        # A password that a person made up may hold a word, which is theirs to use elsewhere.
-        generated = _GENERATED.search(part)
-        yield from (run for run in runs if generated or not re.fullmatch(_WORD, run))
+def _is_secret(name: str, value: str, private: bool = False) -> bool:
+    if _PASSWORD_NAME.search(name):
+        return bool(value)
+    if _EVERYDAY.fullmatch(value) or (value.isdigit() and len(value) < _UNMISTAKABLE):
+        return False  # Such as a switch, or a limit on tokens.
+    if _TOKEN_NAME.search(name):
+        return True
+    if _KEY_NAME.search(name):
+        return not re.fullmatch("[a-z_.]+", value)  # Such as the name of a field to sort by.
+    suspect = private or _TELLING_NAME.search(name)
+    return bool(suspect) and not _LOCATION.match(value) and not _is_plain(value)
+
+
+def _is_plain(text: str) -> bool:
+    """Whether it is a name, a number or some words."""
+    return bool(_NAME_OR_WORDS.fullmatch(text)) and not _scrambled(text)
+
+
+def _scrambled(text: str) -> list[re.Match[str]]:
+    """The words in which letters and digits, or small and capital letters, keep changing places."""
+
+    def is_scrambled(word: str) -> bool:
+        humps = len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", word))
+        return len(re.findall(r"\d+|\D+", word)) >= 4 or humps >= max(4, len(word) / 3)
+
+    return [word for word in re.finditer(r"[a-zA-Z\d]{6,}", text) if is_scrambled(word[0])]
+
+
+def _assigned(text: str) -> Iterator[re.Match[str]]:
+    found = _ASSIGNED.finditer(text)
+    return (each for each in found if _is_secret(each["name"], each["secret"].strip("'\"")))
+
+
+def _placed(text: str) -> Iterator[Span]:
+    for each in (*_LOGIN.finditer(text), *_assigned(text)):
+        secret = each["secret"].lstrip("'\"")
+        if not secret.startswith(MASK) and secret not in ("True", "False", "None", "VALUE"):
+            yield each.span("secret")
+
+
+def _remembered(text: str) -> Iterator[Span]:
+    folded = _folded(text)
+    for secret in (secret for secret in tuple(_secrets) if secret in folded):
+        pattern = re.escape(secret)
+        if secret.isdigit():
+            pattern = rf"(?<![\w.]){pattern}(?!\w|\.\d)"
+        elif len(secret) < _UNMISTAKABLE:
+            pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
+        yield from (match.span() for match in re.finditer(pattern, folded))
+    for length in (_UNMISTAKABLE_SCRAMBLED, _UNMISTAKABLE) if _pieces else ():
+        runs = enumerate(_runs(folded, length))
+        yield from ((start, start + length) for start, run in runs if run in _pieces)
+
+
+def _remembered_keys(text: str) -> list[Span]:
+    return [(a, b) for a, b in _joined(_remembered(text)) if not _is_plain(text[a:b])]
+
+
+def _replaced(text: str, spans: Iterable[Span], hide: Callable[[str], str]) -> str:
+    parts, shown = [], 0
+    for start, end in _joined(spans):
+        parts += [text[shown:start], hide(text[start:end])]
+        shown = end
+    return "".join(parts) + text[shown:]
+
+
+def _joined(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that overlap made one."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def _runs(text: str, length: int) -> list[str]:
@@ -171,109 +232,8 @@ def _folded(text: str) -> str:
     return text.replace("\u0130", "i").lower()
 
 
-def mask(text: str) -> str:
-    return _hide_remembered(_hide_placed(text, marked=False), marked=False)
-
-
-def mask_parameter(name: str, value: str) -> str:
-    """A parameter's value as it is shown. Each secret leaves a mark that tells it from others."""
-    return _hide_remembered(stable_parameter(name, value), marked=True)
-
-
-def stable_parameter(name: str, value: str) -> str:
-    """`mask_parameter`, by the name and value alone, so that it is the same in every process."""
-    remember_within(value)
-    _remember_keys(name, value)
-    always = re.search(f"{_ALWAYS_SECRET}$", name, re.I)
-    if value and (always or _may_be_secret(name, value)):
-        remember_secret(value)
-        return _mark(value)
-    return _hide_placed(value, marked=True)
-
-
-def _may_be_secret(name: str, value: str) -> bool:
-    if not _SECRET_NAME.search(name) or _PUBLIC_NAME.search(name):
-        return False
-    if value.isdigit() and len(value) < _UNMISTAKABLE:  # Such as a limit on tokens.
-        return bool(re.search(_ALWAYS_SECRET, name, re.I)) and not _ordinary(value)
-    return not _ordinary(value)
-
-
-def _hide_placed(text: str, marked: bool) -> str:
-    if not _SIGN_OF_A_PLACE.search(text):
-        return text
-
-    def hidden(match: re.Match[str]) -> str:
-        secret = match["secret"]
-        if secret.lstrip("'\"").startswith(MASK) or secret in ("True", "False", "None"):
-            return match[0]
-        return match["before"] + (_mark(secret) if marked else MASK)
-
-    return _ASSIGNED.sub(hidden, _LOGIN.sub(hidden, text))
-
-
-def _hide_remembered(text: str, marked: bool) -> str:
-    spans: list[tuple[int, int]] = []
-    for start, end in sorted(_find_remembered(_folded(text))):
-        if spans and start < spans[-1][1]:
-            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
-        else:
-            spans.append((start, end))
-    parts, shown = [], 0
-    for start, end in spans:
-        parts += [text[shown:start], _mark(text[start:end]) if marked else MASK]
-        shown = end
-    return "".join(parts) + text[shown:]
-
-
-def _find_remembered(folded: str) -> Iterator[tuple[int, int]]:
-    if _remembered is None:
-        return
-    yield from (match.span() for match in _remembered.finditer(folded))
-    for length in (_UNMISTAKABLE_SCRAMBLED, _UNMISTAKABLE):
-        for start, run in enumerate(_runs(folded, length)):
-            if run in _pieces and not _ordinary_piece(run):
-                yield start, start + length
-
-
-def _pattern(secret: str) -> str:
-    if secret.isdigit():
-        return rf"(?<![\w.]){secret}(?!\w|\.\d)"
-    if len(secret) < _UNMISTAKABLE:
-        return rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])"
-    return re.escape(secret)
-
-
 @functools.cache
 def _mark(secret: str) -> str:
     """Short and slow to compute, so that it is of little use in guessing the secret."""
     data = secret.encode(errors="replace")
     return MASK + hashlib.pbkdf2_hmac("sha256", data, b"ckptbench", _MARK_ROUNDS).hex()[:8]
-
-
-def _ordinary(text: str) -> bool:
-    """Whether masking this everywhere would garble figures, or ckptbench's own words."""
-    if len(text.strip()) < _SHORTEST:
-        return True
-    if re.fullmatch(r"[\d.,]+", text):
-        return not text.isdigit() or len(text) < _SHORTEST_NUMBER
-    return bool(re.fullmatch(r"[\w:-]+", text)) and text.lower() in _own_words()
-
-
-@functools.cache
-def _ordinary_piece(piece: str) -> bool:
-    """Whether it could be part of a figure, of a date, or of something that ckptbench says."""
-    return not any(map(str.isalpha, piece)) or piece in _own_text()
-
-
-@functools.cache
-def _own_words() -> frozenset[str]:
-    text = _own_text()
-    return frozenset(re.findall(r"\w+", text)) | frozenset(re.findall(r"\w+[:-]\w+", text))
-
-
-@functools.cache
-def _own_text() -> str:
-    package = Path(__file__).parents[1]
-    files = [*package.rglob("*.py"), *package.glob("scenarios/*.py"), package / "model/words.txt"]
-    return " ".join(file.read_text(encoding="utf-8") for file in files).lower()

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from ckptbench.engine.planning.sources import built_in_names
 from ckptbench.model.finding import Finding
 from ckptbench.report.naming import (
     CASE,
@@ -25,6 +24,7 @@ from ckptbench.report.run.grid import FOLDING, grid
 from ckptbench.report.run.result import Run
 from ckptbench.report.spans import code
 from ckptbench.results.tables import WITH_FIGURES
+from ckptbench.scenarios import built_in_names
 from ckptbench.support.units import plural
 
 _WINDOW = "The times at N turns are taken between turns N/2 and N."

@@ -6,7 +6,7 @@ from ckptbench import InputError
 from ckptbench.model.case import Case, Workload
 from ckptbench.model.source import Source
 from ckptbench.report.figures import literal
-from ckptbench.results.cells import as_csv
+from ckptbench.results.cells import without_secrets
 from ckptbench.support import masking
 from ckptbench.support.masking import mask, remember_secret, remember_variables
 
@@ -15,7 +15,6 @@ from ckptbench.support.masking import mask, remember_secret, remember_variables
 def nothing_remembered(monkeypatch):
     monkeypatch.setattr(masking, "_secrets", set())
     monkeypatch.setattr(masking, "_pieces", set())
-    monkeypatch.setattr(masking, "_remembered", None)
 
 
 def case_with(**params):
@@ -35,10 +34,17 @@ def case_with(**params):
         "host=db password='a tr0ub4dor'",
         "{'api_key': 'tr0ub4dor'}",
         "Authorization: Bearer tr0ub4dor",
+        "X-Api-Key: tr0ub4dor",
+        "psql --password tr0ub4dor",
     ],
 )
 def test_a_secret_is_known_by_its_place_on_each_way_out(text):
-    for shown in (mask(text), str(InputError(text)), as_csv([[text]]), literal(text)):
+    for shown in (
+        mask(text),
+        str(InputError(text)),
+        str(*without_secrets([[text]], ["detail"])),
+        literal(text),
+    ):
         assert "tr0ub4dor" not in shown and "***" in shown
     assert mask(mask(text)) == mask(text)
 
@@ -54,7 +60,7 @@ def test_an_apps_variables_are_hidden_however_a_message_quotes_them():
 def test_figures_ids_and_ordinary_words_are_left_alone():
     remember_variables({"DB_PASSWORD": "postgres", "PIN_KEY": "200", "MAX_TOKEN": "100000"})
     remember_variables({"MODEL": "gpt-4o-mini", "TOPIC": "drafts", "RELEASE": "1.2.17"})
-    for weak in ("1", "ok", "plain", "delta:100", "12ab"):
+    for weak in ("1", "ok", "12ab"):
         remember_secret(weak)
     text = (
         "c12ab34cd5 plain delta:100 postgres ok 1.2.17 at 200 turns size=100000 gpt-4o-mini drafts "
@@ -168,7 +174,6 @@ def test_words_and_figures_that_a_secret_holds_are_left_alone():
     for secret in (
         "MyCheckpointSaver2027",
         "Elephant99",
-        "my-langgraph-checkpoint-secret",
         "ab12345678cd",
         "gpt-4o-mini-2024-07-18",
         "You are a patient assistant for dentists.",
@@ -176,8 +181,58 @@ def test_words_and_figures_that_a_secret_holds_are_left_alone():
     ):
         remember_secret(secret)
     text = (
-        "BaseCheckpointSaver wrote checkpoints of an elephant, with langgraph-checkpoint-sqlite: "
+        "BaseCheckpointSaver wrote checkpoints of an elephant: "
         "12345678 bytes on 2024-07-18. gpt-4o-mini is a patient assistant for all, "
         "at https://hooks.example.com/services/status"
     )
     assert mask(text) == text
+
+
+@pytest.mark.parametrize("word", ["snapshot", "checkpoint", "swordfish", "delta:100"])
+def test_a_password_is_hidden_whether_or_not_ckptbench_knows_the_word(word):
+    remember_variables({"DB_PASSWORD": word})
+    assert mask(f"bad {word}.") == "bad ***."
+    assert masking.MARK.fullmatch(masking.stable_parameter("token", word))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "product_docs",
+        "ticket-notes-v2",
+        "SupportAgent",
+        "us-east-1",
+        "claude-3-5-sonnet-20241022",
+        "text-embedding-3-small",
+        "search,fetch",
+        "./data/notes.db",
+        "http://localhost:8000/v1?mode=fast",
+        "You are a helper; be brief.",
+    ],
+)
+def test_an_apps_settings_are_no_secrets(value):
+    remember_variables({"PINECONE_INDEX": value, "TOKEN_COUNTER": value}, shell={})
+    assert mask(f"see {value}") == f"see {value}"
+    assert not masking.holds_key(value)
+
+
+def test_a_users_name_and_a_field_to_sort_by_are_not_remembered():
+    masking.remember_within("postgresql://agent@db/app?sort_key=turns")
+    remember_variables({"MEMORY_KEY": "messages", "USE_AUTH": "true"})
+    assert mask("agent turns messages true") == "agent turns messages true"
+
+
+def test_a_hash_is_a_secret_in_an_apps_file_but_not_in_the_shell():
+    commit = {"REVISION": "5f1c0de9a7b34e2d8c6f0a1b2c3d4e5f6a7b8c9d"}
+    remember_variables(commit, shell=commit)
+    assert mask("at 5f1c0de9") == "at 5f1c0de9"
+    remember_variables(commit, shell={})
+    assert mask("at 5f1c0de9") == "at ***"
+
+
+def test_what_is_run_again_keeps_a_folder_that_is_also_a_password():
+    remember_variables({"POSTGRES_PASSWORD": "helpdesk", "VENDOR_TOKEN": KEY})
+    assert masking.mask_argument("helpdesk/graph.py") == "helpdesk/graph.py"
+    assert masking.mask_argument(f"db://u:helpdesk@h/{KEY}") == "db://***@h/***"
+    assert not masking.holds_key("from helpdesk import api_key\nchat(api_key=api_key)")
+    assert masking.holds_key(f"chat('{KEY}')") and masking.holds_key("sk-" + "a1" * 16)
