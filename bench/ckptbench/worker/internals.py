@@ -49,6 +49,11 @@ def is_snapshot(value: Any) -> bool:
     return is_a(value, _Snapshot)
 
 
+def in_form_of(stored: Any, value: Any) -> Any:
+    """The value as a snapshot, if the stored one is."""
+    return _Snapshot(value) if is_snapshot(stored) else value
+
+
 def is_overwrite(value: Any) -> bool:
     return bool(_get_overwrite and _get_overwrite(value)[0])
 
@@ -136,12 +141,6 @@ class Loop:
                 for interrupt in value if isinstance(value, Sequence) else [value]:
                     asked.setdefault(self._loop.tasks[task].name, {})[interrupt.id] = interrupt
         return {node: list(by_id.values()) for node, by_id in asked.items()}
-
-    def take_indexes(self, earlier: "Loop") -> None:
-        """Save rebuilding each message index. LangGraph checks an index before it uses one."""
-        for name, channel in self.channels.items():
-            if getattr(channel, "_idx", None) is not None:
-                channel._idx = earlier.channels[name]._idx
 
     def snapshots(self) -> list[str]:
         """The channels whose whole value the current checkpoint holds as a snapshot."""
@@ -287,10 +286,6 @@ def saving_inline() -> Iterator[None]:
 
 encode_object: Callable[[Any], Any] = jsonplus._msgpack_default
 """How the serializer encodes an object that msgpack does not know, such as a message."""
-
-
-def encoded_bytes(encoded: Any) -> bytes:
-    return jsonplus._msgpack_enc(encoded)
 
 
 def encoding_with(

@@ -1,7 +1,6 @@
 """The cases of one worker. The host calls these methods, a turn at a time."""
 
 import contextlib
-import functools
 import gc
 import os
 import tracemalloc
@@ -23,11 +22,11 @@ from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.internals import Loop
 from ckptbench.worker.milestone import milestones_of
 from ckptbench.worker.swap import kind_of
+from ckptbench.worker.verification.expected_state import State
 from ckptbench.worker.verification.recorder import RecordedRun, Recorder
 from ckptbench.worker.verification.verifier import Verifier
 
 _AUDIT_EVERY = 256
-_CHECKED_TURNS = 16
 _OLD_CHECKPOINTS = 20
 _YOUNG_COLLECTIONS = 30
 
@@ -72,16 +71,11 @@ class Session:
         if self._fast is None:
             return self._turn(thread, 0)[0]
         self._fast.wait_for_disk(next_timed)
-        number = len(self._dialogues[thread].heads) + 1
-        # Often at first, so that a graph that needs the slow path has wasted little.
-        due = number.bit_count() == 1 or number % _AUDIT_EVERY == 0
-        self._fast.memo.checking = due or (thread == 0 and number <= _CHECKED_TURNS)
         turn, _ = self._turn(thread, None, thorough=next_timed is not None)
-        self._fast.memo.checking = False
-        if due:
-            self._verifiers[thread].audit()
-        if due or next_timed is not None:
-            self._audit_memo()
+        number = len(self._dialogues[thread].heads)
+        # Often at first, so that a graph that needs the slow path has wasted little.
+        if number.bit_count() == 1 or number % _AUDIT_EVERY == 0:
+            self._audit(thread)
         return turn
 
     def time_turn(self, thread: int, store: int) -> tuple[Turn, Timing]:
@@ -103,8 +97,7 @@ class Session:
 
     def milestones(self) -> list[Milestone]:
         """One for each store."""
-        self._audit_memo()
-        states = [verifier.audit() for verifier in self._verifiers]
+        states = [self._audit(thread) for thread in range(len(self._verifiers))]
         self._usage.add(stand_ins.drain())
         coverage = Coverage(self._recorder.nodes, self._usage)
         return milestones_of(self._subject, self._verifiers, states, coverage)
@@ -128,7 +121,6 @@ class Session:
         return peak
 
     def expectations(self) -> list[Expected]:
-        self._audit_memo()
         return [expected for verifier in self._verifiers for expected in verifier.expectations()]
 
     def verify(self, expectations: list[Expected]) -> None:
@@ -153,9 +145,11 @@ class Session:
         with sandbox.exempt():
             self._subject.runner.close()
 
-    def _audit_memo(self) -> None:
+    def _audit(self, thread: int) -> State:
+        restored = self._verifiers[thread].audit()
         if self._fast:
-            self._fast.memo.audit()
+            self._fast.heads.audit(self._subject.thread_ids[thread], restored)
+        return restored
 
     def _turn(self, thread: int, store: int | None, thorough: bool = True) -> tuple[Turn, float]:
         """On one store's real saver or, with None, on the fast path. Gives the graph's seconds."""
@@ -175,9 +169,10 @@ class Session:
             runs = list(recorder.runs.values())
             self.runs += runs
             snapshotted = real is None and recorder.turn.snapshots.total() > snapshots
-            verifier.follow(runs, snapshotted, thorough or _is_sized(verifier.turn))
-            if fast:
-                fast.heads.remember(subject.thread_ids[thread], runs[0].loop)
+            unchanged = (
+                fast.heads.remember(subject.thread_ids[thread], runs[0].loop) if fast else {}
+            )
+            verifier.follow(runs, snapshotted, thorough or _is_sized(verifier.turn), unchanged)
             return runs[0].loop
 
         try:
@@ -200,7 +195,6 @@ class Session:
         with contextlib.ExitStack() as stack:
             saver = subject.saver
             if fast and store is None:
-                recorder.on_root = functools.partial(fast.heads.began, subject.thread_ids[thread])
                 saver = fast.heads.saver
                 stack.enter_context(fast.active())
             elif fast and store is not None:

@@ -1,26 +1,48 @@
-"""Answer reads of a thread's head without going to the store."""
+"""Give a turn the state that a restore would, without going to the store."""
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from langgraph.checkpoint.base import CheckpointTuple
+from pydantic import BaseModel
 
 from ckptbench.support.errors import ShortcutUnsafe
 from ckptbench.worker import internals
+from ckptbench.worker.fast_path.restored_list import RestoredList
 from ckptbench.worker.internals import Loop
-from ckptbench.worker.verification.difference import is_message_list
+from ckptbench.worker.swap import kind_of
+from ckptbench.worker.verification.alteration import alteration, pickled
+from ckptbench.worker.verification.difference import is_list_of
 
 _PRIMITIVES = (str, int, float, bool)
 _WHOLE_IN_JSON = 1e16
 """From here on a float is written with an exponent, and may come back as an int."""
 
 
+class _Head(NamedTuple):
+    """A head is a thread's newest checkpoint, with each channel's value as it is restored."""
+
+    saved: CheckpointTuple
+    values: dict[str, Any]
+    """Those of delta channels too, which the checkpoint leaves out."""
+
+
 class HeadCache:
-    """A head cache answers reads of a thread's head from the run that wrote it."""
+    """A head cache answers the first read of a thread's head from the run that wrote it.
+
+    Every value that it hands on has been through the serializer.
+    """
 
     def __init__(self, real: Any, settle: Callable[[], None]) -> None:
         """Other reads go to `real`, after `settle` has let all that was written reach it."""
         self._real, self._settle = real, settle
-        self._heads: dict[str, tuple[Any, Loop]] = {}
+        self._heads: dict[str, _Head] = {}
+        self._being_read: _Head | None = None
+        self._lists: dict[str, dict[str, RestoredList]] = defaultdict(dict)
+        self._in_use: dict[str, RestoredList] = {}
+        """Those of the thread whose turn it is."""
         self.saver = copy.copy(real)
         self.saver.list = lambda *args, **kwargs: self._settled().list(*args, **kwargs)
         self.saver.get_tuple = self._get_tuple
@@ -28,54 +50,93 @@ class HeadCache:
         self.saver.get_delta_channel_history = self._get_history
         self.saver.aget_delta_channel_history = self._aget_history
 
-    def remember(self, thread: str, loop: Loop) -> None:
+    def remember(self, thread: str, loop: Loop) -> dict[str, int]:
+        """By channel, gives how many of its first items are as at the last head."""
         self._heads.pop(thread, None)
-        if head := loop.head():
-            saved, given = head.checkpoint["channel_values"], set[int]()
-            values = {name: self._as_restored(value, given) for name, value in saved.items()}
-            checkpoint: Any = {**head.checkpoint, "channel_values": values}
-            self._heads[thread] = (head._replace(checkpoint=checkpoint), loop)
+        self._being_read = None
+        if not (saved := loop.head()):
+            return {}
+        stored = saved.checkpoint["channel_values"]
+        replayed = {
+            name: channel.get()
+            for name, channel in loop.channels.items()
+            if kind_of(channel) == "delta" and channel.is_available()
+        }
+        earlier, lists, values = self._lists[thread], dict[str, RestoredList](), dict[str, Any]()
+        for name, value in (stored | replayed).items():
+            if is_list_of(BaseModel, value):
+                lists[name] = earlier.get(name, RestoredList()).followed_by(value, self._round_trip)
+                values[name] = lists[name].copies()
+            else:
+                values[name] = (self._as_replayed if name in replayed else self._as_stored)(value)
+        kept = {name: internals.in_form_of(stored[name], values[name]) for name in stored}
+        checkpoint: Any = {**saved.checkpoint, "channel_values": kept}
+        self._heads[thread] = _Head(saved._replace(checkpoint=checkpoint), values)
+        self._in_use = self._lists[thread] = lists
+        return {name: items.unchanged for name, items in lists.items()}
 
-    def _as_restored(self, value: Any, given: set[int]) -> Any:
-        """What the serializer gives back. Messages are slow to rebuild, and are audited instead.
+    def audit(self, thread: str, restored: Mapping[str, Any]) -> None:
+        """Hold the lists that the next turn would get against those of a real restore."""
+        if head := self._heads.get(thread):
+            for name in self._lists[thread].keys() & restored.keys():
+                if pickled(head.values[name]) != pickled(restored[name]):
+                    raise ShortcutUnsafe(f"a real restore gives `{name}` in another form")
 
-        `given` has the ids of those handed on so far, since a restore gives no object twice.
-        """
+    def prepared(self, value: Any) -> Any:
+        """A channel's value or a checkpoint, with the items that are known already encoded."""
+        if type(value) is list and value and isinstance(value[0], BaseModel):
+            found = (items.encoded_list(value) for items in self._in_use.values())
+            return next(filter(None, found), value)
+        if type(value) is dict and type(value.get("channel_values")) is dict:
+            values = {name: self.prepared(v) for name, v in value["channel_values"].items()}
+            return value | {"channel_values": values}
+        return value
+
+    def encode(self, value: Any) -> Any:
+        """For an object that `prepared` did not reach, as in a `Send` or in a trimmed list."""
+        for items in self._in_use.values() if isinstance(value, BaseModel) else ():
+            if (encoded := items.encoded_item(value)) is not None:
+                return encoded
+        return internals.encode_object(value)
+
+    def _as_stored(self, value: Any) -> Any:
         if type(value) is float and (not abs(value) < _WHOLE_IN_JSON or str(value) == "-0.0"):
             raise ShortcutUnsafe("a saver may store this number as JSON, which changes it")
-        if value is None or type(value) in _PRIMITIVES:
-            return value
-        if isinstance(value, _PRIMITIVES):
+        if isinstance(value, _PRIMITIVES) and type(value) not in _PRIMITIVES:
             raise ShortcutUnsafe("a saver may store this value as JSON, which drops its class")
-        if internals.is_snapshot(value):
-            return value
-        if is_message_list(value):
-            wanted = len(given) + len(value)
-            given.update(map(id, value))
-            if len(given) == wanted:
-                return value
+        return self._round_trip(value)
+
+    def _as_replayed(self, value: Any) -> Any:
+        """Only a delta channel's writes go through the serializer, and not its reducer's result."""
+        if how := alteration(restored := self._round_trip(value), value):
+            raise ShortcutUnsafe(f"a snapshot would differ from a replay: {how}")
+        return restored
+
+    def _round_trip(self, value: Any) -> Any:
         return self._real.serde.loads_typed(self._real.serde.dumps_typed(value))
 
     def _settled(self) -> Any:
         self._settle()
         return self._real
 
-    def began(self, thread: str, loop: Loop) -> None:
-        if thread in self._heads:
-            loop.take_indexes(self._heads[thread][1])
-
-    def _head(self, config: Any) -> Any:
+    def _head(self, config: Any) -> CheckpointTuple | None:
+        """It is given once: by the next read, the turn may have written a newer one."""
         wanted = config["configurable"]
-        if wanted.get("checkpoint_ns") or wanted.get("checkpoint_id"):
+        if wanted.get("checkpoint_ns"):
             return None
-        return self._heads.get(wanted["thread_id"], [None])[0]
+        head = self._heads.pop(wanted["thread_id"], None)
+        self._in_use = self._lists[wanted["thread_id"]]
+        self._being_read = None if wanted.get("checkpoint_id") else head
+        return self._being_read.saved if self._being_read else None
 
     def _history(self, config: Any, channels: Sequence[str]) -> dict[str, Any] | None:
-        wanted = config["configurable"]
-        _, loop = self._heads.get(wanted["thread_id"], (None, None))
-        if loop is None or wanted.get("checkpoint_id") != loop.checkpoint_id:
+        head, self._being_read = self._being_read, None
+        if not head or config["configurable"].get("checkpoint_id") != head.saved.checkpoint["id"]:
             return None
-        return {name: {"seed": loop.channels[name].get(), "writes": []} for name in channels}
+        return {
+            name: {"seed": head.values.get(name, internals.MISSING), "writes": []}
+            for name in channels
+        }
 
     def _get_tuple(self, config: Any) -> Any:
         return self._head(config) or self._settled().get_tuple(config)

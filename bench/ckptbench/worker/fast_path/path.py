@@ -12,7 +12,6 @@ from ckptbench.worker import internals, savers
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.fast_path.fan_out import WriteLog, fan_out
 from ckptbench.worker.fast_path.head_cache import HeadCache
-from ckptbench.worker.fast_path.message_memo import MessageMemo
 from ckptbench.worker.fast_path.parallel_writer import ParallelWriter
 
 
@@ -24,13 +23,12 @@ class FastPath:
         self._relaxed = [False] * len(jobs)
         self._parallel: list[ParallelWriter] = []
         self._writers = [self._writer(job, saver) for job, saver in zip(jobs, real, strict=True)]
-        self.memo = MessageMemo()
         self.heads = HeadCache(fan_out(self._writers), self._settle)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         with (
-            internals.encoding_with(self.memo.prepared, self.memo.encode),
+            internals.encoding_with(self.heads.prepared, self.heads.encode),
             internals.saving_inline(),
         ):
             yield

@@ -17,12 +17,13 @@ _SCALARS = (str, int, float, bool, bytes, type(None))
 def alteration(restored: Any, written: Any) -> str | None:
     """None if code could not tell the two apart. Unlike `==`, it tells a Counter from a dict."""
     with contextlib.suppress(Exception):  # The quick way, which fails for local classes.
-        if _pickled(restored) == _pickled(written):
+        if pickled(restored) == pickled(written):
             return None
     return _alteration(restored, written)
 
 
-def _pickled(value: Any) -> bytes:
+def pickled(value: Any) -> bytes:
+    """Equal for values that code could not tell apart, unless by their identity."""
     pickler = pickle.Pickler(file := io.BytesIO())
     pickler.fast = True  # No references to earlier objects, which depend on their identity.
     pickler.dump(value)

@@ -2,16 +2,20 @@
 
 import contextlib
 import math
+import operator
 import pickle
 from collections.abc import Iterable
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from pydantic import BaseModel
 
 _ROUNDING = 1e-13
 """A sum of floats rounds differently in batches. Time stamps differ by far more."""
 UNNAMED = "ckptbench-unnamed-"
 """Starts the id of an expected message that was written without one, so that any id matches."""
+CONTENT_SLOTS = ("__dict__", "__pydantic_extra__", "__pydantic_private__")
+content_of = operator.attrgetter("__class__", *CONTENT_SLOTS)
+"""All that a Pydantic object holds."""
 
 
 def difference(found: Any, expected: Any, path: str = "") -> str | None:
@@ -25,7 +29,7 @@ def difference(found: Any, expected: Any, path: str = "") -> str | None:
         # Keys below the channel level are content.
         return _first((found[k], v, f"{path}[…]" if path else k) for k, v in expected.items())
     with contextlib.suppress(Exception):  # Arrays refuse to be a truth value.
-        if found is expected or _same_messages(found, expected) or found == expected:
+        if found is expected or _same_models(found, expected) or found == expected:
             return None
     if (
         isinstance(found, float)
@@ -41,6 +45,10 @@ def difference(found: Any, expected: Any, path: str = "") -> str | None:
         if len(found) != len(expected):
             return f"{path} has {len(found):,} items, not {len(expected):,}"
         return _first((found[i], item, f"{path}[{i}]") for i, item in enumerate(expected))
+    if isinstance(expected, BaseModel) and (
+        in_extra := difference(found.model_extra, expected.model_extra, path)
+    ):
+        return in_extra
     if fields := getattr(expected, "__dict__", None):
         return _first((vars(found).get(k), v, f"{path}.{k}") for k, v in fields.items())
     with contextlib.suppress(Exception):  # For NaN, arrays and objects without __eq__.
@@ -49,16 +57,18 @@ def difference(found: Any, expected: Any, path: str = "") -> str | None:
     return f"{path} has another value"
 
 
-def is_message_list(value: Any) -> bool:
+def is_list_of(kind: type, value: Any) -> bool:
     if type(value) is not list or not value:
         return False
-    return all(issubclass(kind, BaseMessage) for kind in set(map(type, value)))
+    return all(issubclass(each, kind) for each in set(map(type, value)))
 
 
-def _same_messages(found: Any, expected: Any) -> bool:
+def _same_models(found: Any, expected: Any) -> bool:
     """Five times as quick as `==`, which runs Python code for each message."""
-    both = is_message_list(expected) and is_message_list(found)
-    return both and list(map(vars, found)) == list(map(vars, expected))
+    if type(found) is list and type(expected) is list and len(found) == len(expected):
+        with contextlib.suppress(AttributeError):
+            return all(map(operator.eq, map(content_of, found), map(content_of, expected)))
+    return False
 
 
 def _first(pairs: Iterable[tuple[Any, Any, str]]) -> str | None:

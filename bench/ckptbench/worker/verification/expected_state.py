@@ -48,6 +48,7 @@ class ExpectedState:
         self._checkpoints: dict[str, State] = {}
         self._at_head: dict[str, Any] = {}
         self._ids = itertools.count()
+        self._unnamed_in: set[str] = set()
 
     def knows(self, checkpoint: str) -> bool:
         return checkpoint in self._checkpoints
@@ -68,6 +69,15 @@ class ExpectedState:
         self._at_head = channels if run.checkpointed == len(run.steps) else {}
         if len(self._checkpoints) > MAX_REWIND + 2:
             del self._checkpoints[next(iter(self._checkpoints))]
+
+    def take_ids(self, live: State) -> None:
+        """Name messages as the graph did, so that later comparisons can take the quick way."""
+        for name in self._unnamed_in & live.keys():
+            for own, graphs in zip(self.state[name], live[name], strict=False):
+                if own.id.startswith(UNNAMED):
+                    own.id = graphs.id
+            self._at_head = {}
+        self._unnamed_in.clear()
 
     def adopt(self, name: str, value: Any) -> None:
         """Take a channel's value at the head as right."""
@@ -109,6 +119,7 @@ class ExpectedState:
                 for message in value:
                     if message.id is None:
                         message.id = f"{UNNAMED}{next(self._ids)}"
+                        self._unnamed_in.add(name)
             writes.append((name, value))
         return replace(task, writes=writes)
 

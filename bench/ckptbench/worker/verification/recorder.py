@@ -59,15 +59,12 @@ class Recorder:
         """A turn may call the graph several times, to resume it."""
         self.runs: dict[Loop, RecordedRun] = {}
         self.last_tasks: list[Sequence[Task]] = []
-        self.on_root: Callable[[Loop], None] | None = None
 
     def began(self, loop: Loop) -> None:
         self._count(self._graph_of(loop), loop.nodes, 0)
         name = self._names.get(id(loop.specs))
         if name is not None and loop.nested == bool(name):
             self.runs[loop] = RecordedRun(loop, name)
-            if self.on_root and not name:
-                self.on_root(loop)
 
     def starting_step(self, loop: Loop) -> None:
         graph, due = self._graph_of(loop), loop.due_nodes()

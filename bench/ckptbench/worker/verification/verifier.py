@@ -1,6 +1,7 @@
 """Hold what one thread restores against what it wrote."""
 
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from langchain_core.messages import BaseMessage
@@ -11,7 +12,7 @@ from ckptbench.support.errors import Failure, ShortcutUnsafe
 from ckptbench.worker.internals import is_overwrite
 from ckptbench.worker.swap import holds_messages, kind_of
 from ckptbench.worker.verification.alteration import alteration
-from ckptbench.worker.verification.difference import difference, is_message_list
+from ckptbench.worker.verification.difference import difference, is_list_of
 from ckptbench.worker.verification.expected_state import ExpectedState, State, state_of
 from ckptbench.worker.verification.recorder import RecordedRun
 
@@ -44,6 +45,8 @@ class Verifier:
         self._subject, self._thread, self._shortcuts = subject, thread, shortcuts
         self._expected: dict[GraphNamespace, ExpectedState] = {}
         self._live: dict[GraphNamespace, State] = {}
+        self._agreed: dict[str, list[Any]] = {}
+        """The expected lists of the root graph, as they were at the fast path's last head."""
         self._tried_messages: set[int] = set()
         self.turn = 0
         self.fault: str | None = None
@@ -52,10 +55,17 @@ class Verifier:
         self.changes: dict[str, str] = {}
         """By channel, how the serializer changes its value."""
 
-    def follow(self, runs: list[RecordedRun], snapshotted: bool, thorough: bool) -> None:
+    def follow(
+        self,
+        runs: list[RecordedRun],
+        snapshotted: bool,
+        thorough: bool,
+        unchanged: Mapping[str, int] | None = None,
+    ) -> None:
         """Take in the runs of one call, of which the root's is the first.
 
-        The fast path makes its comparisons of whole values only where the call is `thorough`.
+        Each write is tried on the serializer, and whole values where the call is `thorough`.
+        `unchanged` says how many items at the start of a root channel are as at an earlier head.
         """
         # Most subgraphs start empty at each call, and are restored only if they pause.
         paused = {
@@ -72,6 +82,8 @@ class Verifier:
             place = (run.graph, run.loop.namespace)
             if not self.fault and (run.graph in self._subject.stateful or place in paused):
                 self._follow(place, run, snapshotted, thorough or snapshotted)
+                if self._shortcuts and place in self._live:
+                    self._require_no_edit(place, unchanged if unchanged and not run.graph else {})
         for place in paused & self._expected.keys():
             self._audit(place)
 
@@ -93,7 +105,6 @@ class Verifier:
         live = self._live[place] = state_of(loop.channels, expected.originals)
         self._find_changes(run, live, thorough)
         if self._shortcuts:
-            self._require_no_edit(live, expected.state, thorough)
             # A snapshot made from memory would cover up whatever the store lost before it.
             if snapshotted:
                 self._check_start(place, run)
@@ -107,13 +118,13 @@ class Verifier:
     def _find_changes(self, run: RecordedRun, live: State, thorough: bool) -> None:
         """A tuple comes back from the store as a list, which the next turn could notice."""
         originals = self._subject.originals[run.graph]
-        whole = {name for name in live if thorough and not is_message_list(live[name])}
+        whole = {name for name in live if thorough and not is_list_of(BaseMessage, live[name])}
         for name, value in (w for step in run.steps for task in step() for w in task.writes):
             if name not in originals or qualified(run.graph, name) in self.changes:
                 continue
             if is_overwrite(value) and not isinstance(value, dict):
                 value = value.value
-            if holds_messages(originals[name]) or is_message_list(value):
+            if holds_messages(originals[name]) or is_list_of(BaseMessage, value):
                 value = list(self._new_messages(value if isinstance(value, list) else [value]))
             if self._altered(value) and name in live:
                 whole.add(name)
@@ -144,11 +155,20 @@ class Verifier:
             raise ShortcutUnsafe(f"the serializer changes a value: {how}")
         return how
 
-    def _require_no_edit(self, live: State, folded: State, thorough: bool) -> None:
-        for name, value in live.items():
-            if (thorough or not is_message_list(value)) and difference(
-                value, folded.get(name), name
-            ):
+    def _require_no_edit(self, place: GraphNamespace, unchanged: Mapping[str, int]) -> None:
+        """Items that agreed before, and have changed on neither side, need no new comparison."""
+        expected = self._expected[place]
+        expected.take_ids(self._live[place])
+        for name, live in self._live[place].items():
+            folded = expected.state.get(name)
+            if name in unchanged and type(folded) is list:
+                agreed, self._agreed[name] = self._agreed.get(name, []), list(folded)
+                count = len(agreed)
+                if count == unchanged[name] <= len(folded) and all(
+                    map(operator.is_, agreed, folded)
+                ):
+                    live, folded = live[count:], folded[count:]
+            if difference(live, folded, name):
                 raise ShortcutUnsafe(f"the graph changes `{name}` other than by its writes")
 
     def _check_start(self, place: GraphNamespace, run: RecordedRun) -> None:

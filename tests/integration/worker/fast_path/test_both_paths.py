@@ -90,3 +90,22 @@ def test_a_graph_that_can_tell_takes_the_slow_path_by_itself(measure, write_grap
     assert_ok(chosen)
     assert list(chosen.summary["path"]) == ["slow"]
     assert chosen.summary["logical_bytes"][0] == slow.summary["logical_bytes"][0]
+
+
+@pytest.mark.postgres
+def test_a_subclass_of_str_loses_its_class_as_it_does_on_postgres(measure, write_graph):
+    file = write_graph("""
+        from http import HTTPMethod
+        class State(TypedDict):
+            method: Any
+            told: str
+        def turn_input(turn, seed):
+            return {"method": HTTPMethod.GET} if turn == 0 else {"told": ""}
+        def node(state):
+            return {"told": "" if type(state["method"]) is str else "an enum " * 2000}
+    """)
+    chosen, slow = both(measure, file, turns=8, reducer="as-is", backend="postgres")
+    assert_ok(chosen)
+    assert chosen.summary["logical_bytes"][0] == pytest.approx(
+        slow.summary["logical_bytes"][0], rel=0.002
+    )

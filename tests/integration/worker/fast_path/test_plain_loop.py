@@ -4,12 +4,14 @@ import itertools
 import random
 import runpy
 import sqlite3
-import textwrap
 
 import pytest
 from conftest import FAULTS, INPUTS, assert_ok
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
+
+from ckptbench.commands.run import RunOptions, pipeline
+from ckptbench.engine.measuring.schedule import Sampling
 
 LOOP = runpy.run_path(INPUTS / "plain_loop.py")
 
@@ -53,41 +55,24 @@ def test_an_object_that_pickled_messages_share_is_counted_as_plain_langgraph_sto
     assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.01)
 
 
-UNDONE_EDIT = """
-    def lend(state):
-        state["messages"][0].additional_kwargs["context"] = "c" * 9000
-        return answer(state)
-    def take_back(state):
-        del state["messages"][0].additional_kwargs["context"]
-        return answer(state)
-    graph = StateGraph(MessagesState).add_sequence([lend, answer, take_back])
-    graph.add_edge(START, "lend")
-"""
-ONE_MESSAGE_IN_TWO_CHANNELS = """
-    class State(MessagesState):
-        earlier: list
-    def keep(state):
-        same = state.get("earlier", [None])[0] is state["messages"][0]
-        return {"earlier": state["messages"], "messages": ["a" * (1 if same else 3000)]}
-    graph = StateGraph(State).add_node(keep).add_edge(START, "keep")
-"""
-
-
-@pytest.mark.parametrize(
-    ("code", "path"), [(UNDONE_EDIT, "slow"), (ONE_MESSAGE_IN_TWO_CHANNELS, "fast")]
-)
-def test_messages_that_are_kept_in_memory_change_no_byte(measure, tmp_path, code, path):
-    (file := tmp_path / "agent.py").write_text(
-        "from langgraph.graph import START, MessagesState, StateGraph\n"
-        "answer = lambda state: {'messages': [('ai', 'Yes.')]}\n"
-        "turn_input = lambda turn, seed: {'messages': ['Well?']}\n" + textwrap.dedent(code)
-    )
-    module = runpy.run_path(file)
-    expected = loop_bytes(module["graph"].compile(), module["turn_input"], 12)
-    run = measure(file, turns=12, reducer="as-is", durability="sync")
-    assert_ok(run)
-    assert run.summary["path"][0] == path
-    assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.002)
+def test_graphs_that_can_tell_a_real_restore_get_its_like_on_the_fast_path(tmp_path):
+    module = runpy.run_path(FAULTS / "telling_graphs.py")
+    kinds, reducers, turns = list(module["KINDS"]), ["as-is", "delta:1000"], 7
+    grid = {"set": {"kind": kinds}, "reducer": reducers, "durability": "sync", "turns": turns}
+    options = RunOptions.of(grid | {"backend": "sqlite", "out": tmp_path / "run", "quiet": True})
+    rows = pipeline.measure([FAULTS / "telling_graphs.py"], options, Sampling(0, 0)).summary
+    cases = itertools.product(kinds, reducers)
+    for row, (kind, reducer) in zip(rows.itertuples(), cases, strict=True):
+        edits_for_good = kind == "written_and_then_undone"
+        # A deleted attribute stays in `model_fields_set`, which only the audit sees.
+        leaves_a_trace = edits_for_good or kind == "undone_extra"
+        assert row.path == ("slow" if leaves_a_trace else "fast"), (kind, reducer)
+        if edits_for_good and reducer != "as-is":
+            assert row.status == "wrong_state"
+            continue
+        expected = loop_bytes(**module["scenario"](kind), turns=turns, reducer=reducer)
+        assert row.status == "ok", (kind, reducer, row.detail)
+        assert row.logical_bytes == pytest.approx(expected, rel=0.005), (kind, reducer)
 
 
 def test_random_odd_graphs_give_the_plain_loops_bytes_or_leave_the_fast_path(measure, monkeypatch):

@@ -1,0 +1,102 @@
+"""Serialize and restore each message of a list once, not once for every checkpoint."""
+
+import contextlib
+import copy
+import operator
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel
+
+from ckptbench.worker import internals
+from ckptbench.worker.verification.difference import CONTENT_SLOTS, content_of
+
+_SLOTS = (*CONTENT_SLOTS, "__pydantic_fields_set__")
+_SETTERS = [vars(BaseModel)[slot].__set__ for slot in _SLOTS]
+_EMPTY: dict[type, Any] = {dict: {}, list: []}
+"""The originals share these, so that comparing with them reads half as much memory."""
+
+
+class RestoredList:
+    """A restored list holds a channel's Pydantic objects, such as messages, as they are restored.
+
+    The graph gets new objects in each turn, but their content is lent, and it could change that
+    in place. So each use of an item compares it with an original that the graph never sees.
+
+    The items are held in columns, since `map` over whole lists runs no Python code.
+    """
+
+    def __init__(self) -> None:
+        self._objects: list[BaseModel] = []
+        self._copies: list[BaseModel] = []
+        self._classes: list[type[BaseModel]] = []
+        self._slots: list[list[Any]] = [[] for _ in _SLOTS]
+        self._originals: list[tuple[Any, ...]] = []
+        self._encoded: list[Any] = []
+        self._positions: dict[int, int] = {}
+        """By the id of an item's `__dict__`, which its copies share."""
+        self.unchanged = 0
+        """How many of the first items are as they were in the channel's last value."""
+
+    def followed_by(
+        self, value: list[BaseModel], round_trip: Callable[[Any], Any]
+    ) -> "RestoredList":
+        """The list for the channel's next value. This one is used up."""
+        are_lent = all(map(operator.is_, value, self._copies))
+        if self._starts(value) and (are_lent or self._starts(self._objects)):
+            following, self.unchanged = self, len(self._objects)
+        else:
+            following = RestoredList()
+        for item in value[following.unchanged :]:
+            if following is not self and (at := self._position(item)) is not None:
+                del self._positions[id(vars(item))]  # A restore gives no object twice.
+                following._append(self._objects[at], self._originals[at], self._encoded[at])
+            else:
+                restored = round_trip(item)
+                following._append(restored, _original(restored), internals.encode_object(restored))
+        return following
+
+    def copies(self) -> list[BaseModel]:
+        """New objects, as from a restore."""
+        self._copies = list(map(object.__new__, self._classes))
+        for set_slot, values in zip(_SETTERS, self._slots, strict=True):
+            deque(map(set_slot, self._copies, values), maxlen=0)
+        return self._copies.copy()
+
+    def encoded_list(self, value: list[Any]) -> list[Any] | None:
+        """If the value starts with this list: the value, with those items already encoded."""
+        return self._encoded + value[len(self._encoded) :] if self._starts(value) else None
+
+    def encoded_item(self, item: BaseModel) -> Any:
+        """None unless it is a copy of one of these, and unchanged."""
+        at = self._position(item)
+        return None if at is None else self._encoded[at]
+
+    def _append(self, restored: BaseModel, original: tuple[Any, ...], encoded: Any) -> None:
+        self._positions[id(vars(restored))] = len(self._objects)
+        self._objects.append(restored)
+        self._classes.append(type(restored))
+        for slot, values in zip(_SLOTS, self._slots, strict=True):
+            values.append(getattr(restored, slot))
+        self._originals.append(original)
+        self._encoded.append(encoded)
+
+    def _starts(self, value: list[Any]) -> bool:
+        return len(value) >= len(self._originals) and _are_as(value, self._originals)
+
+    def _position(self, item: BaseModel) -> int | None:
+        at = self._positions.get(id(vars(item)))
+        return at if at is not None and _are_as([item], [self._originals[at]]) else None
+
+
+def _original(item: BaseModel) -> tuple[Any, ...]:
+    parts = (*vars(item).values(), item.model_extra)
+    shared = {id(part): _EMPTY[type(part)] for part in parts if type(part) in _EMPTY and not part}
+    return copy.deepcopy(content_of(item), shared)
+
+
+def _are_as(items: list[Any], originals: list[tuple[Any, ...]]) -> bool:
+    with contextlib.suppress(Exception):  # An item is of another kind, or holds an array.
+        return all(map(operator.eq, map(content_of, items), originals))
+    return False
