@@ -11,8 +11,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ckptbench.model.profile import Distribution
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import model_time, turns
+from ckptbench.worker.stand_ins.installation import StandIns, serving
 from ckptbench.worker.stand_ins.messages import model_message
-from ckptbench.worker.stand_ins.record import RECORD
 from ckptbench.worker.stand_ins.replies import tokens
 from ckptbench.worker.stand_ins.replies.decision import REPLY_BYTES, Decision
 from ckptbench.worker.stand_ins.replies.requests import from_messages
@@ -58,24 +58,27 @@ class ScriptedChatModel(BaseChatModel):
             model_time.block()
         # Not the message's id, which LangGraph makes up at random where there is none.
         key = f"{len(messages)} {str(messages[-1].content)[:100]}"
+        stand_ins = serving()
         reply = self.script(messages) if self.script else None
         if reply is None:
-            reply = self._usual(messages, key)
+            reply = self._usual(stand_ins, messages, key)
         elif isinstance(reply, list):
-            RECORD.scripted.update(name for name, _ in reply)
+            stand_ins.tools.scripted.update(name for name, _ in reply)
         elif isinstance(reply, AIMessage):
-            RECORD.scripted.update(call["name"] for call in reply.tool_calls)
+            stand_ins.tools.scripted.update(call["name"] for call in reply.tool_calls)
         if isinstance(reply, str | list):
             text, calls = (reply, []) if isinstance(reply, str) else ("", reply)
             read = tokens.count(tokens.characters_in_messages(messages), {"tools": self.tools})
             reply = model_message(f"{key} {messages[-1].id}", text, calls, read)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def _usual(self, messages: list[BaseMessage], key: str) -> str | list[ToolCall]:
+    def _usual(
+        self, stand_ins: StandIns, messages: list[BaseMessage], key: str
+    ) -> str | list[ToolCall]:
         """What the arguments say, and the profile's choice wherever they were left out."""
         request = from_messages(messages, {"tools": self.tools, "tool_choice": self.tool_choice})
-        turn = turns.current() or turns.TurnState(0, len(messages), _turns_in(messages))
-        decision, profile = Decision(request, turn, self.payload), RECORD.profile
+        turn = stand_ins.turn() or turns.TurnState(0, len(messages), _turns_in(messages))
+        decision, profile = Decision(stand_ins, request, turn, self.payload), stand_ins.profile
         rounds, width = profile.rounds or Distribution.fixed(0), profile.parallel_calls
         if self.script or "tool_calls" in self.model_fields_set:
             count = 0 if self.script else self.tool_calls
@@ -88,8 +91,10 @@ class ScriptedChatModel(BaseChatModel):
                 return formed
             if profile.reply_bytes:
                 return decision.prose()
-            RECORD.add_bytes("reply", self.size, profiled=False)
-        return Text(self.payload)(key, self.size)
+            stand_ins.tally.add_bytes("reply", self.size, profiled=False)
+        text = Text(self.payload)(key, self.size)
+        stand_ins.note("reply", "a model's reply", text, "Give the ScriptedChatModel a `script`.")
+        return text
 
 
 def _turns_in(messages: list[BaseMessage]) -> int:

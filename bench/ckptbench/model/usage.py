@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+_REASONS = 3  # A refusal names its address, and made-up addresses all differ.
+
 
 @dataclass
 class Usage:
@@ -17,6 +19,8 @@ class Usage:
     calls: Counter[str] = field(default_factory=Counter)
     stood_in: Counter[str] = field(default_factory=Counter)
     """The calls, of those in `calls`, whose result was invented since the tool gave none."""
+    reasons: dict[str, list[str]] = field(default_factory=dict)
+    """For each tool in `stood_in`, why: the first few different causes."""
     assumed: Counter[str] = field(default_factory=Counter)
     """Invented bytes whose size the profile did not give, by kind of size."""
     profiled: Counter[str] = field(default_factory=Counter)
@@ -28,3 +32,11 @@ class Usage:
         self.stood_in += other.stood_in
         self.assumed += other.assumed
         self.profiled += other.profiled
+        for name, reasons in other.reasons.items():
+            for reason in reasons:
+                self.add_reason(name, reason)
+
+    def add_reason(self, name: str, reason: str) -> None:
+        known = self.reasons.setdefault(name, [])
+        if reason not in known and len(known) < _REASONS:
+            known.append(reason)

@@ -127,6 +127,8 @@ class CoverageRow(NamedTuple):
     name: str
     calls: int
     stood_in: int
+    reason: str = ""
+    """Why a stand-in was used, if one was."""
 
 
 class SkippedRow(NamedTuple):

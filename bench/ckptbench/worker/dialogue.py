@@ -5,16 +5,16 @@ from typing import Any
 
 from langgraph.types import Command
 
-from ckptbench.model.profile import Profile
 from ckptbench.model.turn_inputs import Rewind, Update
 from ckptbench.support.errors import Failure
-from ckptbench.worker import stand_ins
 from ckptbench.worker.app.resuming import answer
 from ckptbench.worker.internals import Loop
 from ckptbench.worker.loader import Scenario
+from ckptbench.worker.stand_ins import StandIns
 
 MAX_PAUSES = 100
 """In one turn."""
+_ANSWER = "Return a real one from `turn_input(turn, seed)`, as Command(resume=...)."
 Send = Callable[[Any, str | None], Loop]
 """Gives the graph an input or an Update, at a checkpoint or at the head. Returns its run."""
 
@@ -26,15 +26,15 @@ class Dialogue:
     converses through its pauses, and the answer is the next turn.
     """
 
-    def __init__(self, scenario: Scenario, seed: int, profile: Profile) -> None:
-        self._scenario, self._seed, self._profile = scenario, seed, profile
+    def __init__(self, scenario: Scenario, seed: int, stand_ins: StandIns) -> None:
+        self._scenario, self._seed, self._stand_ins = scenario, seed, stand_ins
         self._next_input: list[Any] = []
         self._waiting: Loop | None = None
         self.heads: list[str] = []
         """The last checkpoint of each turn."""
 
     def play(self, send: Send) -> None:
-        stand_ins.begin_turn(self._seed, len(self.heads))
+        self._stand_ins.begin_turn(self._seed, len(self.heads))
         loop, self._waiting = self._waiting or self._open(send), None
         asked: set[str] = set()
         for count in range(MAX_PAUSES):
@@ -43,12 +43,14 @@ class Dialogue:
             interrupts = loop.interrupts()
             every = {each.id: each for some in interrupts.values() for each in some}
             key = (self._seed, len(self.heads), count)
-            resume = answer(list(every.values()), key, self._profile)
+            resume = answer(list(every.values()), key, self._stand_ins.profile)
             if resume is not None and _is_prose(resume.resume):
                 if asked >= interrupts.keys():
                     self._waiting = loop
                     break
                 asked |= interrupts.keys()
+            if resume is not None:
+                self._stand_ins.note("reply", "the answer to a pause", resume.resume, _ANSWER)
             loop = send(resume, None)
         else:
             raise Failure(

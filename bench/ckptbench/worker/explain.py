@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 import sysconfig
 import traceback
@@ -14,6 +15,11 @@ _NOT_USERS = [
     str(Path(__file__).parents[1]),
     *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
 ]
+# As LangGraph says it of a node, and LangChain of a tool, a runnable and a middleware.
+_NEEDS_ASYNC = re.compile(
+    "No synchronous function|does not support sync invocation|Cannot invoke a coroutine"
+    "|Synchronous implementation of|only supported for async"
+)
 _SHELL = dict(os.environ)
 """The variables from before the app was loaded."""
 
@@ -33,11 +39,6 @@ def describe(error: BaseException) -> str:
     # Later lines, such as Pydantic's, tend to quote the values at fault.
     first_line = _masked(message.strip().partition("\n")[0])[:300]
     what = f"{type(error).__name__}: {first_line}".removesuffix(": ")
-    if fields := _refused_fields(error):
-        what = (
-            f"{type(error).__name__}: the app refused a value for {fields}. If a stand-in made it "
-            "up, give one under [choices] in a `--profile`"
-        )
     where = locate(error) or (Path(scenario_files[-1]).name if scenario_files else "")
     return f"{where}: {what}" if where else what
 
@@ -49,17 +50,8 @@ def _masked(text: str) -> str:
     return mask(text)
 
 
-def _refused_fields(error: BaseException | None) -> str:
-    """Those that Pydantic names, in this error or in one that caused it."""
-    # This module must load where LangGraph is missing, in order to say so.
-    from pydantic import ValidationError
-
-    while error is not None:
-        if isinstance(error, ValidationError):
-            paths = ([p for p in each["loc"] if isinstance(p, str)] for each in error.errors())
-            return ", ".join(dict.fromkeys(f"`{path[-1]}`" for path in paths if path))
-        error = error.__cause__ or error.__context__
-    return ""
+def needs_async(error: BaseException) -> bool:
+    return _NEEDS_ASYNC.search(str(error)) is not None
 
 
 def locate(error: BaseException) -> str:

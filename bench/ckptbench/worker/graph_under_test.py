@@ -33,9 +33,9 @@ class GraphUnderTest:
         case = self.case = job.case
         self.runner = CallRunner()
         self._async = case.api == "async"
-        isolate(case.workload, job.address, case.factory)
+        self.stand_ins = isolate(case.workload, job.address, case.factory)
         random.seed(case.seed)  # Channel versions hold a random number, which costs bytes.
-        self.scenario = loader.load(case.workload, self.runner)
+        self.scenario = loader.load(case.workload, self.runner, self.stand_ins)
         internals.use_superstep_bound(superstep_bound())
         self.graph = self.scenario.graph
         self.seeds = range(case.seed, case.seed + case.threads)
@@ -85,6 +85,7 @@ class GraphUnderTest:
 
     def prepare(self, arguments: dict[str, Any]) -> None:
         """Reach the graphs that cannot be seen from outside, such as one called by a tool."""
+        self.stand_ins.tools.graph_started()
         swap(arguments["specs"], self.case.reducer, self.case.workload.channels)
         saver = arguments["checkpointer"]
         if saver and not hasattr(saver, "measured_by_ckptbench"):

@@ -16,6 +16,7 @@ from langgraph.checkpoint.serde import jsonplus
 from langgraph.pregel import _algo, _checkpoint, _executor, _loop, main
 
 CHECKPOINTER_KEY = "__pregel_checkpointer"
+_SEND_KEY = "__pregel_send"
 _SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
 _UPDATED = "updated"
 _INTERRUPT = "__interrupt__"
@@ -296,3 +297,9 @@ def encoding_with(
     return patch.multiple(
         jsonplus, _msgpack_default=encode, _msgpack_enc=lambda value: pack(prepare(value))
     )
+
+
+def writes_state(value: Any) -> bool:
+    """Whether it is a means of writing from inside a task: the config's key for that, or a task."""
+    kind = type(value)
+    return value == _SEND_KEY if kind is str else kind.__name__ == "_TaskFunction"

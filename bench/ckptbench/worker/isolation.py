@@ -10,10 +10,9 @@ def isolate(
     workload: Workload,
     store: Address | None = None,
     factory: Source | None = None,
-) -> None:
+) -> stand_ins.StandIns:
     """Call it before the app is imported."""
     if workload.allow_network:
-        stand_ins.count_tools(workload.profile)
-    else:
-        sandbox.confine(workload.source, store, factory)
-        stand_ins.install(workload.profile)
+        return stand_ins.count_tools(workload.profile)
+    sandbox.confine(workload.source, store, factory)
+    return stand_ins.install(workload.profile)

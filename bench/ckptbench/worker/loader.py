@@ -21,7 +21,7 @@ from ckptbench.worker.app.importing import load_module
 from ckptbench.worker.app.inputs import DefaultInput
 from ckptbench.worker.app.source_code import ImportedCode
 from ckptbench.worker.call_runner import CallRunner
-from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins import StandIns
 
 __all__ = ["Scenario", "builder", "load", "load_module"]
 
@@ -53,10 +53,10 @@ def builder(module: ModuleType, source: Source) -> Callable[..., Any] | None:
     return None
 
 
-def load(workload: Workload, runner: CallRunner) -> Scenario:
+def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenario:
     source, deployment = workload.source, workload.source.deployment
     module = load_module(source)
-    RECORD.code = ImportedCode()
+    stand_ins.code = ImportedCode()
     file = Path(str(module.__file__)).name
     parts = dict(vars(module))
     if build := builder(module, source):
@@ -86,7 +86,7 @@ def load(workload: Workload, runner: CallRunner) -> Scenario:
         notes += default_context.notes
     turn_input = own_input = parts.get("turn_input")
     if turn_input is None:
-        turn_input = DefaultInput(graph, workload.profile, file)
+        turn_input = DefaultInput(graph, stand_ins, file)
         notes += turn_input.notes
     preset = frozenset((graph.config or {}).get("configurable", ()))
     configure = ThreadConfig(deployment, workload.profile, config, default_context, preset)

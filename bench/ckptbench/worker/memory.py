@@ -25,7 +25,7 @@ class MemorySession:
         self._recorder = Recorder(subject.graphs, subject.prepare, keeps=False)
         internals.watch(self._recorder)
         self._dialogues = [
-            Dialogue(subject.scenario, seed, job.case.workload.profile) for seed in subject.seeds
+            Dialogue(subject.scenario, seed, subject.stand_ins) for seed in subject.seeds
         ]
 
     def advance(self, thread: int) -> int:

@@ -48,9 +48,9 @@ def parameters(workload: Workload) -> Outline:
 
 def shape(workload: Workload) -> Shape:
     """Build the scenario as a case would."""
-    isolate(workload)
+    stand_ins = isolate(workload)
     try:
-        scenario = loader.load(workload, CallRunner())
+        scenario = loader.load(workload, CallRunner(), stand_ins)
         scenario.turn_input(0, 0)
         scenario.thread_config(0)
     finally:

@@ -13,8 +13,8 @@ from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Coverage, Expected, Milestone, Timing, Turn
 from ckptbench.model.turn_inputs import Update
 from ckptbench.model.usage import Usage
-from ckptbench.worker import internals, sandbox, stand_ins
-from ckptbench.worker.blame import blame
+from ckptbench.worker import internals, sandbox
+from ckptbench.worker.blame import blaming
 from ckptbench.worker.counter import RowCounter
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.fast_path.path import FastPath
@@ -54,7 +54,7 @@ class Session:
         self._usage = Usage()
         self._verifiers = [Verifier(subject, i, job.shortcuts) for i in range(job.case.threads)]
         self._dialogues = [
-            Dialogue(subject.scenario, seed, job.case.workload.profile) for seed in subject.seeds
+            Dialogue(subject.scenario, seed, subject.stand_ins) for seed in subject.seeds
         ]
         self.runs: list[RecordedRun] = []
         """Those of the last turn."""
@@ -98,8 +98,9 @@ class Session:
     def milestones(self) -> list[Milestone]:
         """One for each store."""
         states = [self._audit(thread) for thread in range(len(self._verifiers))]
-        self._usage.add(stand_ins.drain())
-        coverage = Coverage(self._recorder.nodes, self._usage)
+        stand_ins = self._subject.stand_ins
+        self._usage.add(stand_ins.tally.drain())
+        coverage = Coverage(self._recorder.nodes, self._usage, stand_ins.tools.skipped())
         return milestones_of(self._subject, self._verifiers, states, coverage)
 
     def old_restore(self, store: int) -> list[Timing]:
@@ -199,10 +200,8 @@ class Session:
                 stack.enter_context(fast.active())
             elif fast and store is not None:
                 saver = stack.enter_context(fast.alone(store))
-            try:
+            with blaming(subject, recorder):
                 return subject.send(thread, value, start, saver, recorder)
-            except Exception as error:
-                raise blame(error, subject, recorder) from None
 
 
 def _is_sized(turn: int) -> bool:

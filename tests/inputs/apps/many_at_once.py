@@ -20,7 +20,7 @@ from ckptbench.worker.stand_ins import model_time
 
 SEEDS, TURNS = range(3), range(3)
 SIZES = Distribution((10, 100, 1000), (1, 1, 1))
-stand_ins.install(Profile(tools=(ToolProfile("clock", result_bytes=SIZES),)))
+installed = stand_ins.install(Profile(tools=(ToolProfile("clock", result_bytes=SIZES),)))
 model = ChatOpenAI(model="gpt-4o", base_url=sys.argv[1])
 pool = ThreadPoolExecutor(len(SEEDS))
 
@@ -55,7 +55,7 @@ def contents(state):
 def converse(seed):
     said = []
     for turn in TURNS:
-        stand_ins.begin_turn(seed, turn)
+        installed.begin_turn(seed, turn)
         said += contents(graph.invoke(user_turn(turn, seed)))
     return said
 
@@ -63,7 +63,7 @@ def converse(seed):
 async def converse_async(seed):
     said = []
     for turn in TURNS:
-        stand_ins.begin_turn(seed, turn)
+        installed.begin_turn(seed, turn)
         said += contents(await graph.ainvoke(user_turn(turn, seed)))
     return said
 

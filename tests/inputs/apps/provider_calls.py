@@ -10,10 +10,10 @@ import traceback
 from typing import Annotated, Literal
 
 from ckptbench.model.profile import Profile
-from ckptbench.worker import explain, stand_ins
+from ckptbench.worker import blame, stand_ins
 
 URL = sys.argv[1]
-stand_ins.install(Profile())
+installed = stand_ins.install(Profile())
 
 import httpx  # noqa: E402
 from annotated_types import Predicate  # noqa: E402
@@ -68,7 +68,7 @@ MODELS = {
 
 def conversation(model, wait):
     def call(runnable, value):
-        stand_ins.begin_turn(0, 0)
+        installed.begin_turn(0, 0)
         return asyncio.run(runnable.ainvoke(value)) if wait else runnable.invoke(value)
 
     messages = call(create_agent(model, [search]), {"messages": "Hello"})["messages"]
@@ -163,7 +163,7 @@ def refused_output():
         return len(agent.invoke({"messages": "Hello"}, {"recursion_limit": 5})["messages"])
     except Exception as error:
         error.__cause__ = None  # As the worker raises it.
-        return "refused a value for `ticker`" in explain.describe(error)
+        return "refused the value of `ticker`" in blame.made_up_cause(error, installed)
 
 
 def ollama():

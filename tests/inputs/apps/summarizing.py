@@ -47,7 +47,8 @@ def summarized_at(model):
     agent = create_agent(model, system_prompt=Text()("system", 20_000), middleware=[summarizing])
     messages, turns = [], []
     for turn in range(TURNS):
-        stand_ins.begin_turn(0, turn)
+        if installed:
+            installed.begin_turn(0, turn)
         sent = [*messages, Text()(turn, 200)]
         messages = agent.invoke({"messages": sent})["messages"]
         if len(messages) <= len(sent):
@@ -64,10 +65,11 @@ def both(url):
     }
 
 
+installed = None
 with HTTPServer(("127.0.0.1", 0), Provider) as server:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
     results = {"loopback": both(url)}
     server.shutdown()
-stand_ins.install(Profile())
+installed = stand_ins.install(Profile())
 print(json.dumps(results | {"stand-ins": both(url)}))

@@ -1,6 +1,6 @@
 """Run agents whose tools fail in each way, and print what became of their calls as JSON.
 
-The arguments are a loopback port, and `confined` or `unconfined`.
+The argument is a loopback port.
 """
 
 import json
@@ -20,8 +20,9 @@ from ckptbench.worker import sandbox, stand_ins
 
 ADDRESS = ("127.0.0.1", int(sys.argv[1]))
 sandbox.network.forbid(False)
-sandbox.holds = lambda: sys.argv[2] == "confined"
-stand_ins.install(Profile(tools=(ToolProfile("sized", result_bytes=Distribution.fixed(77)),)))
+installed = stand_ins.install(
+    Profile(tools=(ToolProfile("sized", result_bytes=Distribution.fixed(77)),))
+)
 
 
 def works(query: str) -> str:
@@ -72,7 +73,7 @@ class Remote(BaseChatModel):
 
 
 def outcome(tool, model):
-    stand_ins.begin_turn(0, 0)
+    installed.begin_turn(0, 0)
     agent = create_agent(model, [tool], checkpointer=InMemorySaver())
     try:
         state = agent.invoke({"messages": "Hello"}, {"configurable": {"thread_id": "1"}})
@@ -83,11 +84,11 @@ def outcome(tool, model):
 
 script = ScriptedChatModel(script=lambda _: [("raises", {"query": "mine"})])
 results = {"scripted": outcome(raises, script)}
-stand_ins.drain()
+installed.tally.drain()
 for tool in (works, sized, raises, misses, asks, swallows, pauses):
     results[tool.__name__] = outcome(tool, ScriptedChatModel(tool_calls=1))
-usage = stand_ins.drain()
-results |= {"calls": usage.calls, "stood_in": sorted(usage.stood_in), "profiled": usage.profiled}
+usage = installed.tally.drain()
+results |= {"calls": usage.calls, "stood_in": usage.reasons, "profiled": usage.profiled}
 
 
 @as_tool(response_format="content_and_artifact")
@@ -98,11 +99,4 @@ def retrieve(query: str) -> tuple[str, list]:
 
 state = create_agent(ScriptedChatModel(tool_calls=1), [retrieve]).invoke({"messages": "Hello"})
 results["artifact"] = len(state["messages"][2].artifact[0].page_content)
-
-
-def unwrapped(query: str) -> str:
-    """A function that a node would call itself."""
-
-
-results["unwrapped"] = len(Remote().bind(tools=[unwrapped]).invoke("Hello").tool_calls)
 print(json.dumps(results | {"remote": len(Remote().invoke("Hello").content)}))

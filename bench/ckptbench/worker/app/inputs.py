@@ -9,23 +9,23 @@ from langgraph.channels import LastValue
 from langgraph.constants import START
 from langgraph.graph import StateGraph
 
-from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.fields import Field, fields_of, is_model, listed, required_fields
 from ckptbench.worker.app.state_access import StateAccess, access_of
-from ckptbench.worker.stand_ins import user_text
+from ckptbench.worker.stand_ins import StandIns
 from ckptbench.worker.stand_ins.messages import user_message
 
 _LABEL = re.compile(r"(^|_)(id|name|url|path|file|date|email|model|language|mode|type)$")
 """Matches the name of a string that is not what the user typed."""
 _COLLECTIONS = (list, dict, set)
+_REMEDY = "To give a real one, define `turn_input(turn, seed)`."
 
 
 class DefaultInput:
     """A default input is a user's message, and made-up values for what else a graph needs."""
 
-    def __init__(self, graph: Any, profile: Profile, file: str) -> None:
-        self._profile = profile
+    def __init__(self, graph: Any, stand_ins: StandIns, file: str) -> None:
+        self._stand_ins = stand_ins
         self._is_bare = False
         """Whether the input is its one field's value, and not a mapping."""
         self._model: Any = None
@@ -54,19 +54,21 @@ class DefaultInput:
             # Sending it again would empty what the thread has gathered.
             if not (turn and field.name in self._maintained and field.kind in _COLLECTIONS)
         }
+        for name, value in values.items():
+            self._stand_ins.note("input", f"the input's `{name}`", value, _REMEDY)
         if self._is_bare:
             return values.popitem()[1]
         return self._model(**values) if self._model else values
 
     def _value(self, field: Field, turn: int, seed: int) -> Any:
         if field is self._spoken:
-            text = user_text(seed, turn)
+            text = self._stand_ins.user_text(seed, turn)
             return [user_message(f"{seed}/{turn}", text)] if _holds_messages(field) else text
         if field.name in self._maintained and field.kind in (*_COLLECTIONS, int, float, bool, str):
             return field.kind()
         is_setting = _LABEL.search(field.name) or _messages_field(self._fields)
         key = f"input {seed}" if is_setting else f"input {seed}/{turn}"
-        return field.make_up(key, self._profile)
+        return field.make_up(key, self._stand_ins.profile)
 
     def _of_state_graph(self, graph: Any) -> list[Field]:
         builder = graph.builder

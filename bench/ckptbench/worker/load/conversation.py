@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ckptbench.model.turn_inputs import Update
-from ckptbench.worker.blame import blame
+from ckptbench.worker.blame import blaming
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.internals import Loop
@@ -38,9 +38,7 @@ class LiveConversation:
     def __init__(self, subject: GraphUnderTest, thread: int, length: int, verified: bool) -> None:
         self._subject, self._thread, self.length = subject, thread, length
         self._recorder = Recorder(subject.graphs, subject.prepare, keeps=verified)
-        self._dialogue = Dialogue(
-            subject.scenario, subject.seeds[thread], subject.case.workload.profile
-        )
+        self._dialogue = Dialogue(subject.scenario, subject.seeds[thread], subject.stand_ins)
         self.verifier = Verifier(subject, thread, shortcuts=False) if verified else None
         self._unjudged: list[tuple[int, list[RecordedRun]]] = []
 
@@ -70,11 +68,9 @@ class LiveConversation:
     def _send(self, value: Any, start: str | None) -> Loop:
         subject, recorder = self._subject, self._recorder
         recorder.next_call()
-        try:
-            with _updating if isinstance(value, Update) else contextlib.nullcontext():
-                subject.send(self._thread, value, start, subject.saver, recorder)
-        except Exception as error:
-            raise blame(error, subject, recorder) from None
+        lock = _updating if isinstance(value, Update) else contextlib.nullcontext()
+        with blaming(subject, recorder), lock:
+            subject.send(self._thread, value, start, subject.saver, recorder)
         if self.verifier:
             self._unjudged.append((self.played + 1, list(recorder.runs.values())))
         return next(iter(recorder.runs))

@@ -1,43 +1,29 @@
 """Answer an app's model calls, and stand in for its tools where they cannot run."""
 
 from ckptbench.model.profile import Profile
-from ckptbench.model.text import Text
-from ckptbench.model.usage import Usage
-from ckptbench.worker.stand_ins import keys, turns
+from ckptbench.worker.stand_ins import keys
+from ckptbench.worker.stand_ins.installation import StandIns as StandIns
 from ckptbench.worker.stand_ins.model_time import set_model_seconds as set_model_seconds
-from ckptbench.worker.stand_ins.providers import clients, models
-from ckptbench.worker.stand_ins.record import RECORD
-from ckptbench.worker.stand_ins.tools import calls as tools
-from ckptbench.worker.stand_ins.tools import lookups, waiting
-from ckptbench.worker.stand_ins.turns import begin_turn as begin_turn
-
-_USER_BYTES = 200
+from ckptbench.worker.stand_ins.providers import clients, lookups, models
+from ckptbench.worker.stand_ins.tools import calls, waiting
 
 
-def install(profile: Profile) -> None:
+def install(profile: Profile) -> StandIns:
     """Call it once, after the sandbox is up and before the app is imported."""
-    RECORD.profile = profile
-    turns.follow_into_threads()
+    stand_ins = StandIns(profile)
+    stand_ins.serve()
     keys.supply()
-    clients.intercept()
-    models.intercept()
-    lookups.intercept()
+    clients.intercept(stand_ins)
+    models.intercept(stand_ins)
+    lookups.intercept(stand_ins)
     waiting.shorten_waits()
-    tools.intercept(stand_in=True)
+    calls.intercept(stand_ins, may_stand_in=True)
+    return stand_ins
 
 
-def count_tools(profile: Profile = Profile()) -> None:  # noqa: B008
+def count_tools(profile: Profile) -> StandIns:
     """In place of `install` where models and tools are real. The profile sizes users' messages."""
-    RECORD.profile = profile
-    turns.follow_into_threads()
-    tools.intercept(stand_in=False)
-
-
-def user_text(seed: int, turn: int) -> str:
-    size = RECORD.size("user", RECORD.profile.user_bytes, _USER_BYTES, seed, turn)
-    return Text()(f"{seed}/{turn}", size)
-
-
-def drain() -> Usage:
-    """What happened since the last call."""
-    return RECORD.drain()
+    stand_ins = StandIns(profile)
+    stand_ins.serve()
+    calls.intercept(stand_ins, may_stand_in=False)
+    return stand_ins

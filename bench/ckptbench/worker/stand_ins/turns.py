@@ -1,10 +1,8 @@
 """Where a call stands in its thread, told without ids, clocks or the order of parallel tasks."""
 
-import functools
+import json
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,7 +54,7 @@ class TurnState:
         """The place of the call that is being made now."""
         config: Any = var_child_runnable_config.get() or {}
         metadata = config.get("metadata", {})
-        task = metadata.get("langgraph_checkpoint_ns", "")
+        task = current_task()
         nodes = [part.partition(":")[0] for part in task.split("|") if ":" in part]
         site = "/".join([*nodes, subject])
         sibling = sum(part for part in metadata.get("langgraph_path", ()) if type(part) is int)
@@ -87,47 +85,13 @@ class TurnState:
 
 
 _lock = threading.Lock()
-_current = ContextVar[TurnState | None]("turn", default=None)
-_threads: dict[int, TurnState] = {}  # By seed. The one that began a turn last comes last.
 
 
-def begin_turn(seed: int, turn: int) -> None:
-    """Call it before each turn, in the thread or task that will run it.
-
-    Conversations that run at once need a seed each. Their turns may move between threads.
-    """
-    with _lock:
-        last = _threads.pop(seed, None)
-        goes_on = last is not None and last.number < turn
-        _threads[seed] = last.following(turn) if last and goes_on else TurnState(seed, turn, turn)
-        _current.set(_threads[seed])
+def current_task() -> str:
+    """The namespace of the task that the caller is in, which has the ids of the tasks above it."""
+    config: Any = var_child_runnable_config.get() or {}
+    return str(config.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
 
 
-def current() -> TurnState | None:
-    """The turn of this context or, in a thread that has none or has outlived it, the latest."""
-    with _lock:
-        turn = _current.get()
-        if turn and _threads.get(turn.seed) is turn:
-            return turn
-        return next(reversed(_threads.values()), None)
-
-
-@functools.cache
-def follow_into_threads() -> None:
-    """LangGraph's executors copy the context. This gives the turn to an app's own threads too."""
-    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
-
-    def start_in_turn(thread: Any) -> None:
-        thread.run = functools.partial(_run_in, _current.get(), thread.run)
-        start(thread)
-
-    def submit_in_turn(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return submit(pool, _run_in, _current.get(), work, *args, **kwargs)
-
-    threading.Thread.start = start_in_turn  # type: ignore[assignment]
-    ThreadPoolExecutor.submit = submit_in_turn  # type: ignore[method-assign]
-
-
-def _run_in(turn: TurnState | None, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _current.set(turn)
-    return work(*args, **kwargs)
+def call_key(name: str, arguments: dict[str, Any]) -> str:
+    return f"{name} {json.dumps(arguments, sort_keys=True, default=str)}"

@@ -14,6 +14,7 @@ from ckptbench.model.case import Workload
 from ckptbench.support.masking import mask
 from ckptbench.worker import loader
 from ckptbench.worker.call_runner import CallRunner
+from ckptbench.worker.stand_ins import StandIns
 
 PRELUDE = """
 import contextlib, dataclasses, functools, operator, os
@@ -50,7 +51,7 @@ def load(tmp_path, monkeypatch):
         manifest = {"graphs": {"app": "./an_app.py:graph"}, "env": ".env"} | sections
         (tmp_path / "langgraph.json").write_text(json.dumps(manifest))
         (source,) = find_scenarios([str(tmp_path)])
-        return loader.load(Workload(source), runner)
+        return loader.load(Workload(source), runner, StandIns())
 
     with CallRunner() as runner:
         yield load

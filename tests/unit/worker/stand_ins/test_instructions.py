@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from ckptbench.model.profile import Choice, Profile
 from ckptbench.model.text import Text
-from ckptbench.worker.stand_ins import turns
-from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins import StandIns, turns
 from ckptbench.worker.stand_ins.replies import instructions
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest
@@ -30,14 +29,13 @@ class Code(AppCode):
         return ["billing", "untold"] if field == "intent" else []
 
 
-@pytest.fixture(autouse=True)
-def code(monkeypatch):
-    monkeypatch.setattr(RECORD, "code", Code())
-
-
-def replies(prompt):
+def replies(prompt, choices=()):
+    stand_ins = StandIns(Profile(choices=choices), Code())
     requests = (ModelRequest([HistoryItem("user", prompt)]) for _ in range(6))
-    return [decide(request, turns.TurnState(0, n, n)).text for n, request in enumerate(requests)]
+    return [
+        decide(stand_ins, request, turns.TurnState(0, n, n)).text
+        for n, request in enumerate(requests)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -98,9 +96,8 @@ def test_invented_text_is_never_taken_for_an_instruction():
     assert set(replies(f"{Text()(0, 10_000)}\nAnswer yes or no.")) == {"yes", "no"}
 
 
-def test_a_profile_steers_a_word(monkeypatch):
-    monkeypatch.setattr(RECORD, "profile", Profile(choices=(Choice("reply", ("no",), (1,)),)))
-    assert set(replies("Answer yes or no.")) == {"no"}
+def test_a_profile_steers_a_word():
+    assert set(replies("Answer yes or no.", (Choice("reply", ("no",), (1,)),))) == {"no"}
 
 
 def test_a_list_has_the_length_that_is_asked_for():
@@ -149,4 +146,6 @@ def test_an_agent_that_must_call_works_again_after_an_earlier_turns_ending():
     history = [HistoryItem("result"), HistoryItem.of_reply(["Done"])]
     history += [HistoryItem("result"), HistoryItem.of_reply(["search"]), HistoryItem("user", "Hi")]
     request = ModelRequest(history, tools={"search": {}, "Done": {}}, must_call=True)
-    assert [call.name for call in decide(request, turns.TurnState(0, 1)).calls] == ["search"]
+    assert [call.name for call in decide(StandIns(), request, turns.TurnState(0, 1)).calls] == [
+        "search"
+    ]

@@ -19,8 +19,7 @@ from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
 from ckptbench.worker import explain
 from ckptbench.worker.app import syntax
 from ckptbench.worker.app.source_code import ImportedCode
-from ckptbench.worker.stand_ins import draws, turns
-from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins import StandIns, draws, installation
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest
 from ckptbench.worker.stand_ins.values.schema import fill
@@ -30,11 +29,12 @@ LONG_TAIL = Distribution(SIZES, (1.0,) * len(SIZES))
 
 
 @pytest.fixture(autouse=True)
-def no_turn_left_over(monkeypatch):
-    monkeypatch.setattr(turns, "_threads", {})
-    token = turns._current.set(None)
-    yield
-    turns._current.reset(token)
+def stand_ins():
+    """Those that a ScriptedChatModel finds, in this test alone."""
+    made = StandIns()
+    token = installation._caller.set((made, None))
+    yield made
+    installation._caller.reset(token)
 
 
 class Node(BaseModel):
@@ -81,33 +81,33 @@ def test_three_short_threads_have_the_mean_of_a_long_tail(seed):
     assert mean(sizes) == pytest.approx(mean(SIZES), rel=0.06)
 
 
-def called(names, length):
+def called(stand_ins, names, length):
     """The calls of an agent with these tools, in a thread of this length."""
-    counts = Counter()
+    counts, tools = Counter(), {name: {} for name in names}
     for turn in range(length):
-        turns.begin_turn(0, turn)
+        stand_ins.begin_turn(0, turn)
         history = [HistoryItem("user", "Hello")]
-        while calls := decide(ModelRequest(history, tools={name: {} for name in names})).calls:
+        while calls := decide(stand_ins, ModelRequest(history, tools=tools)).calls:
             counts.update(call.name for call in calls)
             history = [HistoryItem("result"), HistoryItem("calls"), *history]
     return counts
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 16, 17, 40])
-def test_eight_turns_reach_every_tool(count):
+def test_eight_turns_reach_every_tool(stand_ins, count):
     names = [f"tool_{n}" for n in range(count)]
-    assert set(called(names, 8)) == set(names)
+    assert set(called(stand_ins, names, 8)) == set(names)
 
 
-def test_calls_follow_the_profiles_mix(monkeypatch):
+def test_calls_follow_the_profiles_mix(stand_ins):
     profile = Profile(
         rounds=Distribution((0, 1, 4), (1, 2, 1)),
         parallel_calls=Distribution((1, 3), (1, 1)),
         tools=(ToolProfile("often", 3), ToolProfile("seldom", 1)),
     )
-    monkeypatch.setattr(RECORD, "profile", profile)
+    stand_ins.profile = profile
     # 64 turns have 1.5 rounds of 2 calls each.
-    assert called(["often", "seldom", "never"], 64) == pytest.approx(
+    assert called(stand_ins, ["often", "seldom", "never"], 64) == pytest.approx(
         {"often": 144, "seldom": 48}, abs=2
     )
 
@@ -122,10 +122,10 @@ class Check(BaseModel):
     sources: list[str]
 
 
-def test_a_loop_that_needs_every_field_to_approve_ends_at_its_third_try(monkeypatch):
+def test_a_loop_that_needs_every_field_to_approve_ends_at_its_third_try(stand_ins, monkeypatch):
     monkeypatch.setattr(explain, "is_users", lambda file: file == __file__)
     monkeypatch.setattr(syntax, "_text", syntax._text.__wrapped__)
-    monkeypatch.setattr(RECORD, "code", ImportedCode())
+    stand_ins.code = ImportedCode()
     seen = []
 
     def check(state):
@@ -140,7 +140,7 @@ def test_a_loop_that_needs_every_field_to_approve_ends_at_its_third_try(monkeypa
     builder = StateGraph(dict).add_node(check).add_edge(START, "check")
     graph = builder.add_conditional_edges("check", route).compile()
     for turn in range(4):
-        turns.begin_turn(0, turn)
+        stand_ins.begin_turn(0, turn)
         graph.invoke({}, {"recursion_limit": 6})
     assert [len(each.steps) for each in seen] == [2, 2, 0] * 4
     assert {len(each.issues) for each in seen[::3]} == {0, 2}
@@ -157,7 +157,7 @@ class Review(BaseModel):
     "ends",
     [lambda review: review.approved and not review.needs_work, lambda r: r.next == "FINISH"],
 )
-def test_a_review_loop_ends_and_takes_every_branch(ends):
+def test_a_review_loop_ends_and_takes_every_branch(stand_ins, ends):
     seen = []
 
     def review(state):
@@ -168,6 +168,6 @@ def test_a_review_loop_ends_and_takes_every_branch(ends):
     builder.add_conditional_edges("review", lambda _: END if ends(seen[-1]) else "review")
     graph = builder.compile()
     for turn in range(8):
-        turns.begin_turn(0, turn)
+        stand_ins.begin_turn(0, turn)
         graph.invoke({}, {"recursion_limit": 6})
     assert len({review.next for review in seen}) == 7

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 
 from ckptbench.model.text import Text
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import wire
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
-from ckptbench.worker.stand_ins.record import RECORD
 from ckptbench.worker.stand_ins.replies.decision import REPLY_BYTES, decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, Reply
 from ckptbench.worker.stand_ins.replies.requests import from_options, text_of
@@ -15,10 +15,10 @@ _SIGNATURE_BYTES = 600
 _SEARCH_RESULT_BYTES = 2000
 
 
-def respond(body: Json, path: str) -> Body:
+def respond(stand_ins: StandIns, body: Json, path: str) -> Body:
     history = map(_message, reversed(body["messages"]))
-    reply = decide(from_options(history, text_of(body.get("system")), body))
-    content = list(_content(body, reply))
+    reply = decide(stand_ins, from_options(history, text_of(body.get("system")), body))
+    content = list(_content(stand_ins, body, reply))
     usage: Json = {
         "input_tokens": wire.tokens(body),
         "cache_creation_input_tokens": 0,
@@ -57,17 +57,17 @@ def _message(message: Json) -> HistoryItem:
     )
 
 
-def _content(body: Json, reply: Reply) -> Iterator[Json]:
+def _content(stand_ins: StandIns, body: Json, reply: Reply) -> Iterator[Json]:
     if (body.get("thinking") or {}).get("type") in ("enabled", "adaptive"):
-        RECORD.add_bytes("reasoning", REPLY_BYTES, profiled=False)
+        stand_ins.tally.add_bytes("reasoning", REPLY_BYTES, profiled=False)
         yield {
             "type": "thinking",
             "thinking": Text()(f"{reply.key} thinking", REPLY_BYTES),
-            "signature": wire.opaque("reasoning", reply.key, _SIGNATURE_BYTES),
+            "signature": wire.opaque(stand_ins, "reasoning", reply.key, _SIGNATURE_BYTES),
         }
     searches = any("web_search" in str(tool.get("type")) for tool in body.get("tools") or ())
     if searches and not reply.calls:
-        yield from _search(reply)
+        yield from _search(stand_ins, reply)
     if reply.text or not reply.calls:
         yield {"type": "text", "text": reply.text}
     for n, (name, arguments) in enumerate(reply.calls):
@@ -76,7 +76,7 @@ def _content(body: Json, reply: Reply) -> Iterator[Json]:
         }
 
 
-def _search(reply: Reply) -> Iterator[Json]:
+def _search(stand_ins: StandIns, reply: Reply) -> Iterator[Json]:
     found, use = wire.sources(reply.key, reply.text), reply.id("srvtoolu_01", 22)
     query = {"query": found[0].title}
     yield {"type": "server_tool_use", "id": use, "name": "web_search", "input": query}
@@ -85,7 +85,7 @@ def _search(reply: Reply) -> Iterator[Json]:
             "type": "web_search_result",
             "url": source.url,
             "title": source.title,
-            "encrypted_content": wire.opaque("search", source.url, _SEARCH_RESULT_BYTES),
+            "encrypted_content": wire.opaque(stand_ins, "search", source.url, _SEARCH_RESULT_BYTES),
             "page_age": None,
         }
         for source in found

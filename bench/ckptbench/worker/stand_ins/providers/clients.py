@@ -14,50 +14,56 @@ from urllib.parse import urlsplit
 from ckptbench.model.text import vocabulary
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.stand_ins import model_time
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import (
     anthropic_messages,
     gemini,
+    lookups,
     ollama,
     openai_chat,
     openai_responses,
 )
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
-from ckptbench.worker.stand_ins.tools import lookups
 
 # How a path ends, a field that its body must have, and what answers it.
-_ROUTES: tuple[tuple[str, str, Callable[[Json, str], Body]], ...] = (
+_REPLIES: tuple[tuple[str, str, Callable[[StandIns, Json, str], Body]], ...] = (
     ("/chat/completions", "messages", openai_chat.complete),
+    ("/responses", "input", openai_responses.respond),
+    ("/v1/messages", "max_tokens", anthropic_messages.respond),
+    ("/api/chat", "messages", ollama.chat),
+    (":(streamG|g)enerateContent", "contents", gemini.generate),
+)
+_OTHERS: tuple[tuple[str, str, Callable[[Json, str], Body]], ...] = (
     ("/embeddings", "input", openai_chat.embed),
     ("/moderations", "input", openai_chat.moderate),
-    ("/responses", "input", openai_responses.respond),
     ("/responses/input_tokens", "input", openai_responses.count),
-    ("/v1/messages", "max_tokens", anthropic_messages.respond),
     ("/v1/messages/count_tokens", "messages", anthropic_messages.count),
-    ("/api/chat", "messages", ollama.chat),
     ("/api/embed", "input", ollama.embed),
-    (":(streamG|g)enerateContent", "contents", gemini.generate),
     (":embedContent", "content", gemini.embed),
     (":batchEmbedContents", "requests", gemini.embed),
     (":countTokens", "contents", gemini.count),
 )
 
-_REPLIES = re.compile("(/chat/completions|/api/chat|/responses|/v1/messages|enerateContent)$")
 
-
-def intercept() -> None:
-    when_imported("httpx", _patch_httpx)
-    when_imported("httpx2", _patch_httpx)
-    when_imported("requests", _patch_requests)
+def intercept(stand_ins: StandIns) -> None:
+    when_imported("httpx", functools.partial(_patch_httpx, stand_ins))
+    when_imported("httpx2", functools.partial(_patch_httpx, stand_ins))
+    when_imported("requests", functools.partial(_patch_requests, stand_ins))
     when_imported("google.genai._api_client", _patch_genai)
     when_imported("langchain_ollama._utils", _patch_ollama)
     when_imported("tiktoken.registry", _patch_tiktoken)
 
 
-def _answer(method: str, url: str, read: Callable[[], Any]) -> Body | None:
+def _is_reply(path: str) -> bool:
+    return any(re.search(f"{ending}$", path) for ending, _, _ in _REPLIES)
+
+
+def _answer(stand_ins: StandIns, method: str, url: str, read: Callable[[], Any]) -> Body | None:
     if method == "GET":
-        return lookups.page(url)
+        return lookups.page(stand_ins, url)
     path = urlsplit(url).path
-    for ending, field, respond in _ROUTES:
+    replies = [(end, field, functools.partial(reply, stand_ins)) for end, field, reply in _REPLIES]
+    for ending, field, respond in (*replies, *_OTHERS):
         if method == "POST" and re.search(f"{ending}$", path):
             try:
                 body = json.loads(read())
@@ -67,12 +73,12 @@ def _answer(method: str, url: str, read: Callable[[], Any]) -> Body | None:
     return None
 
 
-def _patch_httpx(httpx: Any) -> None:
+def _patch_httpx(stand_ins: StandIns, httpx: Any) -> None:
     send = httpx.HTTPTransport.handle_request
     send_async = httpx.AsyncHTTPTransport.handle_async_request
 
     def answer(request: Any) -> Any:
-        if not (body := _answer(request.method, str(request.url), request.read)):
+        if not (body := _answer(stand_ins, request.method, str(request.url), request.read)):
             return None
         headers = {"content-type": body.media_type}
         return httpx.Response(200, headers=headers, stream=httpx.ByteStream(body.content))
@@ -81,14 +87,14 @@ def _patch_httpx(httpx: Any) -> None:
         await request.aread()
         if not (response := answer(request)):
             return await send_async(transport, request)
-        if _REPLIES.search(request.url.path):
+        if _is_reply(request.url.path):
             await model_time.wait_async()
         return response
 
     def handle(transport: Any, request: Any) -> Any:
         if not (response := answer(request)):
             return send(transport, request)
-        if _REPLIES.search(request.url.path):
+        if _is_reply(request.url.path):
             model_time.block()
         return response
 
@@ -99,14 +105,14 @@ def _patch_httpx(httpx: Any) -> None:
     transports.create_ssl_context = _once(transports.create_ssl_context)
 
 
-def _patch_requests(requests: Any) -> None:
+def _patch_requests(stand_ins: StandIns, requests: Any) -> None:
     send = requests.adapters.HTTPAdapter.send
 
     def answer(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         path = request.path_url.partition("?")[0]
-        if not (body := _answer(request.method, request.url, lambda: request.body)):
+        if not (body := _answer(stand_ins, request.method, request.url, lambda: request.body)):
             return send(adapter, request, *args, **kwargs)
-        if _REPLIES.search(path):
+        if _is_reply(path):
             model_time.block()
         response = requests.Response()
         response.status_code, response.raw = 200, io.BytesIO(body.content)

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import wire
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
@@ -15,13 +16,15 @@ _REDIRECT = "https://vertexaisearch.cloud.google.com/grounding-api-redirect/"
 _REDIRECT_LETTERS = 180
 
 
-def generate(body: Json, path: str) -> Body:
+def generate(stand_ins: StandIns, body: Json, path: str) -> Body:
     model = path.rpartition("/")[2].partition(":")[0]
-    reply = decide(_request(body))
+    reply = decide(stand_ins, _request(body))
     calls: list[Json] = [{"functionCall": {"name": n, "args": args}} for n, args in reply.calls]
     # Thinking models, from 2.5 on, sign the first call of a reply.
     if calls and not re.search(r"-(1\.|2\.0)", model):
-        calls[0]["thoughtSignature"] = wire.opaque("reasoning", reply.key, _SIGNATURE_BYTES)
+        calls[0]["thoughtSignature"] = wire.opaque(
+            stand_ins, "reasoning", reply.key, _SIGNATURE_BYTES
+        )
     ending: Json = {"finishReason": "STOP"}
     if not calls and any("search" in key.lower() for t in body.get("tools") or () for key in t):
         ending["groundingMetadata"] = _grounding(reply)

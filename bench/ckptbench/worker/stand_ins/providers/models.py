@@ -10,19 +10,20 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from ckptbench.worker import sandbox
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.stand_ins import model_time
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.messages import model_message
 from ckptbench.worker.stand_ins.providers import history
-from ckptbench.worker.stand_ins.record import RECORD
 from ckptbench.worker.stand_ins.replies import tokens
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.requests import from_messages
+from ckptbench.worker.stand_ins.tool_log import ToolLog
 
 _WIRE_PACKAGES = {"langchain_openai", "langchain_anthropic", "langchain_groq", "langchain_ollama"}
 _FIRST_GENAI_OVER_HTTP = 4  # Before this major version, langchain-google-genai used gRPC.
 _refused: set[type] = set()
 
 
-def intercept() -> None:
+def intercept(stand_ins: StandIns) -> None:
     base: Any = BaseChatModel
     generate, agenerate = base._generate_with_cache, base._agenerate_with_cache
     should_stream = base._should_stream
@@ -32,24 +33,24 @@ def intercept() -> None:
             with history.shortened(model, messages, options) as needed:
                 return generate(model, needed, *args, **options)
         if _route(model) == "own":
-            with _Trial(model) as trial:
+            with _Trial(model, stand_ins.tools) as trial:
                 trial.result = generate(model, messages, *args, **options)
             if _route(model) == "own":
                 return trial.result
         model_time.block()
-        return _generic(model, messages, options)
+        return _generic(stand_ins, model, messages, options)
 
     async def agenerating(model: Any, messages: Any, *args: Any, **options: Any) -> Any:
         if _route(model) == "wire":
             with history.shortened(model, messages, options) as needed:
                 return await agenerate(model, needed, *args, **options)
         if _route(model) == "own":
-            with _Trial(model) as trial:
+            with _Trial(model, stand_ins.tools) as trial:
                 trial.result = await agenerate(model, messages, *args, **options)
             if _route(model) == "own":
                 return trial.result
         await model_time.wait_async()
-        return _generic(model, messages, options)
+        return _generic(stand_ins, model, messages, options)
 
     def streaming(model: Any, **options: Any) -> bool:
         """`stream` falls back to `invoke` where this is false."""
@@ -57,15 +58,15 @@ def intercept() -> None:
 
     base._generate_with_cache, base._agenerate_with_cache = generating, agenerating
     base._should_stream = streaming
-    when_imported("langchain.agents.factory", _forbid_retries)
+    when_imported("langchain.agents.factory", functools.partial(_forbid_retries, stand_ins.tools))
 
 
-def _forbid_retries(factory: Any) -> None:
+def _forbid_retries(tools: ToolLog, factory: Any) -> None:
     """An agent stores each output that its validators refuse, and a real model makes few."""
     handle = getattr(factory, "_handle_structured_output_error", None)
 
     def handling(error: Exception, *args: Any) -> Any:
-        is_invented = getattr(error, "tool_name", None) in RECORD.invented - RECORD.scripted
+        is_invented = getattr(error, "tool_name", None) in tools.invented.keys() - tools.scripted
         return (False, "") if is_invented or not handle else handle(error, *args)
 
     factory._handle_structured_output_error = handling
@@ -74,9 +75,9 @@ def _forbid_retries(factory: Any) -> None:
 class _Trial(sandbox.WatchedCall):
     """A trial is a call of the app's own model, which is replaced if it tries to reach out."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, tools: ToolLog) -> None:
         super().__init__()
-        self._model = model
+        self._model, self._tools = model, tools
 
     def __exit__(self, *raised: Any) -> bool:
         handled = super().__exit__(*raised)
@@ -85,7 +86,7 @@ class _Trial(sandbox.WatchedCall):
         elif self.result:
             replies = (generation.message for generation in self.result.generations)
             calls = (call for reply in replies for call in getattr(reply, "tool_calls", ()))
-            RECORD.scripted.update(call["name"] for call in calls)
+            self._tools.scripted.update(call["name"] for call in calls)
         return handled
 
 
@@ -111,10 +112,10 @@ def _route_of(kind: Any) -> str:
     return "wire" if packages & _WIRE_PACKAGES else "generic"
 
 
-def _generic(model: Any, messages: Any, options: dict[str, Any]) -> ChatResult:
+def _generic(stand_ins: StandIns, model: Any, messages: Any, options: dict[str, Any]) -> ChatResult:
     own = {"format": model.format} if getattr(model, "format", None) else {}
     request = from_messages(messages, own | options)
-    reply = decide(request)
+    reply = decide(stand_ins, request)
     schemas = {"tools": request.tools, "format": request.schema}
     read = tokens.count(tokens.characters_in_messages(messages), schemas)
     message = model_message(reply.key, reply.text, reply.calls, read)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import wire
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
@@ -16,10 +17,10 @@ _DIMENSIONS, _LARGE_DIMENSIONS = 1536, 3072
 SYSTEM_ROLES = ("system", "developer")
 
 
-def complete(body: Json, path: str) -> Body:
+def complete(stand_ins: StandIns, body: Json, path: str) -> Body:
     messages = body["messages"]
     system = text_of(messages[0].get("content")) if messages[0]["role"] in SYSTEM_ROLES else ""
-    reply = decide(from_options(map(history_item, reversed(messages)), system, body))
+    reply = decide(stand_ins, from_options(map(history_item, reversed(messages)), system, body))
     calls = [
         {
             "id": reply.id("call_", 24, n),

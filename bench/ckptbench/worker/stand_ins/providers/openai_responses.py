@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import wire
 from ckptbench.worker.stand_ins.providers.openai_chat import SYSTEM_ROLES, snapshot
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
@@ -13,12 +14,12 @@ from ckptbench.worker.stand_ins.replies.requests import from_options, text_of
 _ENCRYPTED_REASONING_BYTES = 1200
 
 
-def respond(body: Json, path: str) -> Body:
+def respond(stand_ins: StandIns, body: Json, path: str) -> Body:
     items = body.get("input") or ""
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
     system = text_of(items[0].get("content")) if items[0].get("role") in SYSTEM_ROLES else ""
     history = map(_message, reversed(items))
-    reply = decide(from_options(history, body.get("instructions") or system, body))
+    reply = decide(stand_ins, from_options(history, body.get("instructions") or system, body))
     input_tokens = wire.tokens(body)
     response = {
         "id": _id(reply, "resp_"),
@@ -28,7 +29,7 @@ def respond(body: Json, path: str) -> Body:
         "error": None,
         "incomplete_details": None,
         "model": snapshot(body.get("model")),
-        "output": list(_output(body, reply)),
+        "output": list(_output(stand_ins, body, reply)),
         "parallel_tool_calls": True,
         "service_tier": "default",
         "text": body.get("text") or {"format": {"type": "text"}},
@@ -65,12 +66,12 @@ def _message(item: Json) -> HistoryItem:
     return HistoryItem("result")
 
 
-def _output(body: Json, reply: Reply) -> Iterator[Json]:
+def _output(stand_ins: StandIns, body: Json, reply: Reply) -> Iterator[Json]:
     if body.get("reasoning"):
         thought: Json = {"type": "reasoning", "id": _id(reply, "rs_"), "summary": []}
         if "reasoning.encrypted_content" in (body.get("include") or ()):
             size = _ENCRYPTED_REASONING_BYTES
-            thought["encrypted_content"] = wire.opaque("reasoning", reply.key, size)
+            thought["encrypted_content"] = wire.opaque(stand_ins, "reasoning", reply.key, size)
         yield thought
     done, citations = {"status": "completed"}, []
     if any("web_search" in tool["type"] for tool in body.get("tools") or ()) and not reply.calls:

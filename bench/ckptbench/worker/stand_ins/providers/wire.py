@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from ckptbench.model.text import Text
-from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.replies.tokens import characters_in_body, count
 
 Json = dict[str, Any]
@@ -87,7 +87,7 @@ def sources(key: str, text: str) -> list[SearchHit]:
     return found
 
 
-def opaque(kind: str, key: object, assumed: int) -> str:
+def opaque(stand_ins: StandIns, kind: str, key: object, assumed: int) -> str:
     """An encrypted field, such as a thought's signature, which does not compress."""
-    RECORD.add_bytes(kind, assumed, profiled=False)
+    stand_ins.tally.add_bytes(kind, assumed, profiled=False)
     return Text("random")(f"{kind} {key}", assumed)

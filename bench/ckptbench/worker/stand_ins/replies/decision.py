@@ -7,8 +7,8 @@ from typing import Any
 
 from ckptbench.model.profile import Distribution
 from ckptbench.model.text import Text
-from ckptbench.worker.stand_ins import draws, turns
-from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins import draws
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.replies import instructions, prompts
 from ckptbench.worker.stand_ins.replies.exchange import (
     BYTES_PER_TOKEN,
@@ -17,7 +17,7 @@ from ckptbench.worker.stand_ins.replies.exchange import (
     ModelRequest,
     Reply,
 )
-from ckptbench.worker.stand_ins.turns import CallPlace
+from ckptbench.worker.stand_ins.turns import CallPlace, TurnState, call_key
 from ckptbench.worker.stand_ins.values.meanings import is_ending
 from ckptbench.worker.stand_ins.values.schema import Filler, Schema
 from ckptbench.worker.stand_ins.values.strings import words_of
@@ -27,15 +27,13 @@ _ROUNDS = 2  # Assumed rounds of calls before an answer, where there is more tha
 _COVERING_TURNS = 8  # Enough tools are called at once that this many turns reach them all.
 _RETURNS = 3  # An agent that outer graphs come back to more often in one turn only answers.
 _HANDOFFS = {"transfer", "handoff"}
+_CHOICES = "Give real values under [choices] in a `--profile`."
+_PROSE = "Ask the model for structured output, or give it a ScriptedChatModel's `script`."
 
 
-def call_key(name: str, arguments: dict[str, Any]) -> str:
-    return f"{name} {json.dumps(arguments, sort_keys=True, default=str)}"
-
-
-def decide(request: ModelRequest, turn: turns.TurnState | None = None) -> Reply:
-    decision = Decision(request, turn)
-    calls = decision.calls(RECORD.profile.rounds, RECORD.profile.parallel_calls)
+def decide(stand_ins: StandIns, request: ModelRequest, turn: TurnState | None = None) -> Reply:
+    decision = Decision(stand_ins, request, turn)
+    calls = decision.calls(stand_ins.profile.rounds, stand_ins.profile.parallel_calls)
     return Reply(decision.place.key, decision.preamble() if calls else decision.answer(), calls)
 
 
@@ -43,14 +41,19 @@ class Decision:
     """A decision is the working out of one reply, part by part."""
 
     def __init__(
-        self, request: ModelRequest, turn: turns.TurnState | None = None, payload: str = "text"
+        self,
+        stand_ins: StandIns,
+        request: ModelRequest,
+        turn: TurnState | None = None,
+        payload: str = "text",
     ) -> None:
+        self._stand_ins, self._profile, self._tally = stand_ins, stand_ins.profile, stand_ins.tally
         self._request, self._payload = request, payload
         # A model that must call tools never answers, so an earlier turn ends with such a call.
         endings = self._endings() if request.must_call else []
         self._prompt, rounds = _this_turn(request.history, endings)
         subject = ",".join([*request.tools, *(request.schema or {}).get("properties", ())])
-        self._turn = turn or turns.current() or turns.TurnState(0, 0)
+        self._turn = turn or stand_ins.turn() or TurnState(0, 0)
         self.place: CallPlace = self._turn.place(subject, self._prompt)
         # An app may show the model none of its earlier calls.
         self._done = max(rounds, self.place.repeats[-1])
@@ -58,9 +61,9 @@ class Decision:
         # Threads start at different points of each cycle.
         self._visit = self.place.visit + self.place.seed + self.place.sibling
         self._stream = (self.place.seed, self.place.site, self.place.repeats[:-1])
-        RECORD.answered = True
+        stand_ins.has_replied = True
         if not self._is_output:
-            RECORD.add_tools(list(request.tools))
+            self._tally.add_tools(request.tools)
 
     def answer(self) -> str:
         return self.formed_answer() or self.prose()
@@ -71,7 +74,7 @@ class Decision:
         schema = request.schema or prompts.schema_in(self._told, request.schema is not None)
         if schema is not None:
             return json.dumps(self._output(schema, schema.get("title", "")))
-        if not (form := instructions.form_in(self._told, RECORD.code)):
+        if not (form := instructions.form_in(self._told, self._stand_ins.code)):
             return ""
         node = self.place.site.split("/")[-2:][0]
         value = self._output({"properties": {form.name: form.schema}}, node)[form.name]
@@ -86,16 +89,18 @@ class Decision:
 
     def prose(self) -> str:
         request, place = self._request, self.place
-        given = RECORD.profile.reply_bytes
+        given = self._profile.reply_bytes
         assumed = min(REPLY_BYTES, (request.max_tokens or REPLY_BYTES) * BYTES_PER_TOKEN)
         stream = (self._stream, place.sibling, 0 if request.tools else self._done)
-        return self._text(RECORD.size("reply", given, assumed, stream, place.visit))
+        text = self._text(self._tally.size("reply", given, assumed, stream, place.visit))
+        self._stand_ins.note("reply", "a model's reply", text, _PROSE)
+        return text
 
     def preamble(self) -> str:
-        given, stream = RECORD.profile.preamble_bytes, (self._stream, self._done)
+        given, stream = self._profile.preamble_bytes, (self._stream, self._done)
         if self._is_output:
             return ""
-        return self._text(RECORD.size("preamble", given, 0, stream, self.place.visit))
+        return self._text(self._tally.size("preamble", given, 0, stream, self.place.visit))
 
     def calls(
         self, rounds: Distribution | None, width: Distribution | None
@@ -103,9 +108,9 @@ class Decision:
         tools = self._request.tools
         if self._is_output:
             ((name, schema),) = tools.items()
-            RECORD.invented.add(name)
+            self._note_invented(name)
             return (InventedCall(name, self._output(schema, name)),)
-        picks = [pick for pick in self._working_calls(rounds, width) if RECORD.may_call(pick[0])]
+        picks = self._working_calls(rounds, width)
         handoffs = [pick for pick in picks if _HANDOFFS.intersection(words_of(pick[0]))]
         return tuple(self._call(n, *pick) for n, pick in enumerate(handoffs[:1] or picks))
 
@@ -115,7 +120,7 @@ class Decision:
         """Each tool to call, with how many calls of it came before."""
         request, visit, done = self._request, self.place.visit, self._done
         endings = self._endings()
-        weights = _weights([name for name in request.tools if name not in endings], request.tools)
+        weights = self._weights([name for name in request.tools if name not in endings])
         names = list(weights)
         uniform = rounds is None and len(set(weights.values())) == 1
         rounds = rounds or Distribution.fixed(min(_ROUNDS, len(names)))
@@ -128,7 +133,7 @@ class Decision:
                 return [(last[(self._visit + done) % len(last)], visit)]
             # Where the model may also just answer, it does so on every second visit.
             lap, answers = divmod(visit, 2)
-            endings = [name for name in endings if RECORD.tool(name).weight != 0]
+            endings = [name for name in endings if self._stand_ins.tool_profile(name).weight != 0]
             ends = endings and done == budget and not answers
             return [(endings[lap % len(endings)], lap)] if ends else []
         width = width or Distribution.fixed(math.ceil(len(names) / (_ROUNDS * _COVERING_TURNS)))
@@ -144,17 +149,30 @@ class Decision:
         picks = (draws.pick(list(weights.values()), first + n) for n in range(count))
         return [(names[option], earlier) for option, earlier in picks]
 
+    def _weights(self, names: list[str]) -> dict[str, float]:
+        """A profile that gives the whole mix, with its rounds, leaves out what is never called."""
+        offered = map(self._stand_ins.tool_profile, self._request.tools)
+        whole = self._profile.rounds and any(tool.weight for tool in offered)
+        given = {name: self._stand_ins.tool_profile(name).weight for name in names}
+        default = 0.0 if whole else 1.0
+        weights = {name: default if weight is None else weight for name, weight in given.items()}
+        return {name: weight for name, weight in weights.items() if weight}
+
     def _endings(self) -> list[str]:
         """The tools that end the loop, such as `Done`, or an agent's response format."""
-        tools = self._request.tools
-        if self._request.must_call and not RECORD.held.isdisjoint(tools):
-            unheld = [name for name in tools if name not in RECORD.held]
+        tools, held = self._request.tools, self._stand_ins.tools.held
+        if self._request.must_call and not held.isdisjoint(tools):
+            unheld = [name for name in tools if name not in held]
             return [name for name in tools if is_ending(name)] or unheld
         learnt = not self._request.must_call
-        return [n for n in tools if is_ending(n) and not (learnt and RECORD.tool(n).weight)]
+        return [
+            n
+            for n in tools
+            if is_ending(n) and not (learnt and self._stand_ins.tool_profile(n).weight)
+        ]
 
     def _call(self, number: int, name: str, earlier: int) -> InventedCall:
-        given = RECORD.tool(name).argument_bytes
+        given = self._stand_ins.tool_profile(name).argument_bytes
         size = draws.size(given, (name, self.place.seed), earlier) if given else None
         # A tool that is called on every nth visit must still meet all of its own choices.
         position = draws.number(self.place.seed, name, earlier, self.place.sibling)
@@ -162,19 +180,28 @@ class Decision:
             position = self._visit + number
         filler = self._filler(self._request.tools[name], name, position, number)
         arguments = filler.value(size) if self._request.tools[name] else {}
-        RECORD.add_bytes(f"arguments:{name}", len(json.dumps(arguments)), given is not None)
-        RECORD.add_request(name)
-        RECORD.invented.add(name)
-        RECORD.parameters[name] = set(self._request.tools[name].get("properties") or ())
+        self._tally.add_bytes(f"arguments:{name}", len(json.dumps(arguments)), given is not None)
+        if name not in self._stand_ins.tools.held:
+            self._tally.add_request(name)
+        self._note_invented(name)
+        self._stand_ins.note("reply", f"the arguments of `{name}`", arguments, _CHOICES)
         self._turn.ordinals[call_key(name, arguments)] = earlier
         return InventedCall(name, arguments)
 
+    def _note_invented(self, name: str) -> None:
+        parameters = self._request.tools[name].get("properties") or ()
+        self._stand_ins.tools.invented[name] = set(parameters)
+
     def _output(self, schema: Schema, title: str) -> Any:
-        given = RECORD.tool(title).argument_bytes
+        given = self._stand_ins.tool_profile(title).argument_bytes
         size = draws.size(given, self._stream, self.place.visit) if given else None
         position = self._visit + sum(self.place.repeats)
         value = self._filler(schema, title, position).value(size) if schema else {}
-        RECORD.add_bytes(f"output:{title or 'JSON'}", len(json.dumps(value)), given is not None)
+        self._tally.add_bytes(
+            f"output:{title or 'JSON'}", len(json.dumps(value)), given is not None
+        )
+        what = f"a model's output for `{title}`" if title else "a model's output"
+        self._stand_ins.note("reply", what, value, _CHOICES)
         return value
 
     def _filler(self, schema: Schema, title: str, position: int, call: int | None = None) -> Filler:
@@ -183,13 +210,14 @@ class Decision:
         return Filler(
             schema,
             key,
-            RECORD.profile,
+            self._profile,
             position,
             title=title,
             repeat=repeat,
             is_output=call is None,
             payload=self._payload,
             prompt=self._told,
+            code=self._stand_ins.code,
         )
 
     def _text(self, size: int) -> str:
@@ -207,12 +235,3 @@ def _this_turn(history: Iterable[HistoryItem], endings: list[str]) -> tuple[str,
             rounds += 1
         previous = role
     return "", rounds
-
-
-def _weights(names: list[str], offered: Iterable[str]) -> dict[str, float]:
-    """A profile that gives the whole mix, with its rounds, leaves out what is never called."""
-    whole = RECORD.profile.rounds and any(RECORD.tool(name).weight for name in offered)
-    given = {name: RECORD.tool(name).weight for name in names}
-    default = 0.0 if whole else 1.0
-    weights = {name: default if weight is None else weight for name, weight in given.items()}
-    return {name: weight for name, weight in weights.items() if weight}

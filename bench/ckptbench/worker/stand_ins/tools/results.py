@@ -11,10 +11,13 @@ from pydantic import TypeAdapter
 
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import turns
-from ckptbench.worker.stand_ins.record import RECORD
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.values.schema import Filler
 
+_Value = typing.TypeVar("_Value")
 _RESULT_BYTES = 2000
+_LET_RUN = "Give its arguments [choices] in a `--profile`, or pass --allow-network."
+_DECLARE = "Declare the type that it returns, or pass --allow-network."
 _TEXT = {"type": "string"}
 _PAGES = {"items": {"properties": {"url": _TEXT, "title": _TEXT, "content": _TEXT}}}
 # Nodes call these by hand and read their results, whose types are not declared.
@@ -27,18 +30,22 @@ _SHAPES: dict[str, dict[str, Any]] = {
 class ToolResult:
     """A tool result is what one call gives where its own outcome is not used as it is."""
 
-    def __init__(self, tool: Any, call_id: str | None, ordinal: int | None, prompt: str) -> None:
+    def __init__(
+        self, stand_ins: StandIns, tool: Any, call_id: str | None, ordinal: int | None, prompt: str
+    ) -> None:
+        self._stand_ins = stand_ins
         self._tool, self._call_id, self._ordinal, self._prompt = tool, call_id, ordinal, prompt
-        self._given = RECORD.tool(tool.name).result_bytes
+        self._given = stand_ins.tool_profile(tool.name).result_bytes
 
-    def invented(self) -> Any:
-        RECORD.add_stand_in(self._tool.name)
+    def invented(self, reason: str) -> Any:
         key, size = self._draw()
         if self._call_id is None:
-            return self._declared(key, size) or Text()(key, size)
+            value = self._declared(key, size) or Text()(key, size)
+            return stood_in(self._stand_ins, self._tool.name, reason, value, _DECLARE)
         has_artifact = self._tool.response_format == "content_and_artifact"
         # An artifact mostly holds the same documents again. A profile's size is that of both.
         text = Text()(key, size // 2 if has_artifact and self._given else size)
+        stood_in(self._stand_ins, self._tool.name, reason, text, _LET_RUN)
         artifact = [Document(text)] if has_artifact else None
         return ToolMessage(
             text, name=self._tool.name, tool_call_id=self._call_id, artifact=artifact
@@ -49,34 +56,45 @@ class ToolResult:
         if self._given is None:
             return real
         if isinstance(real, ToolMessage):
-            return real.model_copy(update={"content": _resized(real.content, *self._draw())})
+            key, size = self._draw()
+            # A node may read the artifact, so it stays, and the text has the rest of the size.
+            kept = len(json.dumps(real.artifact, default=str)) if real.artifact else 0
+            content = _resized(real.content, key, max(0, size - kept))
+            return real.model_copy(update={"content": content})
         return _resized(real, *self._draw()) if isinstance(real, str) else real
 
     def _draw(self) -> tuple[str, int]:
-        return draw(self._tool.name, self._ordinal, self._prompt)
+        return draw(self._stand_ins, self._tool.name, self._ordinal, self._prompt)
 
     def _declared(self, key: str, size: int) -> Any:
         """A value of the type that the tool says it returns, or None."""
-        tool = self._tool
+        tool, profile = self._tool, self._stand_ins.profile
         if shape := _SHAPES.get(type(tool).__name__):
-            return Filler(shape, key, RECORD.profile, 0).value(size)
+            return Filler(shape, key, profile, 0).value(size)
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         # An annotation may be anything, and Pydantic has a schema for only some.
         with contextlib.suppress(Exception):
             adapter = TypeAdapter(typing.get_type_hints(function)["return"])
             if (schema := adapter.json_schema()) and schema != _TEXT:
-                return adapter.validate_python(Filler(schema, key, RECORD.profile, 0).value(size))
+                return adapter.validate_python(Filler(schema, key, profile, 0).value(size))
         return None
 
 
-def draw(name: str, ordinal: int | None, prompt: str) -> tuple[str, int]:
+def stood_in(stand_ins: StandIns, name: str, reason: str, value: _Value, remedy: str) -> _Value:
+    """Count a made-up result, and give it back."""
+    stand_ins.tally.add_stand_in(name, reason)
+    stand_ins.note("result", f"the result of `{name}`", value, f"`{name}` {reason}. {remedy}")
+    return value
+
+
+def draw(stand_ins: StandIns, name: str, ordinal: int | None, prompt: str) -> tuple[str, int]:
     """The key and the size of the result of the call that is being made now."""
-    place = (turns.current() or turns.TurnState(0, 0)).place(name, prompt)
+    place = (stand_ins.turn() or turns.TurnState(0, 0)).place(name, prompt)
     stream, index = (place.seed, ordinal)
     if index is None:
         stream, index = hash((place.seed, place.sibling, *place.repeats)), place.visit
-    given = RECORD.tool(name).result_bytes
-    return place.key, RECORD.size(f"tool:{name}", given, _RESULT_BYTES, stream, index)
+    given = stand_ins.tool_profile(name).result_bytes
+    return place.key, stand_ins.tally.size(f"tool:{name}", given, _RESULT_BYTES, stream, index)
 
 
 def _resized(content: Any, key: str, size: int) -> str:

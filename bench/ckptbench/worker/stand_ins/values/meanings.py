@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ckptbench.worker.stand_ins.record import RECORD
 from ckptbench.worker.stand_ins.values import strings
+from ckptbench.worker.stand_ins.values.app_code import AppCode
 
 _ENDINGS = {"finish", "finished", "end", "done", "complete", "completed", "stop", "final"}
 _SCORES = {"score", "rating", "confidence", "grade", "quality", "relevance", "probability"}
@@ -34,9 +34,9 @@ def is_fault(name: str) -> bool:
     return any(map(_FAULTS.fullmatch, words)) and {"no", "free"}.isdisjoint(words)
 
 
-def first_index(schema: dict[str, Any], name: str) -> int | None:
+def first_index(schema: dict[str, Any], name: str, code: AppCode) -> int | None:
     """The number of a list's first item, where the field picks one."""
-    known = RECORD.code.first_index(name)
+    known = code.first_index(name)
     said = list(_COUNTED_FROM.finditer(str(schema.get("description"))))
     if known is None and (said or strings.words_of(name)[-1] in _INDEXES):
         return 1 if any({"1", "one"} & set(match.groups()) for match in said) else 0

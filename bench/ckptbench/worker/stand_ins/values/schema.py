@@ -11,8 +11,8 @@ from typing import Any
 from ckptbench.model.profile import Profile
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import draws
-from ckptbench.worker.stand_ins.record import RECORD
 from ckptbench.worker.stand_ins.values import strings
+from ckptbench.worker.stand_ins.values.app_code import AppCode
 from ckptbench.worker.stand_ins.values.meanings import first_index, is_ending, is_fault, is_score
 
 Schema = dict[str, Any]
@@ -50,7 +50,9 @@ class Filler:
         is_output: bool = False,
         payload: str = "text",
         prompt: str = "",
+        code: AppCode = AppCode(),  # noqa: B008
     ) -> None:
+        self._code = code
         self._prompt, self._is_output = prompt, is_output
         self._approves = is_output and repeat in _APPROVING_REPEATS
         self._root, self._key, self._position, self._repeat = schema, key, position, repeat
@@ -177,7 +179,7 @@ class Filler:
 
     def _is_empty(self, name: str) -> bool:
         """Apps loop, or branch, on whether a list such as `issues` has anything in it."""
-        if not (self._is_output and RECORD.code.tests_for_empty(name)):
+        if not (self._is_output and self._code.tests_for_empty(name)):
             return False
         return self._approves or (is_fault(name) and self._choose([False, True], name))
 
@@ -194,7 +196,7 @@ class Filler:
         # The numbers in a list count upwards, so that they suit a set or a range too.
         item = _item_number(path)
         value: float = 1 + draws.number(str(self._key), path.removesuffix(f"/{item}")) % 3 + item
-        if whole and (first := first_index(schema, name)) is not None:
+        if whole and (first := first_index(schema, name, self._code)) is not None:
             # Only the first item is sure to exist. An array of indexes names that many.
             value = first + item
         elif is_score(name):
@@ -239,7 +241,7 @@ class Filler:
         told = f"{description}\n{self._prompt}"
         words = [
             word
-            for word in RECORD.code.compared_with(name)
+            for word in self._code.compared_with(name)
             if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", told, re.IGNORECASE)
         ]
         # The code may leave one word to its `else`, so the others that are offered with it count.

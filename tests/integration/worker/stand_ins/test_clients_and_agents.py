@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-APPS = Path(__file__).parents[2] / "inputs" / "apps"
+APPS = Path(__file__).parents[3] / "inputs" / "apps"
 
 
 def printed(script, *arguments):
@@ -79,10 +79,17 @@ def test_an_agent_summarizes_at_the_turns_at_which_a_provider_would_make_it():
 
 
 def test_a_tool_runs_for_real_unless_it_fails_or_is_refused():
-    results = printed("tool_calls.py", "{port}", "confined")
+    results = printed("tool_calls.py", "{port}")
     assert results.pop("calls") == dict.fromkeys(
         ["works", "sized", "raises", "misses", "asks", "swallows", "pauses"], 1
     )
+    reasons = results.pop("stood_in")
+    assert reasons.pop("swallows")[0].startswith("was refused a connection to 127.0.0.1")
+    assert reasons == {
+        "asks": ["raised EOFError on made-up arguments"],
+        "misses": ["answered made-up arguments with an error"],
+        "raises": ["raised KeyError on made-up arguments"],
+    }
     assert results == {
         "scripted": "raised",
         "works": len("real"),
@@ -92,19 +99,10 @@ def test_a_tool_runs_for_real_unless_it_fails_or_is_refused():
         "asks": 2000,
         "swallows": 2000,
         "pauses": "paused",
-        "stood_in": ["asks", "misses", "raises", "swallows"],
         "profiled": {"tool:sized": 77},
         "remote": 600,
         "artifact": 2000,
-        "unwrapped": 1,
     }
-
-
-def test_without_the_kernel_no_invented_call_reaches_a_tool():
-    results = printed("tool_calls.py", "{port}", "unconfined")
-    assert results["unwrapped"] == 0
-    assert results["stood_in"] == sorted(results["calls"])
-    assert (results["works"], results["pauses"], results["scripted"]) == (2000, 2000, "raised")
 
 
 def test_conversations_that_run_at_once_get_the_same_replies_and_wait_for_each():

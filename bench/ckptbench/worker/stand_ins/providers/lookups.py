@@ -12,11 +12,11 @@ from langchain_core.documents import Document
 
 from ckptbench.model.text import Text
 from ckptbench.worker import sandbox
+from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.messages import seeded_id
 from ckptbench.worker.stand_ins.providers import wire
-from ckptbench.worker.stand_ins.record import RECORD
-from ckptbench.worker.stand_ins.tools.library_methods import guard, if_refused
-from ckptbench.worker.stand_ins.tools.results import draw
+from ckptbench.worker.stand_ins.providers.library_methods import guard, if_refused
+from ckptbench.worker.stand_ins.tools.results import draw, stood_in
 from ckptbench.worker.stand_ins.values.schema import Filler
 
 Page = dict[str, str]
@@ -24,6 +24,7 @@ _PAGES = 4  # Where a call does not say how many it wants. It is LangChain's def
 _COUNT_ARGUMENTS = ("max_results", "num_results", "k")
 _SCORE = 0.8  # High enough to pass the usual thresholds of relevance.
 _DIMENSIONS = 1024  # Those of Titan, Cohere, Voyage and Mistral.
+_REMEDY = "Pass --allow-network to get a real one."
 _FIELDS = {name: {"type": "string"} for name in ("url", "title", "content")}
 
 
@@ -64,33 +65,51 @@ _LOOKUPS: tuple[tuple[str, str, str, Callable[[list[Page]], Any]], ...] = (
 )
 
 
-def intercept() -> None:
+def intercept(stand_ins: StandIns) -> None:
+    def without_server(name: str) -> type:
+        return _without_server(stand_ins, name)
+
+    def disconnect(store: Any, *_: Any, **__: Any) -> None:
+        store.__class__ = without_server(store.__class__.__name__)
+
     for module, name, methods, form in _LOOKUPS:
-        guard(module, name, methods, if_refused(functools.partial(_pages, form)))
-    guard("langchain_core.retrievers", "BaseRetriever", "a?invoke", _retrieved)
+        guard(module, name, methods, if_refused(_search(stand_ins, form)))
+    retrieved = functools.partial(_retrieved, stand_ins)
+    guard("langchain_core.retrievers", "BaseRetriever", "a?invoke", retrieved)
     guard(*_EMBEDDINGS, "a?embed_query", if_refused(_vector))
     guard(*_EMBEDDINGS, "a?embed_documents", if_refused(_vectors))
     guard(*_VECTOR_STORE, "a?add_(texts|documents)", if_refused(_ids))
-    guard(*_VECTOR_STORE, "__init__", if_refused(_disconnect))
-    made = if_refused(lambda kind, *_, **__: _without_server(kind.__name__)())
+    guard(*_VECTOR_STORE, "__init__", if_refused(disconnect))
+    made = if_refused(lambda kind, *_, **__: without_server(kind.__name__)())
     guard(*_VECTOR_STORE, r"a?from_\w+", made)
 
 
-def page(url: str) -> wire.Body | None:
+def page(stand_ins: StandIns, url: str) -> wire.Body | None:
     """What a node finds at an address that a stand-in made up."""
     if not url.startswith("https://example.com/") or not sandbox.is_unwatched():
         return None
-    key, size = _draw("web_page", url)
-    return wire.Body("text/html", f"<html><body><p>{Text()(key, size)}</p></body></html>".encode())
+    stand_ins.tally.add_call("web_page")
+    text = Text()(*draw(stand_ins, "web_page", None, url))
+    stood_in(stand_ins, "web_page", "is at a made-up address", text, _REMEDY)
+    return wire.Body("text/html", f"<html><body><p>{text}</p></body></html>".encode())
 
 
-def _pages(form: Callable[[list[Page]], Any], owner: Any, *args: Any, **options: Any) -> Any:
-    given = getattr(owner, "search_kwargs", {}) | options
-    count = next(filter(None, map(given.get, _COUNT_ARGUMENTS)), _PAGES)
-    query = next((value for value in (*args, *options.values()) if isinstance(value, str)), "")
-    key, size = _draw(type(owner).__name__, query)
-    schema = {"items": {"properties": _FIELDS}, "minItems": count}
-    return form(Filler(schema, key, RECORD.profile, 0).value(size))
+def _search(
+    stand_ins: StandIns, form: Callable[[list[Page]], Any], reason: str = "was refused the network"
+) -> Callable[..., Any]:
+    """A method that finds seeded pages, and gives them in this form."""
+
+    def search(owner: Any, /, *args: Any, **options: Any) -> Any:
+        name, given = type(owner).__name__, getattr(owner, "search_kwargs", {}) | options
+        count = next(filter(None, map(given.get, _COUNT_ARGUMENTS)), _PAGES)
+        query = next((value for value in (*args, *options.values()) if isinstance(value, str)), "")
+        stand_ins.tally.add_call(name)
+        key, size = draw(stand_ins, name, None, query)
+        schema = {"items": {"properties": _FIELDS}, "minItems": count}
+        pages = Filler(schema, key, stand_ins.profile, 0).value(size)
+        return form(stood_in(stand_ins, name, reason, pages, _REMEDY))
+
+    return search
 
 
 def _vector(_: Any, text: str, **__: Any) -> list[float]:
@@ -101,17 +120,15 @@ def _vectors(owner: Any, texts: list[str], **_: Any) -> list[list[float]]:
     return [_vector(owner, text) for text in texts]
 
 
-def _draw(name: str, prompt: str) -> tuple[str, int]:
-    RECORD.add_call(name)
-    RECORD.add_stand_in(name)
-    return draw(name, None, prompt)
-
-
-def _retrieved(attempt: sandbox.WatchedCall, retriever: Any, /, *args: Any, **options: Any) -> Any:
+def _retrieved(
+    stand_ins: StandIns, attempt: sandbox.WatchedCall, retriever: Any, /, *args: Any, **options: Any
+) -> Any:
+    if attempt.refused:
+        return _search(stand_ins, _documents)(retriever, *args, **options)
     # Seeded vectors are near no other, so nothing passes a threshold of similarity.
-    has_threshold = "score_threshold" in getattr(retriever, "search_kwargs", {})
-    if attempt.refused or (has_threshold and not attempt.result):
-        return _pages(_documents, retriever, *args, **options)
+    if "score_threshold" in getattr(retriever, "search_kwargs", {}) and not attempt.result:
+        reason = "found nothing near a made-up vector"
+        return _search(stand_ins, _documents, reason)(retriever, *args, **options)
     return attempt.result
 
 
@@ -121,12 +138,8 @@ def _ids(_: Any, *args: Any, **options: Any) -> list[str]:
     return options.get("ids") or [seeded_id(item) for item in items]
 
 
-def _disconnect(store: Any, *_: Any, **__: Any) -> None:
-    store.__class__ = _without_server(store.__class__.__name__)
-
-
 @functools.cache
-def _without_server(name: str) -> type:
+def _without_server(stand_ins: StandIns, name: str) -> type:
     """A class of vector stores, for one that could not connect as it was made."""
     searches = {
         "similarity_search": _documents,
@@ -135,12 +148,8 @@ def _without_server(name: str) -> type:
         "_similarity_search_with_relevance_scores": _scored,
     }
     members: dict[str, Any] = {
-        method: functools.partialmethod(_search, form) for method, form in searches.items()
+        method: _search(stand_ins, form) for method, form in searches.items()
     }
     members |= {"add_texts": _ids, "from_texts": None, "delete": lambda *_, **__: True}
     base = getattr(importlib.import_module(_VECTOR_STORE[0]), _VECTOR_STORE[1])
     return type(name, (base,), members)
-
-
-def _search(store: Any, form: Callable[[list[Page]], Any], *args: Any, **options: Any) -> Any:
-    return _pages(form, store, *args, **options)

@@ -1,0 +1,93 @@
+"""The stand-ins of one app: what they go by, where its threads stand, and what they have done."""
+
+import threading
+from collections import deque
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from ckptbench.model.profile import Profile, ToolProfile
+from ckptbench.model.text import Text
+from ckptbench.support import threads
+from ckptbench.worker.stand_ins.tally import Tally
+from ckptbench.worker.stand_ins.tool_log import ToolLog
+from ckptbench.worker.stand_ins.turns import TurnState, current_task
+from ckptbench.worker.stand_ins.values.app_code import AppCode
+
+_USER_BYTES = 200
+_REMEMBERED = 64  # Made-up values: those of a long turn, or of several short ones.
+
+
+class MadeUp(NamedTuple):
+    """A made-up value is one that the app was given in place of a real one."""
+
+    kind: str
+    """`input`, `reply` or `result`."""
+    what: str
+    value: Any
+    remedy: str
+    turn: TurnState | None
+    task: str
+    """The namespace of the task that asked for it."""
+
+
+class StandIns:
+    """Stand-ins are one installation's state. Each patch of a library is handed it."""
+
+    def __init__(self, profile: Profile = Profile(), code: AppCode = AppCode()) -> None:  # noqa: B008
+        self.profile, self.code = profile, code
+        self.tally = Tally()
+        self.tools = ToolLog()
+        self.has_replied = False
+        """Whether a stand-in has replied for a model."""
+        self.made_up = deque[MadeUp](maxlen=_REMEMBERED)
+        """The latest values, among which the cause of an error is looked for."""
+        self._turns: dict[int, TurnState] = {}  # By seed. The one that began last comes last.
+        self._lock = threading.Lock()
+
+    def serve(self) -> None:
+        """Be those that `serving` gives, in this context and in the threads that it starts."""
+        threads.carry(_caller)
+        _caller.set((self, None))
+
+    def begin_turn(self, seed: int, turn: int) -> None:
+        """Call it before each turn, in the thread or task that will run it.
+
+        Conversations that run at once need a seed each. Their turns may move between threads.
+        """
+        with self._lock:
+            last = self._turns.pop(seed, None)
+            if last and last.number < turn:
+                self._turns[seed] = last.following(turn)
+            else:
+                self._turns[seed] = TurnState(seed, turn, turn)
+            _caller.set((self, self._turns[seed]))
+
+    def turn(self) -> TurnState | None:
+        """The turn of this context or, in a thread that has none or has outlived it, the latest."""
+        _, turn = _caller.get()
+        with self._lock:
+            if turn and self._turns.get(turn.seed) is turn:
+                return turn
+            return next(reversed(self._turns.values()), None)
+
+    def tool_profile(self, name: str) -> ToolProfile:
+        return next((tool for tool in self.profile.tools if tool.name == name), ToolProfile(name))
+
+    def user_text(self, seed: int, turn: int) -> str:
+        size = self.tally.size("user", self.profile.user_bytes, _USER_BYTES, seed, turn)
+        return Text()(f"{seed}/{turn}", size)
+
+    def note(self, kind: str, what: str, value: Any, remedy: str) -> None:
+        """Remember a made-up value, and how a user can give a real one."""
+        self.made_up.append(MadeUp(kind, what, value, remedy, self.turn(), current_task()))
+
+
+_caller = ContextVar[tuple[StandIns | None, TurnState | None]]("caller", default=(None, None))
+
+
+def serving() -> StandIns:
+    """Those of the run that the caller is in, for a model that the app made and no patch reaches.
+
+    Outside any run they are new ones, with no profile.
+    """
+    return _caller.get()[0] or StandIns()

@@ -1,0 +1,84 @@
+"""What is known of an app's tools, and which of them left their work undone."""
+
+import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from ckptbench.model.finding import Finding
+from ckptbench.worker.stand_ins.effects import Effect, effects_of
+
+_ARGUMENTS = "Give real values for its arguments under [choices] in a `--profile`."
+_NETWORK = "Pass --allow-network to run it for real, or let it read local data."
+
+
+@dataclass
+class ToolTrials:
+    """Tool trials are the calls of one tool for which a stand-in was ready."""
+
+    name: str
+    reached: list[Any]
+    """The tool, and what its first call was given."""
+    seen: set[Effect] = field(default_factory=set)
+    """What its calls were seen to do."""
+    stood_in: str = ""
+    """Why a result was first made up, if one was."""
+    was_refused: bool = False
+    had_made_up_arguments: bool = False
+
+    @functools.cached_property
+    def _possible(self) -> set[Effect]:
+        reached, self.reached = self.reached, []
+        return effects_of(reached)
+
+    def skipped(self) -> Iterator[Finding]:
+        if not (self.stood_in or self.had_made_up_arguments):
+            return
+        if not (effects := self._possible | self.seen):
+            return
+        effect = next(each for each in Effect if each in effects)
+        tool = f"The tool `{self.name}` can {effect}"
+        if self.stood_in:
+            evidence = f"{tool}, but it {self.stood_in}, so made-up text took its place."
+            yield Finding("tool", self.name, evidence, _NETWORK if self.was_refused else _ARGUMENTS)
+        elif effect in (Effect.GRAPH, Effect.COMMAND) and effect not in self.seen:
+            # It turned the arguments down in words of its own, which were taken for a result.
+            evidence = f"{tool}, but never did with the arguments that were made up for it."
+            yield Finding("tool", self.name, evidence, _ARGUMENTS)
+
+
+running = ContextVar[tuple[ToolTrials | None, ...]]("running tools", default=())
+"""The tools that the caller is inside, outermost first. None is one that gets no stand-in."""
+
+
+class ToolLog:
+    """A tool log is what stand-in models and tools tell one another, and the host."""
+
+    def __init__(self) -> None:
+        self.held: set[str] = set()
+        """The tools that a ToolNode runs."""
+        self.invented: dict[str, set[str]] = {}
+        """The tools that a stand-in has called, with the arguments that a model may give."""
+        self.scripted: set[str] = set()
+        """The tools that a script, or the app's own offline model, has called."""
+        self.stuck: set[str] = set()
+        """The tools that ran out of time, and are not tried again."""
+        self.needs_async = False
+        """Whether the sync API has met a tool that only the async one can run."""
+        self._trials: dict[tuple[str, object], ToolTrials] = {}
+
+    def trials_of(self, tool: Any, given: list[Any]) -> ToolTrials:
+        """A factory makes its tools anew for each run, and two agents may share a tool's name."""
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+        key = (tool.name, getattr(function, "__code__", type(tool)))
+        return self._trials.setdefault(key, ToolTrials(tool.name, [tool, *given]))
+
+    def graph_started(self) -> None:
+        """Call it in the context in which any graph's run begins."""
+        for trials in filter(None, running.get()):
+            trials.seen.add(Effect.GRAPH)
+
+    def skipped(self) -> list[Finding]:
+        """The tools so far that would have stored more than the text that they gave."""
+        return sorted({found for each in list(self._trials.values()) for found in each.skipped()})
