@@ -110,8 +110,8 @@ def test_what_never_ran_is_in_the_first_lines_and_fails_a_budget(
     assert "`unused` and `inner/rare` never ran" in done.stdout.splitlines()[0]
     lines = (tmp_path / "out" / "coverage.csv").read_text().splitlines()
     assert [line.partition(",")[2] for line in lines] == [
-        "kind,name,calls,stood_in", "node,node,3,0", "node,inner,3,0", "node,unused,0,0",
-        "node,inner/rare,0,0", "node,inner/usual,3,0",
+        "kind,name,calls,stood_in,reason", "node,node,3,0,", "node,inner,3,0,", "node,unused,0,0,",
+        "node,inner/rare,0,0,", "node,inner/usual,3,0,",
     ]  # fmt: skip
     assert "not_measured" in (tmp_path / "out" / "findings.csv").read_text()
     with pytest.raises(pytest.fail.Exception, match="the node `inner/rare` never ran"):

@@ -142,8 +142,9 @@ def remarks(milestone: Milestone) -> str:
 
 def coverage_rows(case_id: str, coverage: Coverage) -> list[CoverageRow]:
     nodes = [CoverageRow(case_id, "node", name, calls, 0) for name, calls in coverage.nodes.items()]
+    stood_in, reasons = coverage.usage.stood_in, coverage.usage.reasons
     return nodes + [
-        CoverageRow(case_id, "tool", name, calls, coverage.usage.stood_in[name])
+        CoverageRow(case_id, "tool", name, calls, stood_in[name], "; ".join(reasons.get(name, ())))
         for name, calls in coverage.tools.items()
     ]
 

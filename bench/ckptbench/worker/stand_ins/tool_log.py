@@ -26,6 +26,8 @@ class ToolTrials:
     """Why a result was first made up, if one was."""
     was_refused: bool = False
     had_made_up_arguments: bool = False
+    gave_long_result: bool = False
+    """Whether a call gave more than a tool says when it turns its arguments down."""
 
     @functools.cached_property
     def _possible(self) -> set[Effect]:
@@ -42,8 +44,10 @@ class ToolTrials:
         if self.stood_in:
             evidence = f"{tool}, but it {self.stood_in}, so made-up text took its place."
             yield Finding("tool", self.name, evidence, _NETWORK if self.was_refused else _ARGUMENTS)
-        elif effect in (Effect.GRAPH, Effect.COMMAND) and effect not in self.seen:
-            # It turned the arguments down in words of its own, which were taken for a result.
+        elif effect not in self.seen and (
+            effect is Effect.GRAPH or (effect is Effect.COMMAND and not self.gave_long_result)
+        ):
+            # It may have turned the arguments down in words of its own, which passed for a result.
             evidence = f"{tool}, but never did with the arguments that were made up for it."
             yield Finding("tool", self.name, evidence, _ARGUMENTS)
 

@@ -85,7 +85,7 @@ def test_a_tool_that_would_have_stored_more_than_text_makes_a_case_incomplete(ru
 def test_a_deep_agent_is_incomplete_until_a_profile_names_its_subagent(run_apps, tmp_path):
     app = {"deep": "import deepagents\ngraph = deepagents.create_deep_agent(ScriptedChatModel())"}
     profile = tmp_path / "profile.toml"
-    calls = "rounds = 2\n[tools.task]\nweight = 1\n[tools.read_file]\nweight = 1\n"
+    calls = "rounds = 2\n[tools.task]\nweight = 1\n[tools.ls]\nweight = 1\n"
     profile.write_text(calls)
     assert list(run_apps(app, profile=profile).skipped["subject"]) == ["task"]
     profile.write_text(f'{calls}[choices]\n"task.subagent_type" = "general-purpose"')
@@ -117,7 +117,7 @@ ASYNC = {
         graph.add_node(ToolNode([work], handle_tool_errors=True))
         graph.add_conditional_edges("<lambda>", tools_condition).add_edge("tools", "<lambda>")
     """,
-    "mcp": f"""
+    "over_stdio": f"""
         from langchain_mcp_adapters.client import MultiServerMCPClient
         server = {{"command": sys.executable, "args": [{str(INPUTS / "apps/mcp_server.py")!r}]}}
         client = MultiServerMCPClient({{"manuals": server | {{"transport": "stdio"}}}})

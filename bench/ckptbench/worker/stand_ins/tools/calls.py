@@ -135,7 +135,9 @@ class _ToolRun:
         if any(map(_is_command, self.outcome)):
             trials.seen.add(Effect.COMMAND)
         if not (reason := self._reason_to_stand_in()):
-            return result.resized(self.outcome[0])
+            (real,) = self.outcome
+            trials.gave_long_result |= len(str(getattr(real, "content", real))) > _FAILURE_LETTERS
+            return result.resized(real)
         if not trials.stood_in:
             trials.stood_in, trials.was_refused = reason, bool(self._refused)
         return result.invented(reason)
