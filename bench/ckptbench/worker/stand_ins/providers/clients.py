@@ -26,6 +26,7 @@ from ckptbench.worker.stand_ins.providers import (
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 
 # How a path ends, a field that its body must have, and what answers it.
+_Route = tuple[str, str, Callable[[Json, str], Body]]
 _REPLIES: tuple[tuple[str, str, Callable[[StandIns, Json, str], Body]], ...] = (
     ("/chat/completions", "messages", openai_chat.complete),
     ("/responses", "input", openai_responses.respond),
@@ -33,7 +34,7 @@ _REPLIES: tuple[tuple[str, str, Callable[[StandIns, Json, str], Body]], ...] = (
     ("/api/chat", "messages", ollama.chat),
     (":(streamG|g)enerateContent", "contents", gemini.generate),
 )
-_OTHERS: tuple[tuple[str, str, Callable[[Json, str], Body]], ...] = (
+_OTHERS: tuple[_Route, ...] = (
     ("/embeddings", "input", openai_chat.embed),
     ("/moderations", "input", openai_chat.moderate),
     ("/responses/input_tokens", "input", openai_responses.count),
@@ -62,7 +63,9 @@ def _answer(stand_ins: StandIns, method: str, url: str, read: Callable[[], Any])
     if method == "GET":
         return lookups.page(stand_ins, url)
     path = urlsplit(url).path
-    replies = [(end, field, functools.partial(reply, stand_ins)) for end, field, reply in _REPLIES]
+    replies: list[_Route] = [
+        (end, field, functools.partial(reply, stand_ins)) for end, field, reply in _REPLIES
+    ]
     for ending, field, respond in (*replies, *_OTHERS):
         if method == "POST" and re.search(f"{ending}$", path):
             try:
