@@ -5,6 +5,7 @@ from typing import Any
 
 from langgraph.types import Command
 
+from ckptbench.model.finding import Finding
 from ckptbench.model.turn_inputs import Rewind, Update
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.resuming import answer
@@ -68,9 +69,13 @@ class Dialogue:
                 raise Failure("error", "`turn_input` rewinds to before the first turn")
             value, start = value.input, self.heads[-1 - value.turns]
         loop = send(value, start)
+        # After a rewind or an update, None only lets the graph go on if it has anything to do.
+        is_whole_turn = start is None and not isinstance(value, Update)
         while isinstance(value, Update) and value.then is not ...:
             value = value.then
             loop = send(value, None)
+        if not self._scenario.skipped and (is_whole_turn or value is not None):
+            self._scenario.skipped.extend(_unstored(value, loop, len(self.heads) + 1))
         return loop
 
     def _input(self, turn: int) -> Any:
@@ -85,6 +90,29 @@ class Dialogue:
             return False
         following = self._input(len(self.heads) + 1)
         return following is None or isinstance(following, Command | Rewind | Update)
+
+
+def _unstored(value: Any, loop: Loop, turn: int) -> list[Finding]:
+    """Judged by what the run wrote, since LangGraph drops an input without a word."""
+    if loop.took_input or loop.is_update:
+        return []
+    moved = loop.checkpoint_id != loop.began_at
+    if value is None or isinstance(value, Command):
+        if moved or loop.paused:
+            return []
+        cause = "it resumes a thread that was not paused"
+        remedy = "Give a new message for that turn, or make the graph pause before it."
+    elif loop.refused_input:
+        cause = f"the graph's input has none of its keys ({', '.join(map(str, value))})"
+        remedy = "Give an input with the fields of the graph's input schema."
+    else:
+        cause = "LangGraph took the run for a resumption of the one before"
+        remedy = (
+            "A `run_id` that is bound to the graph does this. Give it in `config(seed)`, where "
+            "each run gets a new one."
+        )
+    evidence = f"The input of turn {turn} was not stored, as {cause}."
+    return [Finding("input_not_stored", "turn_input", evidence, remedy)]
 
 
 def _is_prose(answer: Any) -> bool:

@@ -4,12 +4,14 @@ import contextlib
 import itertools
 import random
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 
+from ckptbench.model.finding import Finding
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Expected
 from ckptbench.model.reducer import TRANSCRIPT
@@ -17,8 +19,11 @@ from ckptbench.model.storage_rules import superstep_bound
 from ckptbench.model.turn_inputs import Update
 from ckptbench.support.errors import Failure, SharingUnsafe
 from ckptbench.worker import internals, loader, savers, serializers
+from ckptbench.worker.app.configs import run_config, stored_by_server
+from ckptbench.worker.app.factories import READ, RUN, UPDATE
 from ckptbench.worker.app.store import kept_apart
 from ckptbench.worker.call_runner import CallRunner
+from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.internals import Watcher
 from ckptbench.worker.isolation import isolate
 from ckptbench.worker.swap import kind_of, swap
@@ -27,7 +32,10 @@ from ckptbench.worker.verification.expected_state import State, original_channel
 
 
 class GraphUnderTest:
-    """A graph under test is an app's graph, with one saver for each of its jobs."""
+    """A graph under test is an app's graph, with one saver for each of its jobs.
+
+    A factory builds the graph again for each run, which is never part of a timing.
+    """
 
     def __init__(self, job: Job, *others: Job) -> None:
         case = self.case = job.case
@@ -37,6 +45,11 @@ class GraphUnderTest:
         random.seed(case.seed)  # Channel versions hold a random number, which costs bytes.
         self.scenario = loader.load(case.workload, self.runner, self.stand_ins)
         internals.use_superstep_bound(superstep_bound())
+        self._on_server = case.workload.source.deployment is not None
+        if self._on_server:
+            internals.add_to_metadata(stored_by_server)
+        self._runs = Counter[int]()
+        """By thread."""
         self.graph = self.scenario.graph
         self.seeds = range(case.seed, case.seed + case.threads)
         self.configs = [self.scenario.thread_config(seed) for seed in self.seeds]
@@ -44,25 +57,41 @@ class GraphUnderTest:
         if len(set(self.thread_ids)) < case.threads:
             raise Failure("error", "`config(seed)` must give each seed a thread_id of its own")
 
-        subgraphs = {
-            name: graph
-            for name, graph in self.graph.get_subgraphs(recurse=True)
-            if hasattr(graph, "channels")
-        }
-        self.graphs = {"": self.graph, **subgraphs}
+        self.graphs = Graphs(self.graph)
         # Other subgraphs start empty at each call, and hand what they make to their parent.
-        self.stateful = {""} | {name for name, g in subgraphs.items() if g.checkpointer is True}
-        if internals.ENTRYPOINT_STATE in self.graph.channels:  # `get_state` would leave it out.
-            self.graph.stream_channels = [internals.ENTRYPOINT_STATE]
+        self.stateful = {""} | {name for name, g in self.graphs.items() if g.checkpointer is True}
+        _show_entrypoint_state(self.graph)
         self.originals = {name: original_channels(graph) for name, graph in self.graphs.items()}
-        for graph in self.graphs.values():
-            swap(graph.channels, case.reducer, case.workload.channels)
+        self._swap(self.graphs)
 
         self.savers = [self._open(each) for each in (job, *others)]
         self.saver = self.graph.checkpointer = self.savers[0]
         self._memory = InMemorySaver()
         self._cache: InMemoryCache[Any] = InMemoryCache()
         self._require_transcript_support()
+        with self._built(READ, 0, self.config(0), self.saver) as graph:
+            # Each run restores the whole state, even if the graph for reads is only a stub.
+            self._reader = (
+                graph if self.originals[""].keys() <= graph.channels.keys() else self.graph
+            )
+
+    def _swap(self, graphs: Graphs) -> None:
+        for graph in graphs.values():
+            swap(graph.channels, self.case.reducer, self.case.workload.channels)
+
+    @contextlib.contextmanager
+    def _built(self, purpose: str, thread: int, config: Any, saver: Any) -> Iterator[Any]:
+        """The graph for one run, update or read."""
+        if not (factory := self.scenario.factory):
+            yield self.graph
+            return
+        with contextlib.ExitStack() as opened:
+            graph = factory.build(purpose, config, self.seeds[thread], self.runner, opened)
+            graph.checkpointer, graph.store = saver, self.graph.store
+            _show_entrypoint_state(graph)
+            self._swap(graphs := Graphs(graph))
+            with graphs.in_use():
+                yield graph
 
     def _open(self, job: Job) -> Any:
         case, api = job.case, job.case.api or "sync"
@@ -99,6 +128,10 @@ class GraphUnderTest:
         if arguments.get("cache") is not None and type(arguments["cache"]) is not InMemoryCache:
             arguments["cache"] = self._cache
 
+    def skipped(self) -> list[Finding]:
+        """All the work that has been cut short so far."""
+        return [*self.scenario.skipped, *self.stand_ins.tools.skipped()]
+
     def config(self, thread: int, checkpoint: str | None = None, **more: Any) -> dict[str, Any]:
         config = self.configs[thread]
         at = {"checkpoint_ns": "", "checkpoint_id": checkpoint} if checkpoint else {}
@@ -109,34 +142,38 @@ class GraphUnderTest:
     ) -> float:
         """Run the graph on an input, or apply an Update. Gives the seconds that it took."""
         config = self.config(thread, checkpoint)
-        with self._on(saver):
-            if isinstance(value, Update):
-                return self._update(config, value, saver, watcher)
-            options: dict[str, Any] = {"durability": self.case.durability}
-            if self.scenario.context:
-                options["context"] = self.scenario.context(self.seeds[thread])
+        if isinstance(value, Update):
+            with self._on(saver), self._built(UPDATE, thread, config, saver) as graph:
+                return self._update(graph, config, value, watcher)
+        self._runs[thread] += 1
+        config = run_config(config, self._runs[thread], self._on_server)
+        options: dict[str, Any] = {"durability": self.case.durability}
+        if self.scenario.context:
+            options["context"] = self.scenario.context(self.seeds[thread])
+        with self._on(saver), self._built(RUN, thread, config, saver) as graph:
             if modes := list(self.case.workload.stream):
-                events = self._method("stream")(value, config, stream_mode=modes, **options)
+                events = self._method(graph, "stream")(value, config, stream_mode=modes, **options)
                 return self._timed(self.runner.collect, events)
-            return self._timed(self._method("invoke"), value, config, **options)
+            return self._timed(self._method(graph, "invoke"), value, config, **options)
 
-    def _update(self, config: Any, update: Update, saver: Any, watcher: Watcher) -> float:
-        found = self.runner.wait((saver.aget_tuple if self._async else saver.get_tuple)(config))
-        with internals.watching_update(watcher, self.graph, found and found.checkpoint["id"]):
-            return self._timed(self._method("update_state"), config, update.values, update.as_node)
+    def _update(self, graph: Any, config: Any, update: Update, watcher: Watcher) -> float:
+        found = self.runner.wait(self._method(graph.checkpointer, "get_tuple")(config))
+        with internals.watching_update(watcher, graph, found and found.checkpoint["id"]):
+            call = self._method(graph, "update_state")
+            return self._timed(call, config, update.values, update.as_node)
 
     @contextlib.contextmanager
     def _on(self, saver: Any) -> Iterator[None]:
-        self.graph.checkpointer = saver
+        self.graph.checkpointer = self._reader.checkpointer = saver
         try:
             yield
         finally:
-            self.graph.checkpointer = self.saver
+            self.graph.checkpointer = self._reader.checkpointer = self.saver
 
     def clean_up(self, method: str) -> bool:
         """The saver's `delete_thread` or `prune`, on every thread. False if it has none."""
         try:
-            call = getattr(self.saver, f"a{method}" if self._async else method)
+            call = self._method(self.saver, method)
             for thread in self.thread_ids:
                 self.runner.wait(call([thread] if method == "prune" else thread))
         except (AttributeError, NotImplementedError):
@@ -145,10 +182,11 @@ class GraphUnderTest:
 
     def time_restore(self, thread: int, checkpoint: str | None = None, store: int = 0) -> float:
         with self._on(self.savers[store]):
-            return self._timed(self._method("get_state"), self.config(thread, checkpoint))
+            read = self._method(self._reader, "get_state")
+            return self._timed(read, self.config(thread, checkpoint))
 
     def time_history(self, thread: int, store: int) -> float:
-        history = self._method("get_state_history")
+        history = self._method(self._reader, "get_state_history")
         with self._on(self.savers[store]):
             return self._timed(lambda: self.runner.collect(history(self.config(thread))))
 
@@ -167,7 +205,7 @@ class GraphUnderTest:
         inner = {"checkpoint_ns": namespace, internals.CHECKPOINTER_KEY: saver}
         config = self.config(thread, checkpoint, **(inner if graph else {}))
         with self._on(saver):
-            values = self.runner.wait(self._method("get_state", graph)(config)).values
+            values = self.runner.wait(self._method(self.graphs[graph], "get_state")(config)).values
         if isinstance(only := self.graphs[graph].stream_channels_asis, str):
             values = {} if values is None else {only: values}
         return {name: value for name, value in values.items() if name in self.originals[graph]}
@@ -190,10 +228,15 @@ class GraphUnderTest:
     def round_trip(self, state: Any) -> Any:
         return self.saver.serde.loads_typed(self.saver.serde.dumps_typed(state))
 
-    def _method(self, name: str, graph: str = "") -> Any:
-        return getattr(self.graphs[graph], f"a{name}" if self._async else name)
+    def _method(self, owner: Any, name: str) -> Any:
+        return getattr(owner, f"a{name}" if self._async else name)
 
     def _timed(self, call: Any, *args: Any, **kwargs: Any) -> float:
         start = time.perf_counter()
         self.runner.wait(call(*args, **kwargs))
         return time.perf_counter() - start
+
+
+def _show_entrypoint_state(graph: Any) -> None:
+    if internals.ENTRYPOINT_STATE in graph.channels:  # `get_state` would leave it out.
+        graph.stream_channels = [internals.ENTRYPOINT_STATE]

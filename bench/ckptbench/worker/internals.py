@@ -20,6 +20,7 @@ _SEND_KEY = "__pregel_send"
 _SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
 _UPDATED = "updated"
 _INTERRUPT = "__interrupt__"
+_INPUT, _START, _ROOT = "__input__", "__start__", "__root__"
 ENTRYPOINT_STATE = "__previous__"
 Writes = list[tuple[str, Any]]
 
@@ -76,6 +77,21 @@ def use_superstep_bound(bound: int) -> None:
         vars(_checkpoint)["DELTA_MAX_SUPERSTEPS_SINCE_SNAPSHOT"] = bound
 
 
+def add_to_metadata(entries: Callable[[Any], dict[str, Any]]) -> None:
+    """Give the checkpoints of every run these entries, which are made from the run's config."""
+
+    def put(original: Any, loop: Any, metadata: dict[str, Any]) -> None:
+        metadata.update(entries(loop.checkpoint_config) | metadata)
+        original(loop, metadata)
+
+    _wrap(_loop.PregelLoop, "_put_checkpoint", put)
+
+
+def blob_handlers(encryption: Any) -> tuple[Any, Any]:
+    """Those with which langgraph-sdk's `Encryption` encrypts and decrypts, or None."""
+    return encryption._blob_encryptor, encryption._blob_decryptor
+
+
 def stored_pieces(value: Any) -> list[Any]:
     """The objects that a saver serializes for one channel value."""
     if is_a(value, _TranscriptWrite):
@@ -112,6 +128,20 @@ class Loop:
         self.namespace: str = loop.checkpoint_config["configurable"].get("checkpoint_ns", "")
         self.began_empty = not loop.checkpoint["channel_versions"]
         self.began_at = self.checkpoint_id
+        self.took_input = False
+        """Whether any of its input has been written to the graph's state."""
+        self.refused_input = False
+        """Whether its input is a mapping, of which the graph's input schema let nothing in."""
+
+    def note_input(self, tasks: Sequence[Task]) -> None:
+        """An input is first written whole. A StateGraph's first step then picks out its fields."""
+        given = self._loop.input
+        for task in tasks:
+            if task.name == _INPUT:
+                self.took_input |= any(name in self.specs for name, _ in task.writes)
+            elif task.name == _START and isinstance(given, dict) and given:
+                self.refused_input = {*given, _ROOT}.isdisjoint(name for name, _ in task.writes)
+                self.took_input &= not self.refused_input
 
     @property
     def checkpoint_id(self) -> str:
@@ -208,6 +238,7 @@ def watch(watcher: Watcher) -> None:
     def apply(original: Any, checkpoint: Any, channels: _Channels, tasks: Any, *rest: Any) -> Any:
         tasks = list(tasks)
         updated = original(checkpoint, channels, tasks, *rest)
+        channels.loop.note_input(tasks)
         watcher.stepped(channels.loop, tasks)
         return updated
 

@@ -1,9 +1,10 @@
 """Load a scenario. A user's file and a built-in one take the same way."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,15 +13,17 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from ckptbench.model.case import Workload
+from ckptbench.model.finding import Finding
 from ckptbench.model.source import Deployment, Source
 from ckptbench.support.errors import Failure
-from ckptbench.worker.app import factories, persistence
-from ckptbench.worker.app.configs import ThreadConfig
-from ckptbench.worker.app.contexts import DefaultContext
+from ckptbench.worker.app.configs import DefaultContext, ThreadConfig, run_config
+from ckptbench.worker.app.factories import RUN, Factory, compiled
 from ckptbench.worker.app.importing import load_module
 from ckptbench.worker.app.inputs import DefaultInput
 from ckptbench.worker.app.source_code import ImportedCode
+from ckptbench.worker.app.store import attach_store, server_store
 from ckptbench.worker.call_runner import CallRunner
+from ckptbench.worker.serializers import production_serde
 from ckptbench.worker.stand_ins import StandIns
 
 __all__ = ["Scenario", "builder", "load", "load_module"]
@@ -33,6 +36,8 @@ class Scenario:
     """A scenario is a compiled graph with all that it takes to run its turns."""
 
     graph: Any
+    """Where there is a factory, its first graph. That one is looked at, and never run."""
+    factory: Factory | None
     own_input: Callable[[int, int], Any] | None
     """The user's `turn_input`, if there is one."""
     turn_input: Callable[[int, int], Any]
@@ -43,6 +48,8 @@ class Scenario:
     """The serializer that production would use, or None for the saver's default."""
     substitutions: tuple[str, ...]
     """A sentence on each thing that differs from production's."""
+    skipped: list[Finding] = field(default_factory=list)
+    """The first input that was not stored, once a turn has met one."""
 
 
 def builder(module: ModuleType, source: Source) -> Callable[..., Any] | None:
@@ -62,24 +69,32 @@ def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenari
     if build := builder(module, source):
         parts |= _named(build(**dict(workload.params)), file)
     name = "graph" if build else source.attribute or _default_name(parts, deployment)
-    found = _find(parts, name, file)
+    found, label = _find(parts, name, file), f"{file}: `{name}`"
 
-    store, store_notes = persistence.server_store(deployment)
-    # Until the graph exists, only its parameter tells `config(seed)` from a node of that name.
-    early = parts["config"] if _takes_seed(parts.get("config")) else None
-    graph = factories.build(
-        found, ThreadConfig(deployment, workload.profile, early)(0), store, workload.profile, runner
-    )
-    if not isinstance(graph, Pregel):
-        kind = type(graph).__name__
-        raise Failure("error", f"{file}: `{name}` is a {kind}, not a StateGraph or compiled graph")
-    store_notes = persistence.attach_store(graph, store, store_notes, workload.allow_network)
-    serde, saver_notes = persistence.production_serde(graph, deployment)
+    store, store_notes = server_store(deployment)
+    factory, given = None, {}
+    if callable(found) and not isinstance(found, Pregel | StateGraph):
+        # Until the graph exists, only its parameter tells `config(seed)` from a node of that name.
+        early = {n: parts[n] for n in ("config", "context") if _takes_seed(parts.get(n))}
+        factory = Factory(found, label, store, workload)
+        factory.context = early.get("context", factory.context)
+        thread = ThreadConfig(deployment, workload.profile, early.get("config"))(0)
+        given = run_config(thread, 0, deployment is not None)
+        with contextlib.ExitStack() as opened:
+            graph = factory.build(RUN, given, 0, runner, opened)
+            if graph.store is not None and graph.store is not store:  # Every run will read it.
+                runner.push(opened.pop_all())
+    else:
+        graph = compiled(found, label)
+    store_notes = attach_store(graph, store, store_notes, workload.allow_network)
+    serde, saver_notes = production_serde(graph, deployment)
     notes = [*saver_notes, *store_notes]
 
     config, context = (
         parts[n] if _is_part(parts.get(n), graph) else None for n in ("config", "context")
     )
+    if factory and context:
+        factory.context = context
     default_context = None
     if context is None and graph.context_schema is not None:
         context = default_context = DefaultContext(graph.context_schema, workload.profile)
@@ -88,10 +103,12 @@ def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenari
     if turn_input is None:
         turn_input = DefaultInput(graph, stand_ins, file)
         notes += turn_input.notes
-    preset = frozenset((graph.config or {}).get("configurable", ()))
+    # A factory may have bound the config that it was given, which each run must give it again.
+    bound = frozenset((graph.config or {}).get("configurable", ()))
+    preset = bound.difference(given.get("configurable", ()))
     configure = ThreadConfig(deployment, workload.profile, config, default_context, preset)
     notes += configure.notes
-    return Scenario(graph, own_input, turn_input, configure, context, serde, tuple(notes))
+    return Scenario(graph, factory, own_input, turn_input, configure, context, serde, tuple(notes))
 
 
 def _default_name(parts: dict[str, Any], deployment: Deployment | None) -> str:
@@ -103,17 +120,39 @@ def _default_name(parts: dict[str, Any], deployment: Deployment | None) -> str:
 
 
 def _find(parts: dict[str, Any], name: str, file: str) -> Any:
-    if name not in parts:
-        graphs = [key for key, value in parts.items() if isinstance(value, Pregel | StateGraph)]
-        hint = f"; to measure `{graphs[-1]}`, run {file}:{graphs[-1]}" if graphs else ""
-        raise Failure("error", f"{file} defines no `{name}`{hint}")
-    # After `app = graph.compile(interrupt_before=...)`, `app` is what production runs.
-    compiled = [
-        value
-        for value in parts.values()
-        if isinstance(value, Pregel) and getattr(value, "builder", None) is parts[name]
-    ]
-    return compiled[0] if len(compiled) == 1 else parts[name]
+    """`name` may lead through objects, as `desk.graph` does."""
+    graphs = _graphs_in(parts)
+    first, *attributes = name.split(".")
+    try:
+        found = functools.reduce(getattr, attributes, parts[first])
+    except (KeyError, AttributeError):
+        last = next(reversed(graphs), None)
+        hint = f"; to measure `{last}`, run {file}:{last}" if last else ""
+        raise Failure("error", f"{file} defines no `{name}`{hint}") from None
+    if isinstance(found, StateGraph):
+        # After `app = graph.compile(interrupt_before=...)`, `app` is what production runs.
+        made = {id(g): g for g in graphs.values() if getattr(g, "builder", None) is found}
+        if len(made) == 1:
+            return made.popitem()[1]
+    return found
+
+
+def _graphs_in(parts: dict[str, Any]) -> dict[str, Any]:
+    """Those that a module's objects hold, and then its own."""
+    held = {
+        f"{name}.{attribute}": value
+        for name, owner in parts.items()
+        if not isinstance(owner, Pregel | StateGraph | ModuleType)
+        for attribute, value in _attributes(owner).items()
+    }
+    return {n: v for n, v in (held | parts).items() if issubclass(type(v), Pregel | StateGraph)}
+
+
+def _attributes(owner: object) -> dict[str, Any]:
+    try:
+        return dict(object.__getattribute__(owner, "__dict__"))  # It wakes no lazy proxy.
+    except AttributeError:
+        return {}
 
 
 def _takes_seed(value: Any) -> bool:

@@ -13,6 +13,7 @@ from ckptbench.model.text import Text
 from ckptbench.support.errors import Failure
 from ckptbench.worker import explain, loader, sandbox, savers, serializers
 from ckptbench.worker.call_runner import CallRunner
+from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.isolation import isolate
 from ckptbench.worker.swap import kind_of
 
@@ -55,8 +56,9 @@ def shape(workload: Workload) -> Shape:
         scenario.thread_config(0)
     finally:
         sandbox.raise_if_attempted()
-    graphs = [scenario.graph, *dict(scenario.graph.get_subgraphs(recurse=True)).values()]
-    channels = [item for graph in graphs for item in getattr(graph, "channels", {}).items()]
+    channels = [
+        item for graph in Graphs(scenario.graph).values() for item in graph.channels.items()
+    ]
     swappable = {name for name, channel in channels if kind_of(channel) != "value"}
     return Shape(swappable, serializers.serde_of(scenario.serde), scenario.substitutions)
 

@@ -98,9 +98,8 @@ class Session:
     def milestones(self) -> list[Milestone]:
         """One for each store."""
         states = [self._audit(thread) for thread in range(len(self._verifiers))]
-        stand_ins = self._subject.stand_ins
-        self._usage.add(stand_ins.tally.drain())
-        coverage = Coverage(self._recorder.nodes, self._usage, stand_ins.tools.skipped())
+        self._usage.add(self._subject.stand_ins.tally.drain())
+        coverage = Coverage(self._recorder.nodes, self._usage, self._subject.skipped())
         return milestones_of(self._subject, self._verifiers, states, coverage)
 
     def old_restore(self, store: int) -> list[Timing]:

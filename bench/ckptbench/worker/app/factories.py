@@ -1,34 +1,38 @@
-"""Call a graph factory, in any form that a langgraph.json may name."""
+"""Call a graph factory as a server does, in any form that a langgraph.json may name."""
 
 import contextlib
 import functools
 import inspect
 import typing
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
+from ckptbench.model.case import Workload
 from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
-from ckptbench.worker.app.configs import User
-from ckptbench.worker.app.contexts import DefaultContext
+from ckptbench.worker.app.configs import DefaultContext, User
 from ckptbench.worker.call_runner import CallRunner
+
+# What a server wants a graph for, in the words of langgraph-sdk.
+RUN, UPDATE, READ = "threads.create_run", "threads.update", "threads.read"
 
 
 @dataclass(frozen=True, eq=False)
 class ServerRuntime:
-    """A server runtime is what langgraph-sdk documents that a factory is given for a run."""
+    """A server runtime is what langgraph-sdk documents that a factory is given."""
 
+    access_context: str
     store: Any
     user: User | None
     context: Any
-    access_context: str = "threads.create_run"
 
     @property
-    def execution_runtime(self) -> "ServerRuntime":
-        return self
+    def execution_runtime(self) -> "ServerRuntime | None":
+        return self if self.access_context == RUN else None
 
     def ensure_user(self) -> User:
         if self.user is None:
@@ -42,54 +46,89 @@ class _Config(dict[str, Any]):
     __hash__ = object.__hash__  # type: ignore[assignment]
 
 
-def build(
-    found: Any, config: dict[str, Any], store: Any, profile: Profile, runner: CallRunner
-) -> Any:
-    """The compiled graph that `found` is or makes. Anything else comes back as it is."""
-    if callable(found) and not isinstance(found, Pregel | StateGraph):
-        # A server fills in every key of a config.
-        whole = _Config({"tags": [], "metadata": {}, "callbacks": None} | config)
-        arguments = _arguments(found, whole, store, profile)
-        found = runner.enter(found(*arguments.args, **arguments.kwargs))
-    return found.compile() if isinstance(found, StateGraph) else found
+class Factory:
+    """A factory is an app's function that makes its graph, which it does anew for each run."""
+
+    def __init__(self, function: Any, label: str, store: Any, workload: Workload) -> None:
+        self._function, self._label, self._store = function, label, store
+        self._on_server = workload.source.deployment is not None
+        self._signature = inspect.signature(function)
+        self._takes_config, self._takes_runtime = _parameters(function, self._signature)
+        self.context = _annotated_context(function, self._takes_runtime, workload.profile)
+        """Gives the runtime's context, from the seed."""
+
+    def build(
+        self,
+        purpose: str,
+        config: dict[str, Any],
+        seed: int,
+        runner: CallRunner,
+        until: contextlib.ExitStack,
+    ) -> Any:
+        """A compiled graph. What the factory opened for it stays open until that stack closes."""
+        bound = self._signature.bind_partial()
+        bound.apply_defaults()
+        if self._takes_config:
+            bound.arguments[self._takes_config] = _whole(config, purpose)
+        if self._takes_runtime:
+            user = config["configurable"].get("langgraph_auth_user")
+            context = self.context(seed) if self.context else None
+            runtime = ServerRuntime(purpose, self._store, user, context)
+            bound.arguments[self._takes_runtime] = runtime
+        call = functools.partial(self._function, *bound.args, **bound.kwargs)
+        # A server's factory may need the running loop, and a script's may start one of its own.
+        made = _on_the_loop(call) if self._on_server else call()
+        return compiled(runner.enter(made, until), self._label)
 
 
-def _arguments(factory: Any, config: Any, store: Any, profile: Profile) -> inspect.BoundArguments:
-    signature = inspect.signature(factory)
-    bound = signature.bind_partial()
-    bound.apply_defaults()
-    given = factory.keywords if isinstance(factory, functools.partial) else {}
-    open_parameters = [
-        p
-        for p in signature.parameters.values()
-        if p.name not in given and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-    values = dict(bound.arguments)
-    has_config = False
-    for parameter in open_parameters:
+def compiled(graph: Any, label: str) -> Any:
+    if not isinstance(graph, Pregel | StateGraph):
+        kind = type(graph).__name__
+        raise Failure("error", f"{label} is a {kind}, not a StateGraph or compiled graph")
+    return graph.compile() if isinstance(graph, StateGraph) else graph
+
+
+async def _on_the_loop(call: Callable[[], Any]) -> Any:
+    return call()
+
+
+def _whole(config: dict[str, Any], purpose: str) -> _Config:
+    """A copy that the factory may change, with the keys that a server fills in."""
+    return _Config(
+        {"callbacks": None, **config},
+        tags=list(config.get("tags", ())),
+        metadata=dict(config.get("metadata", {})),
+        configurable=config["configurable"] | {"__is_for_execution__": purpose == RUN},
+    )
+
+
+def _parameters(function: Any, signature: inspect.Signature) -> tuple[str | None, str | None]:
+    """The names of those that take the config and the runtime."""
+    given = function.keywords if isinstance(function, functools.partial) else {}
+    config = runtime = None
+    for name, parameter in signature.parameters.items():
+        if name in given or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
         annotation = str(parameter.annotation)
         required = parameter.default is parameter.empty
-        if "Runtime" in annotation or parameter.name == "runtime":
-            user = config["configurable"].get("langgraph_auth_user")
-            context = _context(factory, parameter.name, profile)
-            values[parameter.name] = ServerRuntime(store, user, context)
-        elif not has_config and (
-            required or "RunnableConfig" in annotation or parameter.name == "config"
-        ):
-            values[parameter.name], has_config = config, True
+        if "Runtime" in annotation or name == "runtime":
+            runtime = name
+        elif not config and (required or "RunnableConfig" in annotation or name == "config"):
+            config = name
         elif required:
             raise Failure(
                 "error",
-                f"the graph's factory needs `{parameter.name}`, but a factory is given only a "
-                "config and a runtime",
+                f"the graph's factory needs `{name}`, but a factory is given only a config and a "
+                "runtime",
             )
-    bound.arguments.update(values)
-    return bound
+    return config, runtime
 
 
-def _context(factory: Any, parameter: str, profile: Profile) -> Any:
+def _annotated_context(
+    function: Any, parameter: str | None, profile: Profile
+) -> Callable[[int], Any] | None:
     """The default of the schema that `ServerRuntime[Schema]` names."""
     with contextlib.suppress(NameError, KeyError, IndexError, TypeError):
-        hint = typing.get_type_hints(getattr(factory, "func", factory))[parameter]
-        return DefaultContext(typing.get_args(hint)[0], profile)(0)
+        hint = typing.get_type_hints(getattr(function, "func", function))[str(parameter)]
+        return DefaultContext(typing.get_args(hint)[0], profile)
     return None

@@ -6,10 +6,11 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import langsmith
 
-from ckptbench.model.source import Source
+from ckptbench.model.source import Deployment, Source
 from ckptbench.support.errors import Failure
 from ckptbench.worker import explain, sandbox
 
@@ -36,6 +37,14 @@ def load_module(source: Source) -> ModuleType:
     # The module may have turned tracing back on, as load_dotenv(override=True) does.
     langsmith.configure(enabled=False)
     return module
+
+
+def load_named(name: str, deployment: Deployment) -> Any:
+    """What a langgraph.json names as `FILE.py:attribute` or `module:attribute`."""
+    location, _, attribute = name.rpartition(":")
+    if location.endswith(".py"):
+        location = str(Path(deployment.folder, location).resolve())
+    return getattr(load_module(Source(name, location)), attribute)
 
 
 def _import(location: str) -> ModuleType:

@@ -1,10 +1,12 @@
-"""Let a graph read the store that it brought, and keep what it writes apart."""
+"""A graph's long-term store: an empty one, or its own with what it writes kept apart."""
 
 import asyncio
 import copy
 import inspect
+import json
 import threading
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from langgraph.store.base import (
@@ -20,7 +22,9 @@ from langgraph.store.base import (
 from langgraph.store.memory import InMemoryStore
 
 from ckptbench.backends import BACKENDS
+from ckptbench.model.source import Deployment
 from ckptbench.worker import explain
+from ckptbench.worker.app.importing import load_named
 
 _LOCAL_STORES = tuple(
     f"langgraph.store.{name}" for name, backend in BACKENDS.items() if not backend.has_server
@@ -31,6 +35,48 @@ _Namespace = tuple[str, ...]
 
 _wrappers: dict[int, "OverlayStore"] = {}
 """By the id of the app's store. Each wrapper keeps that store alive, so no id is used twice."""
+
+
+def server_store(deployment: Deployment | None) -> tuple[InMemoryStore, list[str]]:
+    """An empty store, with the index that a langgraph.json asks for."""
+    section = json.loads(deployment.store) if deployment else {}
+    notes = []
+    if section.get("path"):
+        notes.append(
+            f"langgraph.json names its own store, {Path(section['path']).name}. It was not "
+            "opened, and an empty store took its place."
+        )
+    if deployment and (index := section.get("index")):
+        try:
+            # The store itself looks up `provider:model`.
+            embed = index["embed"]
+            embed = load_named(embed, deployment) if ".py:" in embed else embed
+            return ServerStore(index=index | {"embed": embed}), notes
+        except Exception as error:
+            notes.append(
+                f"The embeddings of the store's index did not load ({type(error).__name__}), so "
+                "its searches are not ranked."
+            )
+    return ServerStore(), notes
+
+
+def attach_store(
+    graph: Any, default: InMemoryStore, notes: list[str], allow_network: bool
+) -> list[str]:
+    """Give the graph the store that it runs with, and say how that differs from production's."""
+    own = graph.store
+    if own is None or own is default:
+        graph.store = default
+        return notes
+    if is_on_server(own) and not allow_network:
+        graph.store = never_read(own)
+        return [
+            f"The graph's {type(own).__name__} is on a server, so it was not read. An empty store "
+            "took its place, and what the graph would have fetched from it is not counted. "
+            "With --allow-network it is read, and still not written to."
+        ]
+    graph.store = kept_apart(own)
+    return []
 
 
 def kept_apart(store: BaseStore) -> BaseStore:

@@ -15,11 +15,11 @@ from ckptbench.model.load import LiveThread, Meters, Offer, Played, TurnTimes
 from ckptbench.model.observations import Coverage
 from ckptbench.support.errors import AsyncOnly, Failure
 from ckptbench.worker import internals, sandbox, stand_ins
+from ckptbench.worker.call_runner import executor_overrun
 from ckptbench.worker.explain import as_failure
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.load.conversation import LiveConversation, WatcherByContext
 from ckptbench.worker.load.meters import SaverMeters
-from ckptbench.worker.load.shared_loop import SharedLoop, executor_overrun
 
 _VERIFIED_EVERY = 8
 """One thread in this many is verified. Recording its writes takes a little of the load's CPU."""
@@ -43,8 +43,8 @@ class LoadSession:
                 connections = opener.give_pool(
                     subject.saver, job.address, pool, asynchronous, subject.runner.wait
                 )
-        if asynchronous:
-            subject.runner = SharedLoop(subject.runner)
+        if asynchronous or subject.scenario.factory:  # A factory may be async under either API.
+            subject.runner.share_loop()
         self._meters = SaverMeters(subject.saver, connections, asynchronous)
         internals.watch(cast(internals.Watcher, WatcherByContext(subject)))
         self._lengths, self._starting = itertools.cycle(lengths), threading.Lock()
@@ -114,7 +114,8 @@ class LoadSession:
         return len(checked)
 
     def coverage(self) -> Coverage:
-        return Coverage(usage=stand_ins.drain())
+        subject = self._subject
+        return Coverage(usage=subject.stand_ins.tally.drain(), skipped=subject.skipped())
 
     def _start(self, length: int | None = None) -> LiveConversation:
         subject = self._subject

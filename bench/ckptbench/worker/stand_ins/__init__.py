@@ -1,10 +1,8 @@
 """Answer an app's model calls, and stand in for its tools where they cannot run."""
 
 from ckptbench.model.profile import Profile
-from ckptbench.model.usage import Usage
 from ckptbench.worker.stand_ins import keys
 from ckptbench.worker.stand_ins.installation import StandIns as StandIns
-from ckptbench.worker.stand_ins.installation import serving
 from ckptbench.worker.stand_ins.model_time import set_model_seconds as set_model_seconds
 from ckptbench.worker.stand_ins.providers import clients, lookups, models
 from ckptbench.worker.stand_ins.tools import calls, waiting
@@ -29,7 +27,3 @@ def count_tools(profile: Profile) -> StandIns:
     stand_ins.serve()
     calls.intercept(stand_ins, may_stand_in=False)
     return stand_ins
-
-
-def drain() -> Usage:
-    return serving().tally.drain()

@@ -33,7 +33,8 @@ def original_channels(graph: Any) -> dict[str, Any]:
 
 
 def state_of(channels: Mapping[str, Any], names: Iterable[str]) -> State:
-    return {name: channels[name].get() for name in names if channels[name].is_available()}
+    there = (name for name in names if name in channels)  # A factory may vary its schema.
+    return {name: channels[name].get() for name in there if channels[name].is_available()}
 
 
 class ExpectedState:

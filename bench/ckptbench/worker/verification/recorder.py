@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from ckptbench.model.observations import Turn
 from ckptbench.model.rows import namespace_kind, qualified
+from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.internals import Loop, Task
 from ckptbench.worker.swap import kind_of
 
@@ -35,16 +36,17 @@ class Recorder:
     """A recorder is a watcher that keeps the runs of some graphs, and counts the updates of all."""
 
     def __init__(
-        self, graphs: dict[str, Any], prepare: Callable[[dict[str, Any]], None], keeps: bool = True
+        self, graphs: Graphs, prepare: Callable[[dict[str, Any]], None], keeps: bool = True
     ) -> None:
         """Without `keeps` it holds on to no write, and so takes no memory of its own."""
-        self._names = {id(graph.channels): name for name, graph in graphs.items()}
+        self._graphs = graphs
         self._state = {name: set(graph.stream_channels_list) for name, graph in graphs.items()}
         self.preparing, self._keeps = prepare, keeps
         self.nodes = Counter[str]()
         """How often each node has started, for the life of the process."""
-        for name in self._names.values():
-            self._count(name, graphs[name].nodes, 0)
+        for name, graph in graphs.items():
+            if graphs.name_of(graph.channels) == name:  # A graph in two places has one name.
+                self._count(name, graph.nodes, 0)
         self.reset()
 
     def reset(self) -> None:
@@ -62,7 +64,7 @@ class Recorder:
 
     def began(self, loop: Loop) -> None:
         self._count(self._graph_of(loop), loop.nodes, 0)
-        name = self._names.get(id(loop.specs))
+        name = self._graphs.name_of(loop.specs)
         if name is not None and loop.nested == bool(name):
             self.runs[loop] = RecordedRun(loop, name)
 
@@ -73,8 +75,8 @@ class Recorder:
 
     def _graph_of(self, loop: Loop) -> str:
         """A graph that could not be seen from outside is named by where it was called."""
-        if id(loop.specs) in self._names:
-            return self._names[id(loop.specs)]
+        if (name := self._graphs.name_of(loop.specs)) is not None:
+            return name
         callers = namespace_kind(loop.namespace).split("|")
         return "|".join(name for name in callers if not name.isdigit()) or "(another graph)"
 

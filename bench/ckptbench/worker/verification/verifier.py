@@ -190,8 +190,8 @@ class Verifier:
             if not (found := self._subject.differs(had, {name: expected.state.get(name)})):
                 continue
             self.edited.add(label)
-            channel = run.loop.specs[name]
-            if channel is not expected.originals[name] or kind_of(channel) == "delta":
+            kind = kind_of(run.loop.specs[name])
+            if kind != kind_of(expected.originals[name]) or kind in ("delta", "transcript"):
                 self._fail(
                     f"`{label}` does not hold what its writes should give ({found}). The graph "
                     "edits it in place, or its reducer gives another result in this form"

@@ -1,23 +1,28 @@
 """An app loads as it would on a LangGraph server."""
 
+import contextlib
 import json
 import os
 import sys
+from fractions import Fraction
 from textwrap import dedent
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel._loop import PregelLoop
 
 from ckptbench import InputError
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.model.case import Workload
+from ckptbench.support.errors import Failure
 from ckptbench.support.masking import mask
-from ckptbench.worker import loader
+from ckptbench.worker import internals, loader, serializers
+from ckptbench.worker.app.configs import run_config, stored_by_server
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.stand_ins import StandIns
 
 PRELUDE = """
-import contextlib, dataclasses, functools, operator, os
+import asyncio, contextlib, dataclasses, functools, operator, os
 from typing import Annotated, Any, TypedDict
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -78,6 +83,7 @@ STORE = "store=rt.execution_runtime.store"
         (f"def graph(config=None): return made({THREAD})", "thread"),
         (f"async def graph(rt: ServerRuntime): return made({STORE})", "store"),
         (f"def graph(rt: 'ServerRuntime', config): return made({THREAD}, {STORE})", "thread store"),
+        ("def graph(): return asyncio.get_running_loop() and made()", ""),
         (f"@functools.cache\ndef graph(config): return made({THREAD})", "thread"),
         (f"graph = functools.partial(lambda n, config: made({THREAD}), 1)", "thread"),
         (f"graph = functools.partial(lambda config, n: made({THREAD}), n=1)", "thread"),
@@ -224,7 +230,69 @@ def test_the_folder_variables_and_workspace_are_a_servers(load, tmp_path):
     seen = scenario.graph.seen
     assert (seen["prompt"], seen["MODE"], seen["BLANK"]) == ("Be brief.", "file", "shell")
     assert mask("bad key sk-0123456789abcdef for file") == "bad key *** for file"
-    assert (scenario.serde, scenario.substitutions) == (None, ())
+    assert scenario.substitutions == ()
+
+
+def test_only_langsmiths_tracing_variables_are_left_out(load):
+    env = {"RAY_TRACING": "on", "LANGSMITH_TRACING": "kept", "LANGCHAIN_TRACING": "kept"}
+    seen = load("graph = made(**os.environ)", env=env).graph.seen
+    assert seen["RAY_TRACING"] == "on" and "kept" not in map(seen.get, env)
+
+
+@pytest.mark.parametrize(
+    ("sections", "name", "pickles"),
+    [
+        ({}, "pickle", True),
+        ({"checkpointer": {"serde": {"pickle_fallback": False}}}, "msgpack", False),
+        ({"env": {"LANGGRAPH_AES_KEY": "k" * 16}}, "aes", True),
+    ],
+)
+def test_a_server_pickles_unless_told_not_to(load, sections, name, pickles):
+    serde, saver = load("graph = made()", **sections).serde, InMemorySaver()
+    assert serializers.serde_of(serde) == name
+    serializers.use_serde(saver, name, serde, b"x" * 16)
+    with contextlib.nullcontext() if pickles else pytest.raises(TypeError):
+        assert saver.serde.loads_typed(saver.serde.dumps_typed(Fraction(1, 3))) == Fraction(1, 3)
+
+
+def test_a_subgraphs_checkpoints_have_a_servers_metadata(load, monkeypatch):
+    scenario = load("""
+        inner = StateGraph(MessagesState).add_node("sub", made())
+        graph = inner.add_edge(START, "sub").compile()
+    """)
+    monkeypatch.setattr(PregelLoop, "_put_checkpoint", PregelLoop._put_checkpoint)
+    internals.add_to_metadata(stored_by_server)
+    saver = scenario.graph.checkpointer = InMemorySaver()
+    scenario.graph.invoke({"messages": []}, run_config(scenario.thread_config(0), 1, True))
+    root, *_, inner = (set(found.metadata) for found in saver.list(None))
+    # As under `langgraph dev`, with langgraph-api 0.16.7.
+    assert inner - root == {
+        "checkpoint_map", "checkpoint_ns", "langgraph_step", "langgraph_node", "langgraph_triggers",
+        "langgraph_path", "langgraph_checkpoint_ns",
+    }  # fmt: skip
+
+
+DESK = """
+class Desk:
+    def __init__(self):
+        self.builder = StateGraph(MessagesState).add_node(idle).add_edge(START, "idle")
+        self.graph = self.builder.compile(interrupt_before=["idle"])
+    async def build(self):
+        return self.graph
+desk = Desk()
+"""
+
+
+@pytest.mark.parametrize("name", ["desk.graph", "desk.build", "desk.builder"])
+def test_a_name_may_lead_through_an_object(load, name):
+    graph = load(DESK, graphs={"app": f"./an_app.py:{name}"}).graph
+    assert graph is sys.modules["an_app"].desk.graph
+
+
+@pytest.mark.parametrize("name", ["graph", "desk.app"])
+def test_a_graph_on_an_object_is_suggested(load, name):
+    with pytest.raises(Failure, match=f"no `{name}`.*run an_app.py:desk.graph"):
+        load(DESK, graphs={"app": f"./an_app.py:{name}"})
 
 
 def test_a_file_in_a_plain_folder_imports_the_package_around_it(load, tmp_path):
@@ -250,7 +318,9 @@ def test_productions_saver_and_store_are_named_and_never_opened(load, tmp_path):
     assert scenario.graph.store.search(("a",), query="x")[0].score == pytest.approx(1)
 
 
-@pytest.mark.parametrize("section", ["checkpointer", "store", "source", "dependencies", "graphs"])
+@pytest.mark.parametrize(
+    "section", ["checkpointer", "store", "encryption", "source", "dependencies", "graphs"]
+)
 def test_a_section_of_the_wrong_type_is_refused(load, section):
     with pytest.raises(InputError, match=f'"{section}" must be'):
         load("", **{section: "text"})
