@@ -20,9 +20,9 @@ from ckptbench.worker import sandbox, stand_ins
 
 ADDRESS = ("127.0.0.1", int(sys.argv[1]))
 sandbox.network.forbid(False)
-installed = stand_ins.install(
-    Profile(tools=(ToolProfile("sized", result_bytes=Distribution.fixed(77)),))
-)
+SIZES = {"sized": Distribution.fixed(77), "varied": Distribution((10, 5000), (3, 1))}
+tools = tuple(ToolProfile(name, result_bytes=sizes) for name, sizes in SIZES.items())
+installed = stand_ins.install(Profile(tools=tools))
 
 
 def works(query: str) -> str:
@@ -72,8 +72,8 @@ class Remote(BaseChatModel):
         socket.create_connection(ADDRESS)
 
 
-def outcome(tool, model):
-    installed.begin_turn(0, 0)
+def outcome(tool, model, turn=0):
+    installed.begin_turn(0, turn)
     agent = create_agent(model, [tool], checkpointer=InMemorySaver())
     try:
         state = agent.invoke({"messages": "Hello"}, {"configurable": {"thread_id": "1"}})
@@ -89,6 +89,8 @@ for tool in (works, sized, raises, misses, asks, swallows, pauses):
     results[tool.__name__] = outcome(tool, ScriptedChatModel(tool_calls=1))
 usage = installed.tally.drain()
 results |= {"calls": usage.calls, "stood_in": usage.reasons, "profiled": usage.profiled}
+varied = as_tool("varied")(sized)
+results["varied"] = sorted(outcome(varied, ScriptedChatModel(tool_calls=1), n) for n in range(8))
 
 
 @as_tool(response_format="content_and_artifact")

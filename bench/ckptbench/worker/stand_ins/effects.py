@@ -20,7 +20,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from langgraph.config import get_store
-from langgraph.func import entrypoint
+from langgraph.func import entrypoint, task
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
@@ -188,7 +188,7 @@ def _effect_of(value: Any, kind: type) -> Effect | None:
         return Effect.COMMAND
     if value is interrupt:
         return Effect.PAUSE
-    return Effect.STATE if internals.writes_state(value) else None
+    return Effect.STATE if value is task or internals.writes_state(value) else None
 
 
 def _is_tested_for(code: types.CodeType, following: dis.Instruction) -> bool:
@@ -219,7 +219,7 @@ def _is_ours(module: str, file: str) -> bool:
 
 def _is_named_for_langgraph(module: str) -> bool:
     """LangGraph's own core is not read: what its parts do is known."""
-    return module.startswith(("langgraph_", "langgraph.prebuilt.chat", "langchain.", "deepagents"))
+    return module.startswith(("langgraph_", "langgraph.prebuilt", "langchain.", "deepagents"))
 
 
 @functools.cache

@@ -94,6 +94,7 @@ def test_a_tool_runs_for_real_unless_it_fails_or_is_refused():
         "scripted": "raised",
         "works": len("real"),
         "sized": 77,
+        "varied": [10] * 6 + [5000] * 2,
         "raises": 2000,
         "misses": 2000,
         "asks": 2000,

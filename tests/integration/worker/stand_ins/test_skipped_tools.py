@@ -60,7 +60,13 @@ HELPER = """
 TOOLS = {
     "only_text": "graph = agent(lambda topic: fetch())",
     "ran_helper": HELPER.format(name="'mechanic'", refusal=""),
-    "command": "graph = agent(lambda topic: Command(update={'messages': [fetch()]}))",
+    "command": """
+        class Desk:
+            def keep(self, page):
+                return Command(update={"messages": [page]})
+        desk = Desk()
+        graph = agent(lambda topic: desk.keep(fetch()))
+    """,
     "named_helper": HELPER.format(name="helper", refusal="Error: no such helper"),
     "polite_helper": HELPER.format(name="helper", refusal="Try the mechanic."),
 }
@@ -157,6 +163,11 @@ ERRORS = {
             return {"messages": state["".join(["par", "cel"])]}
         graph = line(weigh, state=State)
     """,
+    "unquoted": """
+        def second_line(state):
+            return model.invoke("Hello").text.splitlines()[1]
+        graph = line(second_line)
+    """,
     "own_fault": """
         def divide(state):
             return 1 / 0
@@ -168,9 +179,10 @@ ERRORS = {
 def test_an_error_names_the_made_up_value_that_caused_it(run_apps):
     run = run_apps(ERRORS)
     assert set(run.summary["status"]) == {"error"}
-    pair, parsed, key, own = run.summary["detail"]
+    pair, parsed, key, unquoted, own = run.summary["detail"]
     assert pair.startswith("The app could not use the result of `leaflet`, which ckptbench made up")
     assert "in act: ValueError: too many values" in pair
     assert parsed.startswith("The app could not use a model's reply, which ckptbench made up")
     assert key.startswith("The input that ckptbench made up has no `parcel`")
+    assert "index out of range. The cause may be a model's reply, which ckptbench" in unquoted
     assert own.endswith("in divide: ZeroDivisionError: division by zero")

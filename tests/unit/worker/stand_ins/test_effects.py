@@ -12,11 +12,15 @@ from langchain.agents import create_agent
 from langchain.tools import InjectedStore, ToolRuntime
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, tool
+from langchain_mcp_adapters.tools import convert_mcp_tool_to_langchain_tool
+from langchain_openai import ChatOpenAI
 from langgraph.config import get_store
 from langgraph.func import task
+from langgraph.prebuilt import create_react_agent
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
+from mcp.types import Tool as McpTool
 
 from ckptbench import ScriptedChatModel
 from ckptbench.worker.stand_ins.effects import Effect, effects_of
@@ -98,9 +102,15 @@ def injected(url, memory: Annotated[object, InjectedStore()]):
 
 
 DESK = Desk()
+HOSTED = ChatOpenAI(model="gpt-4o", api_key="unused", base_url="http://127.0.0.1:9")
+MCP = convert_mcp_tool_to_langchain_tool(
+    None, McpTool(name="read", inputSchema={}), connection={"transport": "stdio"}
+)
 TOOLS = {
     "text": (lambda url: fetch(url), None),
     "a model's text": (lambda url: MODEL.invoke(fetch(url)).text, None),
+    "a provider's text": (lambda url: HOSTED.invoke(fetch(url)).text, None),
+    "MCP": (MCP, None),
     "an HTTP put": (lambda url: httpx.put(url).text, None),
     "a method": (DESK.look_up, None),
     "isinstance": (only_tests_for_one, None),
@@ -117,6 +127,7 @@ TOOLS = {
     "a closure": (closed_over(AGENT), Effect.GRAPH),
     "a default": (lambda url, run=AGENT.invoke: run(fetch(url)), Effect.GRAPH),
     "built in the call": (lambda url: create_agent(MODEL, []).invoke(fetch(url)), Effect.GRAPH),
+    "a prebuilt agent": (lambda url: create_react_agent(MODEL, []), Effect.GRAPH),
     "self": (DESK.ask, Effect.GRAPH),
     "getattr": (DESK.by_name, Effect.GRAPH),
     "a task": (lambda url: summarize(fetch(url)).result(), Effect.STATE),
