@@ -6,11 +6,9 @@ from typing import Protocol
 
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.measuring.attempt import Surroundings
-from ckptbench.engine.measuring.pairing import Pairing
-from ckptbench.engine.measuring.run_case import run_cases
-from ckptbench.engine.measuring.sharing import together
+from ckptbench.engine.measuring.coordination import Pairing, TimingLock
+from ckptbench.engine.measuring.shared_run import run_cases, together
 from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.engine.measuring.timing_lock import TimingLock
 from ckptbench.results.tables import FAILED, Measurement
 from ckptbench.support.progress import Progress
 
@@ -68,11 +66,15 @@ class LocalExecutor:
             for spec, measurement in zip(specs, found, strict=True):
                 with self._lock.shared():
                     done(spec, measurement)
-                if (last := measurement.summary[-1]).status in FAILED:
-                    progress.say(f"{spec.case.label}: {last.status}: {last.detail}")
+                say_if_failed(spec, measurement, progress)
         finally:
             pairing.leave()
         progress.advance((1 - counted) * total, f"{label}: ended")
+
+
+def say_if_failed(spec: CaseSpec, measurement: Measurement, progress: Progress) -> None:
+    if (last := measurement.summary[-1]).status in FAILED:
+        progress.say(f"{spec.case.label}: {last.status}: {last.detail}")
 
 
 def measure_each(executor: Executor, specs: Sequence[CaseSpec]) -> list[Measurement]:

@@ -1,6 +1,7 @@
 """Start, call and end worker processes."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -40,6 +41,16 @@ class Worker:
     def __init__(self, line: Connection, seconds: float, stop: threading.Event) -> None:
         self._line, self._stop = line, stop
         self._seconds = self._left = seconds
+        self._until, self._late = math.inf, Failure("timeout", "")
+
+    @contextlib.contextmanager
+    def until(self, moment: float, late: Failure) -> Iterator[None]:
+        """A call that still runs at this moment of `time.monotonic` ends in `late`."""
+        self._until, self._late = moment, late
+        try:
+            yield
+        finally:
+            self._until = math.inf
 
     def call(
         self,
@@ -65,6 +76,8 @@ class Worker:
         try:
             self._line.send(request)
             while not self._stop.is_set() and not self._line.poll(_POLL_SECONDS):
+                if time.monotonic() > self._until:
+                    raise self._late
                 if time.monotonic() - start > self._left:
                     break
             self._left -= time.monotonic() - start

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckptbench.engine.measuring.schedule import Sampling, windows
-from ckptbench.engine.measuring.sharing import together
+from ckptbench.engine.measuring.shared_run import together
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.model.case import Case, Workload
 from ckptbench.model.reducer import PLAIN

@@ -15,10 +15,10 @@ from ckptbench.engine.cluster.scheduler import Scheduler
 from ckptbench.engine.cluster.upload import folders_of, gather
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments.recipe import Recipe
-from ckptbench.engine.executor import Done, LocalExecutor
+from ckptbench.engine.executor import Done, LocalExecutor, say_if_failed
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.model.case import Case, Workload
-from ckptbench.results.tables import FAILED, Measurement
+from ckptbench.results.tables import Measurement
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import MARK, mask
 from ckptbench.support.progress import Progress
@@ -91,8 +91,7 @@ class ClusterExecutor:
                 for spec, found in zip(specs[number], outcome.results, strict=True):
                     done(spec, on_machine(found, outcome.machine.id))
                     progress.advance(spec.total_effort, spec.case.label)
-                    if (last := found.summary[-1]).status in FAILED:
-                        progress.say(f"{spec.case.label}: {last.status}: {last.detail}")
+                    say_if_failed(spec, found, progress)
 
     def call(
         self, work: Callable[[RunContext], list[Result]], backends: Iterable[str], together: bool

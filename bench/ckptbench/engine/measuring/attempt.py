@@ -13,10 +13,10 @@ from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.measuring.case_record import CaseRecord
 from ckptbench.engine.measuring.contention import watching_cpu
+from ckptbench.engine.measuring.coordination import TimingLock
 from ckptbench.engine.measuring.deletion import measure_deletion
 from ckptbench.engine.measuring.limits import out_of_reach
 from ckptbench.engine.measuring.schedule import Step, Window
-from ckptbench.engine.measuring.timing_lock import TimingLock
 from ckptbench.engine.workers import Worker
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Turn
@@ -24,6 +24,8 @@ from ckptbench.results.tables import RetentionRow
 from ckptbench.support.errors import Failure, SharingUnsafe, ShortcutUnsafe
 
 _WARM_UP_READS = 3
+_GRACE_SECONDS, _GRACE_TURNS = 10, 3
+"""A deadline ends a turn once it has taken so long, and so many times the longest before it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Attempt:
         self._launcher = surroundings.context.launchers[self._spec.case.environment]
         self._is_database = backend_named(self._spec.case.backend).is_database
         self._timed_positions = 0
+        self._longest_turn_seconds = 0.0
         self._timed_reads: dict[tuple[int, Window], slice] = {}
         self._reached = [0] * self._spec.case.threads
 
@@ -100,6 +103,7 @@ class Attempt:
         """Gives the reason, if it stops early in good order."""
         spec, effort, total = self._spec, 0.0, self._spec.total_effort
         start = time.monotonic()
+        seconds = min(spec.grow_seconds or math.inf, (spec.deadline or math.inf) - start)
         steps = spec.steps(len(self._records))
         for step, following in itertools.pairwise(itertools.chain(steps, [None])):
             assert step is not None
@@ -109,13 +113,13 @@ class Attempt:
                         raise SharingUnsafe("the other stores may have room to go on")
                     return over
             if step.timed_store is None:
-                with self._lock.shared():
+                with self._lock.shared(), self._within_deadline(step):
                     turn = self._session.advance(step.thread, following and following.timed_store)
                     self._note(step, turn)
             if step.timed:
                 self._time(step)
             effort += spec.effort(step.turn) - spec.effort(step.turn - 1)
-            time_used = min((time.monotonic() - start) / (spec.grow_seconds or math.inf), 1)
+            time_used = min((time.monotonic() - start) / seconds, 1) if seconds > 0 else 1
             self._surroundings.worked(max(effort / total, time_used), step.turn)
             stop = out_of_reach(self._records[0].attribution, step.turn, spec.case.turns)
             if spec.lengths and (step.completes or stop or time_used == 1):
@@ -126,6 +130,17 @@ class Attempt:
             if stop:
                 return stop
         return None
+
+    @contextlib.contextmanager
+    def _within_deadline(self, step: Step) -> Iterator[None]:
+        """For one turn. Ending it loses the case, so an ordinary one may finish late."""
+        start = time.monotonic()
+        grace = max(_GRACE_SECONDS, _GRACE_TURNS * self._longest_turn_seconds)
+        moment = max(self._spec.deadline or math.inf, start + grace)
+        detail = f"turn {step.turn:,} was still running when the time was over; see --measure-for"
+        with self._worker.until(moment, Failure("timeout", detail)):
+            yield
+        self._longest_turn_seconds = max(self._longest_turn_seconds, time.monotonic() - start)
 
     def _note(self, step: Step, turn: Turn) -> None:
         self._reached[step.thread] = step.turn
@@ -139,7 +154,7 @@ class Attempt:
             self._prepare_timing(step, [w for w in windows if step.turn == w.positions[0]])
         with self._surroundings.meeting(self._timed_positions) as paired, self._timing():
             if step.timed_store is not None:
-                with watching_cpu(self._process_id) as cpu:
+                with self._within_deadline(step), watching_cpu(self._process_id) as cpu:
                     turn, timing = self._session.time_turn(step.thread, step.timed_store)
                 self._note(step, turn)
                 for w in windows:

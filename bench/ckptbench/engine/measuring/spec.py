@@ -1,4 +1,4 @@
-"""What `run_case` is asked to do."""
+"""What an executor is asked to measure."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -35,6 +35,8 @@ class CaseSpec:
     """The turns of each thread, where they differ. Such threads are read once, at the end."""
     grow_seconds: float | None = None
     """After this long, threads that have `lengths` are read as far as they have come."""
+    deadline: float | None = None
+    """Likewise, as a moment of `time.monotonic`. A turn that runs far past it is a `timeout`."""
     deletion: str | None = None
     """A way to delete, which is measured once the threads are grown."""
 

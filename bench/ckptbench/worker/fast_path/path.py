@@ -10,9 +10,8 @@ from ckptbench.backends import backend_named
 from ckptbench.model.jobs import Job
 from ckptbench.worker import internals, savers
 from ckptbench.worker.call_runner import CallRunner
-from ckptbench.worker.fast_path.fan_out import WriteLog, fan_out
 from ckptbench.worker.fast_path.head_cache import HeadCache
-from ckptbench.worker.fast_path.parallel_writer import ParallelWriter
+from ckptbench.worker.fast_path.writers import ParallelWriter, WriteLog, fan_out
 
 
 class FastPath:

@@ -1,6 +1,17 @@
 """A case that cannot go on becomes a row, and the others continue."""
 
+import time
+from dataclasses import replace
+
 import pytest
+
+from ckptbench.engine.context import RunContext
+from ckptbench.engine.executor import LocalExecutor, measure_each
+from ckptbench.engine.measuring import attempt
+from ckptbench.engine.measuring.schedule import Sampling
+from ckptbench.engine.measuring.spec import CaseSpec
+from ckptbench.engine.options import GridOptions
+from ckptbench.engine.planning.grid import plan
 
 
 @pytest.mark.postgres
@@ -21,6 +32,29 @@ def test_a_case_that_hangs_times_out_and_the_others_go_on(measure, write_graph):
     file = write_graph("import time\ndef node(state): time.sleep(600)")
     run = measure(file, "append", turns=2, reducer="plain", timeout="2s")
     assert list(run.summary["status"]) == ["timeout", "ok"]
+
+
+def test_a_deadline_stops_threads_after_a_turn_and_ends_a_turn_that_goes_on(
+    write_graph, monkeypatch
+):
+    hangs = write_graph("import time\ndef node(state): time.sleep(600)")
+    options = GridOptions.of({"backend": "sqlite", "reducer": "plain", "quiet": True})
+    with RunContext(options) as context:
+
+        def past_its_deadline(scenario):
+            (case,) = plan([scenario], options, context).cases
+            spec = CaseSpec.of(case, options, Sampling(0, 0)).with_lengths([500])
+            (found,) = measure_each(
+                LocalExecutor(context), [replace(spec, deadline=time.monotonic())]
+            )
+            return found.summary[-1]
+
+        stopped = past_its_deadline("append")
+        monkeypatch.setattr(attempt, "_GRACE_SECONDS", 0.2)
+        ended = past_its_deadline(str(hangs))
+    assert (stopped.status, stopped.turns) == ("ok", 1)
+    assert ended.status == "timeout"
+    assert ended.detail == "turn 1 was still running when the time was over; see --measure-for"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from ckptbench.engine.measuring.timing_lock import TimingLock
+from ckptbench.engine.measuring.coordination import TimingLock
 
 
 def test_nothing_runs_beside_a_timing():
