@@ -15,7 +15,8 @@ from ckptbench.support.units import plural
 
 # The sample ends at the first of these, so that its cost does not grow with the store.
 _MOST_THREADS, _MOST_CHECKPOINTS, _MOST_BYTES = 500, 15_000, 200_000_000
-_BINS_A_DOUBLING = 2
+_BINS_A_DOUBLING = 4
+"""An app that cuts sizes in the middle of a bin then keeps about 2% too much of that bin."""
 
 
 def learn(store: StoreReader, threads: Sequence[ThreadCount]) -> Learnt:

@@ -1,20 +1,29 @@
-"""Seeded sequences that reach a distribution's mean within a few draws, however long its tail.
+"""Seeded sequences that take each value of a distribution as often as its weight says.
 
-A distribution is cut into strata of equal weight, and a draw is the mean of one stratum. Each
-block of draws takes every stratum once. Every second block mirrors the one before it, so that
-large values come neither early nor late: a thread stores an early message more often.
+A draw is always one of the values and never a mean, since an app may cut or refuse a large one.
+The draws are shared between the values above the mean and the rest, in even steps, and again
+within each of those. So a few draws come close to the mean, and consecutive seeds take the rare
+values in turn.
 """
 
+import bisect
 import functools
 import hashlib
-import itertools
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ckptbench.model.profile import Distribution
 
-_STRATA = 8
-_PARTS = 1024  # Means are held as whole numbers of these parts, so that their sums are exact.
 _PERIOD = 1000  # Weighted picks repeat after this many, which resolves a weight to 0.1%.
+
+
+class _Split(NamedTuple):
+    """A split divides some values at their mean."""
+
+    below: Distribution
+    above: Distribution
+    share_above: float
 
 
 def number(*key: object) -> int:
@@ -22,19 +31,30 @@ def number(*key: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
 
 
-def size(distribution: Distribution, key: object, index: int) -> int:
-    """Draw number `index` of the sequence that the key names."""
-    return total(distribution, key, index + 1) - total(distribution, key, index)
+def size(distribution: Distribution, seed: int, key: object, index: int) -> int:
+    """Draw number `index` of a seed's sequence. The key names it, and must not hold the seed."""
+    part, depth = distribution, 0
+    while len(part.values) > 1:
+        before, after = (_count_above(part, seed, key, depth, n) for n in (index, index + 1))
+        if after > before:
+            part, index = _split(part).above, before
+        else:
+            part, index = _split(part).below, index - before
+        depth += 1
+    return part.values[0]
 
 
-def total(distribution: Distribution, key: object, count: int) -> int:
+def total(distribution: Distribution, seed: int, key: object, count: int) -> int:
     """The sum of the sequence's first `count` draws."""
-    means = _means(distribution)
-    block, rest = divmod(count, _STRATA)
-    pair, mirrored = divmod(block, 2)
-    order = sorted(range(_STRATA), key=lambda n: number(key, pair, n), reverse=bool(mirrored))
-    parts = block * sum(means) + sum(means[stratum] for stratum in order[:rest])
-    return (parts + number(key) % _PARTS) // _PARTS
+    found, parts = 0, [(distribution, count, 0)]
+    while parts:
+        part, count, depth = parts.pop()
+        if len(part.values) == 1:
+            found += count * part.values[0]
+        elif count:
+            split, above = _split(part), _count_above(part, seed, key, depth, count)
+            parts += [(split.below, count - above, depth + 1), (split.above, above, depth + 1)]
+    return found
 
 
 def pick(weights: Sequence[float], index: int) -> tuple[int, int]:
@@ -45,15 +65,22 @@ def pick(weights: Sequence[float], index: int) -> tuple[int, int]:
     return option, period * counts[option] + earlier
 
 
+def _count_above(part: Distribution, seed: int, key: object, depth: int, count: int) -> int:
+    """How many of a part's first `count` draws lie above its mean."""
+    # The multiples of an irrational number spread evenly between 0 and 1.
+    phase = (number(key, depth, part.values[0]) / 2**64 + seed * math.sqrt(4 * depth + 2)) % 1
+    return math.floor(count * _split(part).share_above + phase)
+
+
 @functools.cache
-def _means(distribution: Distribution) -> list[int]:
-    whole = sum(distribution.weights)
-    ends = [_STRATA * end / whole for end in itertools.accumulate(distribution.weights)]
-    spans = list(zip(distribution.values, [0.0, *ends], ends, strict=False))
-    return [
-        round(_PARTS * sum(v * max(0, min(end, n + 1) - max(start, n)) for v, start, end in spans))
-        for n in range(_STRATA)
-    ]
+def _split(distribution: Distribution) -> _Split:
+    values, weights = distribution.values, distribution.weights
+    at = bisect.bisect_right(values, distribution.mean, lo=1, hi=len(values) - 1)
+    return _Split(
+        Distribution(values[:at], weights[:at]),
+        Distribution(values[at:], weights[at:]),
+        sum(weights[at:]) / sum(weights),
+    )
 
 
 @functools.cache

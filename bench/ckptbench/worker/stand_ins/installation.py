@@ -74,7 +74,7 @@ class StandIns:
         return next((tool for tool in self.profile.tools if tool.name == name), ToolProfile(name))
 
     def user_text(self, seed: int, turn: int) -> str:
-        size = self.tally.size("user", self.profile.user_bytes, _USER_BYTES, seed, turn)
+        size = self.tally.size("user", self.profile.user_bytes, _USER_BYTES, seed, (), turn)
         return Text()(f"{seed}/{turn}", size)
 
     def note(self, kind: str, what: str, value: Any, remedy: str) -> None:

@@ -18,10 +18,16 @@ class Tally:
         self._requested = Counter[str]()
 
     def size(
-        self, kind: str, given: Distribution | None, assumed: int, key: object, index: int
+        self,
+        kind: str,
+        given: Distribution | None,
+        assumed: int,
+        seed: int,
+        key: object,
+        index: int,
     ) -> int:
         """Draw a size of this kind, and count it."""
-        size = draws.size(given, (kind, key), index) if given else assumed
+        size = draws.size(given, seed, (kind, key), index) if given else assumed
         self.add_bytes(kind, size, profiled=given is not None)
         return size
 

@@ -112,6 +112,19 @@ def test_a_large_store_is_sampled(tmp_path, inspect, monkeypatch):
     assert "12 messages in 3 threads, picked at random from 7." in found.page().notes[0]
 
 
+def test_the_sample_does_not_favour_the_first_threads(tmp_path, monkeypatch, inspect):
+    monkeypatch.setattr(learning, "_MOST_THREADS", 12)
+    graph = StateGraph(MessagesState).add_node("node", lambda _: {}).add_edge(START, "node")
+    with open_saver(tmp_path / "s.db") as saver:
+        for thread in range(24):  # The first half, by age and by id, ask short questions.
+            question = HumanMessage("?" * (10 if thread < 12 else 1000))
+            config = {"configurable": {"thread_id": f"{thread:02}"}}
+            graph.compile(saver).invoke({"messages": [question]}, config)
+    learnt = read_profile(inspect(tmp_path / "s.db").folder / "profile.toml").user_bytes
+    assert learnt.values == (10, 1000)
+    assert min(learnt.weights) >= 3
+
+
 @given(st.integers(), st.floats(0.1, 3))
 def test_bins_keep_the_mean_of_a_long_tail(seed, spread):
     random = Random(seed)
@@ -119,4 +132,4 @@ def test_bins_keep_the_mean_of_a_long_tail(seed, spread):
     found = learning.binned(Counter(sizes))
     assert found.mean == pytest.approx(sum(sizes) / 300, abs=0.5)
     assert sum(found.weights) == 300
-    assert max(sizes) / 2**0.5 <= found.values[-1] <= max(sizes)
+    assert max(sizes) / 2**0.25 <= found.values[-1] <= max(sizes)

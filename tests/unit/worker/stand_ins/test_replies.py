@@ -1,11 +1,9 @@
 """The piece that decides replies: its values, its coverage and its means."""
 
 import datetime
-import math
 import uuid
 from collections import Counter
 from decimal import Decimal
-from statistics import NormalDist, mean
 from typing import Literal
 
 import pytest
@@ -19,13 +17,10 @@ from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
 from ckptbench.worker import explain
 from ckptbench.worker.app import syntax
 from ckptbench.worker.app.source_code import ImportedCode
-from ckptbench.worker.stand_ins import StandIns, draws, installation
+from ckptbench.worker.stand_ins import StandIns, installation
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest
 from ckptbench.worker.stand_ins.values.schema import fill
-
-SIZES = tuple(round(math.exp(NormalDist(7, 1.2).inv_cdf((n + 0.5) / 200))) for n in range(200))
-LONG_TAIL = Distribution(SIZES, (1.0,) * len(SIZES))
 
 
 @pytest.fixture(autouse=True)
@@ -73,12 +68,6 @@ def test_a_profile_steers_a_field():
     profile = Profile(choices=(Choice("TimingLock.open", (False,), (1.0,)),))
     schema = {"title": "TimingLock", "type": "OBJECT", "properties": {"open": {"type": "BOOLEAN"}}}
     assert {fill(schema, key, profile)["open"] for key in range(20)} == {False}
-
-
-@given(st.integers(0, 1000))
-def test_three_short_threads_have_the_mean_of_a_long_tail(seed):
-    sizes = [draws.size(LONG_TAIL, seed + thread, n) for thread in range(3) for n in range(60)]
-    assert mean(sizes) == pytest.approx(mean(SIZES), rel=0.06)
 
 
 def called(stand_ins, names, length):

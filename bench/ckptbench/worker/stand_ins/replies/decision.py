@@ -60,7 +60,7 @@ class Decision:
         self._is_output = request.must_call and len(request.tools) == 1
         # Threads start at different points of each cycle.
         self._visit = self.place.visit + self.place.seed + self.place.sibling
-        self._stream = (self.place.seed, self.place.site, self.place.repeats[:-1])
+        self._stream = (self.place.site, self.place.repeats[:-1])
         stand_ins.has_replied = True
         if not self._is_output:
             self._tally.add_tools(request.tools)
@@ -92,7 +92,9 @@ class Decision:
         given = self._profile.reply_bytes
         assumed = min(REPLY_BYTES, (request.max_tokens or REPLY_BYTES) * BYTES_PER_TOKEN)
         stream = (self._stream, place.sibling, 0 if request.tools else self._done)
-        text = self._text(self._tally.size("reply", given, assumed, stream, place.visit))
+        text = self._text(
+            self._tally.size("reply", given, assumed, place.seed, stream, place.visit)
+        )
         self._stand_ins.note("reply", "a model's reply", text, _PROSE)
         return text
 
@@ -100,7 +102,8 @@ class Decision:
         given, stream = self._profile.preamble_bytes, (self._stream, self._done)
         if self._is_output:
             return ""
-        return self._text(self._tally.size("preamble", given, 0, stream, self.place.visit))
+        size = self._tally.size("preamble", given, 0, self.place.seed, stream, self.place.visit)
+        return self._text(size)
 
     def calls(
         self, rounds: Distribution | None, width: Distribution | None
@@ -124,8 +127,8 @@ class Decision:
         names = list(weights)
         uniform = rounds is None and len(set(weights.values())) == 1
         rounds = rounds or Distribution.fixed(min(_ROUNDS, len(names)))
-        stream = (self._stream, self.place.sibling)
-        budget = draws.size(rounds, ("rounds", stream), visit) if names else 0
+        seed, stream = self.place.seed, (self._stream, self.place.sibling)
+        budget = draws.size(rounds, seed, ("rounds", stream), visit) if names else 0
         if done > budget + max(_RETURNS, len(request.tools)):
             return []  # The app has accepted no call as an ending, so only an answer is left.
         if done >= budget or sum(self.place.repeats[:-1]) > _RETURNS:
@@ -138,14 +141,14 @@ class Decision:
             return [(endings[lap % len(endings)], lap)] if ends else []
         width = width or Distribution.fixed(math.ceil(len(names) / (_ROUNDS * _COVERING_TURNS)))
         width = width if request.parallel else Distribution.fixed(1)
-        round_number = draws.total(rounds, ("rounds", stream), visit) + done
-        first = draws.total(width, ("width", stream), round_number)
-        count = max(1, draws.size(width, ("width", stream), round_number))
+        round_number = draws.total(rounds, seed, ("rounds", stream), visit) + done
+        first = draws.total(width, seed, ("width", stream), round_number)
+        count = max(1, draws.size(width, seed, ("width", stream), round_number))
         if uniform:
             # First calls alone reach every tool, since a router never makes a second.
             start = self._visit * count + done * math.ceil(len(names) / _ROUNDS)
             return [(names[(start + n) % len(names)], first + n) for n in range(count)]
-        first += draws.number(stream) % 1000
+        first += draws.number(seed, stream) % 1000
         picks = (draws.pick(list(weights.values()), first + n) for n in range(count))
         return [(names[option], earlier) for option, earlier in picks]
 
@@ -173,7 +176,7 @@ class Decision:
 
     def _call(self, number: int, name: str, earlier: int) -> InventedCall:
         given = self._stand_ins.tool_profile(name).argument_bytes
-        size = draws.size(given, (name, self.place.seed), earlier) if given else None
+        size = draws.size(given, self.place.seed, name, earlier) if given else None
         # A tool that is called on every nth visit must still meet all of its own choices.
         position = draws.number(self.place.seed, name, earlier, self.place.sibling)
         if len(self._request.tools) <= _ROUNDS:
@@ -194,7 +197,7 @@ class Decision:
 
     def _output(self, schema: Schema, title: str) -> Any:
         given = self._stand_ins.tool_profile(title).argument_bytes
-        size = draws.size(given, self._stream, self.place.visit) if given else None
+        size = draws.size(given, self.place.seed, self._stream, self.place.visit) if given else None
         position = self._visit + sum(self.place.repeats)
         value = self._filler(schema, title, position).value(size) if schema else {}
         self._tally.add_bytes(

@@ -90,11 +90,11 @@ def stood_in(stand_ins: StandIns, name: str, reason: str, value: _Value, remedy:
 def draw(stand_ins: StandIns, name: str, ordinal: int | None, prompt: str) -> tuple[str, int]:
     """The key and the size of the result of the call that is being made now."""
     place = (stand_ins.turn() or turns.TurnState(0, 0)).place(name, prompt)
-    stream, index = (place.seed, ordinal)
-    if index is None:
-        stream, index = hash((place.seed, place.sibling, *place.repeats)), place.visit
+    stream = (place.sibling, *place.repeats) if ordinal is None else ()
+    index = place.visit if ordinal is None else ordinal
     given = stand_ins.tool_profile(name).result_bytes
-    return place.key, stand_ins.tally.size(f"tool:{name}", given, _RESULT_BYTES, stream, index)
+    size = stand_ins.tally.size(f"tool:{name}", given, _RESULT_BYTES, place.seed, stream, index)
+    return place.key, size
 
 
 def _resized(content: Any, key: str, size: int) -> str:
