@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
 from ckptbench.worker import explain
+from ckptbench.worker.app.configs import DefaultContext
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.stand_ins.installation import MadeUp, StandIns
 from ckptbench.worker.verification.recorder import Recorder
@@ -33,6 +34,7 @@ def blaming(subject: GraphUnderTest, recorder: Recorder) -> Iterator[None]:
     except Exception as error:
         if may_change_api and (subject.stand_ins.tools.needs_async or explain.needs_async(error)):
             raise AsyncOnly from None
+        _note_context(subject)
         cause = (
             _unserializable(error, subject, recorder)
             or _missing_input(error, subject)
@@ -65,6 +67,14 @@ def made_up_cause(error: BaseException, stand_ins: StandIns) -> str:
     if task and (latest := next(iter(in_task or in_turn), None)):
         return f"{described}. The cause may be {_shown(latest)}. {latest.remedy}"
     return ""
+
+
+def _note_context(subject: GraphUnderTest) -> None:
+    context, turn = subject.scenario.context, subject.stand_ins.turn()
+    if isinstance(context, DefaultContext) and turn:
+        remedy = "To give a real one, define `context(seed)`."
+        for name, value in context.values(turn.seed).items():
+            subject.stand_ins.note("input", f"the context's `{name}`", value, remedy)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:

@@ -34,7 +34,7 @@ class ToolTrials:
         reached, self.reached = self.reached, []
         return effects_of(reached)
 
-    def skipped(self) -> Iterator[Finding]:
+    def skipped(self) -> Iterator[tuple[Effect, Finding]]:
         if not (self.stood_in or self.had_made_up_arguments):
             return
         if not (effects := self._possible | self.seen):
@@ -43,13 +43,14 @@ class ToolTrials:
         tool = f"The tool `{self.name}` can {effect}"
         if self.stood_in:
             evidence = f"{tool}, but it {self.stood_in}, so made-up text took its place."
-            yield Finding("tool", self.name, evidence, _NETWORK if self.was_refused else _ARGUMENTS)
+            remedy = _NETWORK if self.was_refused else _ARGUMENTS
+            yield effect, Finding("tool", self.name, evidence, remedy)
         elif effect not in self.seen and (
             effect is Effect.GRAPH or (effect is Effect.COMMAND and not self.gave_long_result)
         ):
             # It may have turned the arguments down in words of its own, which passed for a result.
             evidence = f"{tool}, but never did with the arguments that were made up for it."
-            yield Finding("tool", self.name, evidence, _ARGUMENTS)
+            yield effect, Finding("tool", self.name, evidence, _ARGUMENTS)
 
 
 running = ContextVar[tuple[ToolTrials | None, ...]]("running tools", default=())
@@ -84,5 +85,6 @@ class ToolLog:
             trials.seen.add(Effect.GRAPH)
 
     def skipped(self) -> list[Finding]:
-        """The tools so far that would have stored more than the text that they gave."""
-        return sorted({found for each in list(self._trials.values()) for found in each.skipped()})
+        """The tools so far that would have stored more than their text, the weightiest first."""
+        found = sorted({pair for each in list(self._trials.values()) for pair in each.skipped()})
+        return [finding for effect in Effect for its, finding in found if its is effect]

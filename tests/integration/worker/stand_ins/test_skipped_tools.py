@@ -163,6 +163,13 @@ ERRORS = {
             return {"messages": state["".join(["par", "cel"])]}
         graph = line(weigh, state=State)
     """,
+    "context": """
+        import dataclasses
+        Context = dataclasses.make_dataclass("Context", [("region", str)])
+        def price(state, runtime):
+            return {"eu": 1}[runtime.context.region]
+        graph = StateGraph(MessagesState, Context).add_node(price).add_edge(START, "price")
+    """,
     "unquoted": """
         def second_line(state):
             return model.invoke("Hello").text.splitlines()[1]
@@ -179,10 +186,11 @@ ERRORS = {
 def test_an_error_names_the_made_up_value_that_caused_it(run_apps):
     run = run_apps(ERRORS)
     assert set(run.summary["status"]) == {"error"}
-    pair, parsed, key, unquoted, own = run.summary["detail"]
+    pair, parsed, key, context, unquoted, own = run.summary["detail"]
     assert pair.startswith("The app could not use the result of `leaflet`, which ckptbench made up")
     assert "in act: ValueError: too many values" in pair
     assert parsed.startswith("The app could not use a model's reply, which ckptbench made up")
     assert key.startswith("The input that ckptbench made up has no `parcel`")
     assert "index out of range. The cause may be a model's reply, which ckptbench" in unquoted
+    assert context.startswith("The app could not use the context's `region`")
     assert own.endswith("in divide: ZeroDivisionError: division by zero")
