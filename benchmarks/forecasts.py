@@ -12,7 +12,7 @@ from pathlib import Path
 from timing import CKPTBENCH, INPUTS, chosen, timed
 
 import ckptbench
-from ckptbench.analysis.forecast.lengths import read_lengths
+from ckptbench.engine.planning.lengths import read_lengths
 from ckptbench.support.units import format_bytes
 
 THREADS, LENGTHS = 120, "median=8,p99=120,max=120"

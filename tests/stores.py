@@ -66,7 +66,7 @@ def thread_id(seed):
     return str(uuid.uuid5(uuid.NAMESPACE_OID, str(seed)))
 
 
-def _compiled(scenario, reducer):
+def compiled(scenario, reducer):
     parts = importlib.import_module(f"ckptbench.scenarios.{scenario}").scenario()
     graph = parts["graph"].compile() if hasattr(parts["graph"], "compile") else parts["graph"]
     for each in (graph, *dict(graph.get_subgraphs()).values()):
@@ -76,14 +76,14 @@ def _compiled(scenario, reducer):
 
 def states(target, seeds, scenario="chat", reducer="as-is"):
     """What each thread restores, at every checkpoint."""
-    graph, _ = _compiled(scenario, reducer)
+    graph, _ = compiled(scenario, reducer)
     with open_saver(target) as graph.checkpointer:
         configs = [{"configurable": {"thread_id": thread_id(seed)}} for seed in seeds]
         return [[state.values for state in graph.get_state_history(c)] for c in configs]
 
 
 def write(target, lengths, scenario="chat", reducer="as-is", durability="sync", serde=None):
-    graph, turn_input = _compiled(scenario, reducer)
+    graph, turn_input = compiled(scenario, reducer)
     with open_saver(target) as saver:
         graph.checkpointer, saver.serde = saver, serde or saver.serde
         for turn in range(max(lengths)):

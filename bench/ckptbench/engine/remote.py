@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ckptbench.worker import delta_edits as delta_edits
+    from ckptbench.worker import input_sizes as input_sizes
     from ckptbench.worker import interpreter as interpreter
     from ckptbench.worker import load as load
     from ckptbench.worker import memory as memory

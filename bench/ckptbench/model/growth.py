@@ -1,8 +1,9 @@
-"""Tell growth that is faster than quadratic by the size of a channel's value, turn by turn."""
+"""Tell from the size of a channel's value, turn by turn, whether its growth stops or runs away."""
 
 import bisect
 import itertools
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,23 @@ _THIRDS = 3
 _FEWEST_TURNS = 2 * _THIRDS
 # Likewise for a size that grows faster than its thread: halfway between linear and quadratic.
 _SUPERLINEAR_EXPONENT = 1.5
+_SHORTEST_TAIL = 4
+_STALLED = 0.3
+"""A size has stopped growing if its last values gained under this share of its earlier pace."""
+
+
+def level_from(sizes: Sequence[float]) -> int | None:
+    """The index from which a size has stopped growing, or None if it still grows."""
+    tail = max(_SHORTEST_TAIL, len(sizes) // 8)
+    if len(sizes) <= 2 * tail:
+        return None if sizes[-1] > sizes[0] else 0
+    earlier, late = sizes[:-tail], max(sizes[-tail:])
+    rises = [b - a for a, b in itertools.pairwise(earlier) if b > a]
+    # Beside the mean pace after one large write, all ordinary growth would look like none.
+    pace = min((max(earlier) - sizes[0]) / len(earlier), statistics.median(rises or [0]))
+    if late - max(earlier) > _STALLED * pace * tail:
+        return None
+    return next(index for index, size in enumerate(sizes) if size >= late)
 
 
 class Runaway(NamedTuple):

@@ -1,9 +1,16 @@
-"""The rows of sizing.csv, course.csv and advice.csv."""
+"""The rows of the CSVs that `size` writes. See docs/sizing.md."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ckptbench.results.tables import CaseColumns
+from ckptbench.results.manifest import Manifest
+from ckptbench.results.tables import CaseColumns, Measurement
+
+Doubt = Literal["", "incomplete", "unfinished", "assumed_sizes", "large_inputs"]
+"""What a forecast rests on that no range could cover."""
+AT_LEAST = ("incomplete", "unfinished")
+"""With these doubts, the figures are the least that production would take."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +31,7 @@ class SizingRow(CaseColumns):
     longest_1_percent_share: float | None = None
     restore_p95_ms: float | None = None
     turn_p95_ms: float | None = None
+    """Only in earlier folders."""
     monthly_cost: float | None = None
     disk_full_day: float | None = None
     existing_bytes: float | None = None
@@ -48,6 +56,7 @@ class SizingRow(CaseColumns):
     wal_assumption: str = ""
     capacity_command: str = ""
     busy: int = 0
+    doubt: Doubt = ""
 
 
 class CourseRow(NamedTuple):
@@ -56,8 +65,8 @@ class CourseRow(NamedTuple):
     case_id: str
     day: float
     total_bytes: float
-    total_bytes_low: float
-    total_bytes_high: float
+    total_bytes_low: float | None
+    total_bytes_high: float | None
 
 
 class AdviceRow(NamedTuple):
@@ -75,3 +84,23 @@ class AdviceRow(NamedTuple):
     """The same under `exit` durability."""
     patch: str = ""
     """The file in the results folder that makes the edits of `code`."""
+
+
+class LargeInputRow(NamedTuple):
+    """A large input row is one rare input, in a thread that was run or in one that was scanned."""
+
+    case_id: str
+    turn: int
+    bytes: int
+    thread: int | None
+    """Its number in the growth rows, if it was run."""
+    scanned_threads: int | None
+    """If it was scanned, those that were scanned at this turn."""
+
+
+class GrownRun(NamedTuple):
+    """A grown run is a run's rows, with the further threads that `size` grew for its cases."""
+
+    manifest: Manifest
+    measurements: Sequence[Measurement]
+    large_inputs: Sequence[LargeInputRow] = ()

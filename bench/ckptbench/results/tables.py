@@ -169,7 +169,8 @@ class GrowthRow(NamedTuple):
     table: str
     namespace: str
     channel: str
-    rows: int
+    rows: float
+    """Not a whole number only for a store's mean thread."""
     logical_bytes: int
     stored_bytes: int | None
     page_bytes: int | None

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckptbench import InputError
-from ckptbench.analysis.forecast.fleet import read_fleet
 from ckptbench.commands.run import RunOptions
 from ckptbench.commands.size import SizeOptions
 from ckptbench.engine.recording import settings_of
@@ -39,9 +38,7 @@ def test_lists_may_be_typed_loosely():
 
 
 def fleet(**typed):
-    return read_fleet(
-        SizeOptions.of({"threads_per_day": 1, "lengths": 5, "retention": "1d"} | typed)
-    )
+    return SizeOptions.of({"threads_per_day": 1, "lengths": 5, "retention": "1d"} | typed).fleet()
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,42 @@
 """Which further threads to grow: most where a fleet's bytes are, and where turns are cheap."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ckptbench.analysis.forecast.lengths import Floats
+from ckptbench.analysis.forecast.history import History
+from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.analysis.forecast.variation import sampling_error
 
 MOST_THREADS = 400
 """In one batch, since each has its own verifier and conversation in the worker."""
+_GOOD_ENOUGH = 0.02
+"""Of the sampling error. The page model's own error is larger."""
+_LEAST_THREADS, _LEAST_TURNS = 48, 900
+"""However alike they are, the work is that of so many threads of the longest length, or turns."""
+_FEWEST_LONG = 2.5
+"""And at least that of so many threads of the longest length."""
+_NEARLY = 0.7
+"""Once this share of that is done, the rest is not worth a batch of its own."""
+_MOST_RISE = 3
+"""A batch costs at most this many times all before it, since few threads misjudge the spread."""
+
+
+def next_batch(
+    histories: Sequence[History], lengths: Lengths, costs: Floats, spent: float, affordable: float
+) -> list[int]:
+    """The lengths of the threads to grow next for all these cases. None once enough is known.
+
+    `costs` are by turn, and `spent` and `affordable` are sums of them.
+    """
+    turns = len(costs)
+    error = max(
+        sampling_error(_bytes(each), each.reached, lengths.reaching[: each.turns])
+        for each in histories
+    )
+    shares = np.sum([_shares(history, lengths, turns) for history in histories], axis=0)
+    grown = np.min([history.threads[:turns] for history in histories], axis=0)
+    return allocate(shares, costs, grown, min(_wanted_effort(costs, spent, error), affordable))
 
 
 def allocate(fleet_bytes: Floats, costs: Floats, grown: Floats, effort: float) -> list[int]:
@@ -27,6 +58,28 @@ def allocate(fleet_bytes: Floats, costs: Floats, grown: Floats, effort: float) -
             high = middle
     further = _further(low * wanted, grown)
     return [int(np.sum(further > thread)) for thread in range(int(further[0]))]
+
+
+def _wanted_effort(costs: Floats, spent: float, error: float) -> float:
+    """For the next batch. The error falls with the square root of the effort."""
+    least = max(min(_LEAST_THREADS, _LEAST_TURNS / len(costs)), _FEWEST_LONG) * float(costs.sum())
+    if spent < _NEARLY * least:
+        return least - spent
+    if error <= _GOOD_ENOUGH:
+        return 0.0
+    return float(np.clip((error / _GOOD_ENOUGH) ** 2 - 1, 1 / _MOST_RISE, _MOST_RISE)) * spent
+
+
+def _bytes(history: History) -> Floats:
+    paged = history.by_turn("page_bytes", history.growth)
+    return paged if paged.any() else history.by_turn("logical_bytes", history.growth)
+
+
+def _shares(history: History, lengths: Lengths, turns: int) -> Floats:
+    """Of the fleet's bytes, by turn. A running mean keeps one large turn from drawing threads."""
+    mean = history.mean(_bytes(history))[:turns]
+    weighted = lengths.reaching[:turns] * np.cumsum(mean) / np.arange(1, turns + 1)
+    return np.asarray(weighted / weighted.sum())
 
 
 def _further(wanted: Floats, grown: Floats) -> Floats:

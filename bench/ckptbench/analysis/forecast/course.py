@@ -40,7 +40,7 @@ class Course:
     @property
     def day(self) -> float:
         """The one that the forecast is for."""
-        return self.fleet.horizon_days or _SETTLED * self.fleet.days
+        return self.fleet.horizon_days or _SETTLED * (self.fleet.days + self.fleet.days_in_use)
 
     @property
     def threads_per_day(self) -> float:
@@ -68,7 +68,8 @@ class Course:
         return np.asarray(np.maximum.accumulate(np.maximum(needed, existing.file_bytes)))
 
     def days_until(self, last: float, points: int) -> Floats:
-        corners = [self.fleet.days, self.fleet.prune_after_days or 0, self.day]
+        ages = np.array([self.fleet.days, self.fleet.prune_after_days or 0])
+        corners = [*(ages + self.fleet.days_in_use), self.day]
         return np.union1d(np.linspace(0, last, points), [day for day in corners if day < last])
 
     def full_day(self, thread_bytes: float) -> float | None:
@@ -88,7 +89,7 @@ class Course:
         return np.asarray(self.fleet.threads_per_day * days)
 
     def _gone(self, days: Floats) -> Floats:
-        fleet = self.fleet
+        fleet, days = self.fleet, days - self.fleet.days_in_use
         pruned = self._started(days - (fleet.prune_after_days or fleet.days))
         return (1 - self.pruned_share) * pruned + self.pruned_share * self._started(
             days - fleet.days

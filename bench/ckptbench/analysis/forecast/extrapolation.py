@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from ckptbench.analysis.forecast.lengths import Floats
+from ckptbench.model.growth import level_from
 
 FEWEST_TURNS = 3
-_SHORTEST_TAIL = 4
-_STALLED = 0.3
-"""A size has stopped growing if its last turns gained under this share of its earlier pace."""
+_FEWEST_FOR_CURVE = 4
 _CLEARLY_SUPERLINEAR = 1.25
 """A lower exponent is as likely to be the chance of a few large messages."""
 _CUT_BACK = 0.75
@@ -18,28 +17,16 @@ _SIGNIFICANT = 16
 """A rise must explain this many times the variance of a turn: four standard errors."""
 
 
-def level_from(size: Floats) -> int | None:
-    """The turn from which a size has stopped growing, or None if it still grows."""
-    tail = max(_SHORTEST_TAIL, len(size) // 8)
-    if len(size) <= 2 * tail:
-        return None if size[-1] > size[0] else 0
-    earlier, late = size[:-tail], size[-tail:]
-    pace = max((earlier.max() - size[0]) / len(earlier), 0)
-    if late.max() - earlier.max() > _STALLED * pace * tail:
-        return None
-    return int(np.argmax(size >= late.max()))
-
-
 def going_on(size: Floats, turns: int, steepest: bool = False) -> Floats:
     """A value's size over `turns` turns, if it goes on as it does."""
     if turns <= len(size):
         return size[:turns]
     last, later = len(size) - 1, np.arange(len(size), turns)
-    if level_from(size) is not None:
+    if level_from(size.tolist()) is not None:
         return np.concatenate([size, np.full(len(later), size[telling_turns(size)].mean())])
     middle, exponent = last // 2, 1.0
     gained, half_gained = size[last] - size[0], size[middle] - size[0]
-    if middle >= _SHORTEST_TAIL and gained > half_gained > 0:
+    if middle >= _FEWEST_FOR_CURVE and gained > half_gained > 0:
         seen = math.log(gained / half_gained, last / middle)
         if seen > (1 if steepest else _CLEARLY_SUPERLINEAR):
             exponent = seen
@@ -52,7 +39,7 @@ def telling_turns(size: Floats) -> slice:
     The first may carry an upload and are too small to be compressed, and a trim changes the writes.
     Of a size that is cut back again and again, they are whole cycles.
     """
-    start = min(max(len(size) // 4, 1, (level_from(size) or 0) + 1), len(size) - 2)
+    start = min(max(len(size) // 4, 1, (level_from(size.tolist()) or 0) + 1), len(size) - 2)
     cuts = np.flatnonzero(size[1:] < _CUT_BACK * size[:-1]) + 1
     start, end = (
         (cuts[0], cuts[-1]) if len(cuts) > 1 and cuts[-1] > start + 1 else (start, len(size))

@@ -1,118 +1,124 @@
-"""From what each turn adds, to a row of sizing.csv."""
+"""Set each case's threads against a fleet."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from ckptbench.analysis.forecast.course import Course, Existing
+from ckptbench.analysis.forecast.course import Course
+from ckptbench.analysis.forecast.figures import PAGE_ERROR, Demand, figures
 from ckptbench.analysis.forecast.fleet import Fleet
-from ckptbench.analysis.forecast.history import DISK, LOGICAL, ROWS, STORED
-from ckptbench.analysis.forecast.thread_model import TurnBytes
+from ckptbench.analysis.forecast.growth import Growth
+from ckptbench.analysis.forecast.latency import restore_p95
+from ckptbench.analysis.forecast.lengths import Lengths
+from ckptbench.analysis.forecast.pruning import Pruning, pruning
+from ckptbench.analysis.forecast.thread_model import ThreadModel
+from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.backends import backend_named
-from ckptbench.backends.disk_model import DiskModel, Written
+from ckptbench.model.growth import level_from
 from ckptbench.results.size_tables import CourseRow, SizingRow
-from ckptbench.support.units import DAY
-
-PAGE_ERROR = 0.035
-"""What the page model misses by, at most, on fleets of known rows."""
-_SHOWN_PERIODS, _SHOWN_POINTS = 1.6, 60
-"""Without a horizon, course.csv covers this many retention periods."""
-
-
-@dataclass(frozen=True)
-class Demand:
-    """A demand is what one thread asks of its store, and how well that is known."""
-
-    turns: TurnBytes
-    measured_turns: int
-    sampling_error: float
-    commits_per_turn: float
-    wal_per_disk_byte: float | None = None
-    """While it is written, where that was measured."""
-    settings: Mapping[str, str] = field(default_factory=dict)
-    """The server's."""
-    pruned_share: float = 1.0
-    existing: Existing = field(default_factory=Existing)
+from ckptbench.results.tables import CASE_COLUMNS, RetentionRow, SummaryRow
+from ckptbench.support.errors import InputError
+from ckptbench.support.units import format_bytes, plural
 
 
 class Forecast(NamedTuple):
-    """A forecast is one case's row of sizing.csv, with its course."""
+    """A forecast is what a fleet would take under one case, or why that is not known."""
 
     row: SizingRow
-    course: list[CourseRow]
+    course: Sequence[CourseRow] = ()
+    model: ThreadModel | None = None
+    live_threads: float = 0.0
 
 
-class _Range(NamedTuple):
-    expected: float
-    low: float
-    high: float
+def forecast(growth: Growth, fleet: Fleet, retention: Sequence[RetentionRow]) -> list[Forecast]:
+    """One for each case, with or without figures."""
+    if not growth.models and all(case.status != "over_budget" for case in growth.cases):
+        raise InputError(f"no case can be sized: {growth.cases[0].detail}")
+    return [
+        _of_model(model, growth, fleet, _pruning(model, growth, fleet, retention))
+        if (model := growth.models.get(case.case_id))
+        else Forecast(_blank(case))
+        for case in growth.cases
+    ]
 
 
-def forecast(row: SizingRow, demand: Demand, fleet: Fleet) -> Forecast:
-    model, lengths = backend_named(row.backend).disk_model(), fleet.lengths
-    course = Course(fleet, demand.pruned_share, model.dead_share if model else 0, demand.existing)
-    live, metric = course.live_threads, DISK if model else LOGICAL
-    added, logical = demand.turns.expected, _per_thread(demand, fleet, LOGICAL)
-    beyond = lengths.reaching[demand.measured_turns :] @ added[metric, demand.measured_turns :]
-    peak_turns = fleet.peak * course.threads_per_day * lengths.reaching.sum() / DAY
+def verified(found: Forecast, sample: Sequence[int], written: SummaryRow) -> Forecast:
+    """With its error on a fleet of these lengths, which was really written."""
+    model, lengths = found.model, Lengths.of(Counter(sample))
+    assert model
+    disk_model = backend_named(model.case.backend).disk_model()
+    actual = len(sample) * ((written.disk_bytes if disk_model else written.logical_bytes) or 0)
+    part_filled = disk_model.empty_bytes / 2 if disk_model else 0  # Each file's last page.
+    expected, low, high = (
+        len(sample) * lengths.mean(added[model.metric]) + part_filled
+        for added in model.turn_bytes(lengths.longest)
+    )
+    # This fleet is a small sample too, and its few long threads hold most of its bytes.
+    effective_turns = sum(n**2 for n in sample) ** 2 / sum(n**3 for n in sample)
+    both = math.sqrt(1 + model.history.lengths.sum() / effective_turns)
+    margin = math.exp(both * model.sampling_error(lengths)) * (1 + PAGE_ERROR)
     row = replace(
-        row,
-        logical_bytes=round(live * logical.expected),
-        logical_bytes_low=round(live * logical.low),
-        logical_bytes_high=round(live * logical.high),
-        rows=round(live * lengths.mean(added[ROWS])),
-        longest_1_percent_share=lengths.share_of_longest(added[metric], 0.01),
-        measured_turns=demand.measured_turns,
-        extrapolated_share=float(beyond) / lengths.mean(added[metric]),
-        horizon_days=fleet.horizon_days,
-        peak_turns_per_second=peak_turns,
-        peak_commits_per_second=peak_turns * demand.commits_per_turn,
+        found.row,
+        verify_disk_bytes=round(actual),
+        verify_forecast_bytes=round(expected),
+        verify_error=expected / actual - 1,
+        verify_in_range="yes" if low / margin <= actual <= high * margin else "no",
     )
-    return _on_disk(row, demand, course, model) if model else Forecast(row, [])
+    return found._replace(row=row)
 
 
-def _per_thread(demand: Demand, fleet: Fleet, metric: int) -> _Range:
-    margin = math.exp(demand.sampling_error) * (1 + PAGE_ERROR)
-    expected, low, high = (fleet.lengths.mean(added[metric]) for added in demand.turns)
-    return _Range(expected, low / margin, high * margin)
+def _blank(case: SummaryRow) -> SizingRow:
+    names = (*CASE_COLUMNS, "environment", "status", "detail")
+    return SizingRow(**{name: getattr(case, name) for name in names})
 
 
-def _on_disk(row: SizingRow, demand: Demand, course: Course, model: DiskModel) -> Forecast:
-    fleet, each = course.fleet, _per_thread(demand, course.fleet, DISK)
-    live, bloat = course.live_threads, course.dead_threads * each.expected
-    days = course.days_until(fleet.horizon_days or _SHOWN_PERIODS * fleet.days, _SHOWN_POINTS)
-    total = course.files(course.days_until(course.day, _SHOWN_POINTS), each.expected)[-1]
+def _pruning(
+    model: ThreadModel, growth: Growth, fleet: Fleet, retention: Sequence[RetentionRow]
+) -> Pruning:
+    if not fleet.prune_after_days:
+        return Pruning(1.0, "")
+    if growth.pruned_share is not None:
+        return Pruning(growth.pruned_share, "")
+    trials = [row for row in retention if row.case_id == model.case.case_id]
+    return pruning(model, fleet.lengths, trials)
+
+
+def _of_model(model: ThreadModel, growth: Growth, fleet: Fleet, pruned: Pruning) -> Forecast:
+    lengths, history = fleet.lengths, model.history
+    server = growth.manifest.servers.get(model.case.backend)
+    demand = Demand(
+        model.turn_bytes(lengths.longest),
+        history.turns,
+        model.sampling_error(lengths),
+        model.commits_per_turn,
+        model.wal_per_disk_byte,
+        server.settings if server else {},
+        pruned.share,
+        growth.existing,
+    )
     row = replace(
-        row,
-        disk_bytes=round(live * each.expected),
-        disk_bytes_low=round(live * each.low),
-        disk_bytes_high=round(live * each.high),
-        bloat_bytes=round(bloat),
-        total_bytes=round(total),
-        growth_bytes_per_day=round(course.threads_per_day * each.expected),
-        monthly_cost=fleet.price_per_gb and fleet.price_per_gb * float(total) / 1e9,
-        existing_bytes=demand.existing.file_bytes or None,
-        disk_full_day=course.full_day(each.expected),
+        _blank(model.case),
+        detail=pruned.words,
+        doubt=model.doubt,
+        threads_run=round(history.threads[0]),
+        turns_run=round(history.threads.sum()),
+        restore_p95_ms=restore_p95(model, lengths),
+        busy=model.case.busy,
+        growth=_growth_in_words(model) if history.states else "",
     )
-    files = zip(days.tolist(), *(course.files(days, size).tolist() for size in each), strict=True)
-    points = [CourseRow(row.case_id, day, *map(round, sizes)) for day, *sizes in files]
-    if not model.wal:
-        return Forecast(row, points)
-    added, lengths, ratio = demand.turns.expected, fleet.lengths, demand.wal_per_disk_byte
-    written = Written(
-        each.expected,
-        lengths.mean(added[STORED]),
-        lengths.mean(added[ROWS]),
-        float(lengths.reaching.sum()),
-        ratio and ratio * each.expected,
-    )
-    is_deleted = math.isfinite(fleet.days) or demand.pruned_share < 1
-    logged = model.wal(written, is_deleted, demand.settings)
-    row = replace(
-        row,
-        wal_bytes_per_day=round(course.threads_per_day * logged.usual),
-        wal_bytes_per_day_high=round(course.threads_per_day * logged.high),
-        wal_assumption=logged.assumption,
-    )
-    return Forecast(row, points)
+    row, course = figures(row, demand, fleet)
+    return Forecast(row, course, model, Course(fleet, pruned.share).live_threads)
+
+
+def _growth_in_words(model: ThreadModel) -> str:
+    history = model.history
+    added = model.turn_bytes(history.turns).expected[model.metric]
+    if level_from(model.state_bytes(history.turns).tolist()) is not None:
+        shape = "linear, as the state stops growing"
+    elif (found := fastest_runaway(history.growth)) and not model.frequencies:
+        shape = "exponential" if found.turns_to_double else "faster than quadratic"
+    else:
+        shape = "quadratic through snapshots" if model.frequencies else "quadratic"
+    return f"{shape}: {format_bytes(added.sum())} at {plural(history.turns, 'turn')}"

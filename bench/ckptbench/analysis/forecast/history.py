@@ -1,19 +1,34 @@
 """What each turn of each of a case's threads added, from its rows of growth.csv."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ckptbench.analysis.forecast.lengths import Floats
+from ckptbench.results.tables import GrowthRow
 
 METRICS = ["logical_bytes", "stored_bytes", "page_bytes", "rows"]
 LOGICAL, STORED, DISK, ROWS = range(len(METRICS))
 Place = tuple[str, str]
 """A namespace and a channel."""
+
+
+def growth_frame(rows: Sequence[GrowthRow]) -> pd.DataFrame:
+    optional = dict.fromkeys(["stored_bytes", "page_bytes", "state_bytes"], float)
+    return pd.DataFrame(rows, columns=GrowthRow._fields).astype(optional)
+
+
+class Pool(NamedTuple):
+    """A pool is the many threads of a store, of which its growth rows give the mean."""
+
+    threads: Floats
+    """By turn, those that were read."""
+    spread: float
+    """The standard deviation of their totals, as a share of the mean for their length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +38,7 @@ class History:
     growth: pd.DataFrame
     """Its threads are numbered from 0 with no gap."""
     lengths: "np.ndarray"
+    pool: Pool | None = None
 
     @classmethod
     def of(cls, growth: pd.DataFrame) -> Self:
@@ -35,9 +51,9 @@ class History:
         return int(self.lengths.max())
 
     @property
-    def is_complete(self) -> bool:
-        """Whether each thread has rows for each of its turns."""
-        return bool((self.growth.groupby("thread")["turn"].nunique() == self.lengths).all())
+    def threads(self) -> Floats:
+        """By turn, how many threads its figures rest on."""
+        return self.pool.threads if self.pool else self.reached.sum(axis=0)
 
     @cached_property
     def reached(self) -> "np.ndarray":
@@ -90,6 +106,3 @@ class History:
                 later = pace * np.maximum(turns - sizes.index[-1], 0)
                 found[place] = np.maximum(np.interp(turns, sizes.index, sizes) + later, 0)
         return found
-
-    def first_thread(self) -> "History":
-        return History.of(self.growth[self.growth["thread"] == 0])

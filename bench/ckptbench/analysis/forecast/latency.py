@@ -1,9 +1,8 @@
-"""Restore and turn times over all of a fleet's requests, from timings at some turns."""
+"""The restore time over all of a fleet's requests, from timings at some turns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import nnls
 
 from ckptbench.analysis.forecast.lengths import Floats, Lengths
@@ -13,23 +12,24 @@ _REQUESTS, _RESIDUALS = 400, 50
 """The quantiles that stand for all requests, and for the noise of a timing."""
 
 
-def p95(
+def restore_p95(
     model: ThreadModel,
-    timings: Mapping[ThreadModel, pd.DataFrame],
     lengths: Lengths,
     frequency: int | None = None,
+    pool: Collection[ThreadModel] = (),
 ) -> float | None:
     """A time is a fixed cost, plus costs for the state's size, for replay and for the rows walked.
 
-    `timings` has one metric's samples of the model, and of any others that share those costs.
+    For another `frequency`, give a `pool` of delta cases that share those costs: in one case
+    alone, size and replay look the same.
     """
-    if timings[model].empty:
+    relative = {}
+    for each in (model, *pool):
+        if timings := sorted((s.turn, s.ms) for s in each.restores if each.case.busy or not s.busy):
+            turns, ms = zip(*timings, strict=True)
+            relative[each] = _terms(each, np.array(turns) - 1) / np.array(ms)[:, None]
+    if model not in relative:
         return None
-    relative = {
-        each: _terms(each, rows["turn"].to_numpy() - 1) / rows["ms"].to_numpy()[:, None]
-        for each, rows in timings.items()
-        if len(rows)
-    }
     pooled = np.concatenate(list(relative.values()))
     scale = np.maximum(pooled.max(axis=0), np.finfo(float).eps)
     costs = nnls(pooled / scale, np.ones(len(pooled)))[0] / scale

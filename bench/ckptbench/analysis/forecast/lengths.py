@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from ckptbench.model.case import MAX_TURNS
 from ckptbench.support.errors import InputError
-from ckptbench.support.lengths_file import read_counts
 from ckptbench.support.units import parse_count, without_grouping
 
 Floats = NDArray[np.float64]
@@ -56,10 +54,9 @@ class Lengths:
         counted = np.clip(fraction - longer, 0, self.shares)
         return float(counted @ np.cumsum(per_turn[: self.longest])) / self.mean(per_turn)
 
-    def turn_at(self, share_of_requests: float) -> int:
-        """The turn by which this share of all requests has been made."""
-        made = np.cumsum(self.reaching)
-        return int(np.searchsorted(made, share_of_requests * made[-1])) + 1
+    def share_beyond(self, per_turn: Floats, turns: int) -> float:
+        """Of a thread's expected total, what comes after so many turns."""
+        return float(self.reaching[turns:] @ per_turn[turns : self.longest]) / self.mean(per_turn)
 
     def sample(self, threads: int) -> list[int]:
         """Evenly spaced quantiles, so that a small fleet has its due of long threads."""
@@ -70,10 +67,7 @@ class Lengths:
         ]
 
 
-def read_lengths(typed: str) -> Lengths:
-    text = typed.strip()
-    if Path(text).is_file() or text.lower().endswith((".csv", ".tsv", ".txt")):
-        return Lengths.of(read_counts(Path(text)))
+def parse_lengths(text: str) -> Lengths:
     if "=" not in text:
         if not re.fullmatch(r"-?\d[\d._]*k?", text, re.IGNORECASE):
             raise InputError(f"--lengths: {text!r} is none of these: {_FORMS}")

@@ -1,18 +1,24 @@
 """What the n-th turn of a thread adds: the measured mean, and past the measured turns a range."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ckptbench.analysis.forecast import extrapolation
 from ckptbench.analysis.forecast.history import DISK, LOGICAL, METRICS, STORED, History, Place
 from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.analysis.forecast.rare_inputs import RareInputs
 from ckptbench.analysis.forecast.snapshots import Cadence, cadence
-from ckptbench.analysis.forecast.variation import sampling_error
+from ckptbench.analysis.forecast.variation import error_from_spread, sampling_error
 from ckptbench.backends import backend_named
+from ckptbench.model.growth import level_from
 from ckptbench.model.reducer import Reducer
+from ckptbench.model.storage_rules import SUPERSTEP_BOUND
+from ckptbench.results.size_tables import Doubt
+from ckptbench.results.tables import ChannelRow, SampleRow, SummaryRow
 
 _TEXT_COMPRESSION = 0.6
 """Between real text's 0.3 and random bytes' 1, for a value that was never stored whole."""
@@ -28,18 +34,35 @@ class TurnBytes(NamedTuple):
     high: Floats
 
 
+def commits_per_turn(checkpoints: float, writes: float, turns: float, tasks: float = 0) -> float:
+    """A saver commits each checkpoint, and the writes of each task together.
+
+    Where `tasks` is not known, one is taken to follow each checkpoint but a turn's last.
+    """
+    return float((checkpoints + min(writes, tasks or checkpoints - turns)) / turns)
+
+
 @dataclass(frozen=True, eq=False)
 class ThreadModel:
-    """A thread model is one measured case, from which threads of any length are sized."""
+    """A thread model is one case or store, from which threads of any length are sized."""
 
-    case: Any
-    """Its longest row of summary.csv."""
+    case: SummaryRow
+    """Its longest."""
     history: History
-    frequencies: Mapping[Place, int]
+    """Without the turns that follow a rare input."""
+    commits_per_turn: float
+    first: History | None = None
+    """Its first thread, whole. A trial of another setting runs the same conversation."""
+    rare: RareInputs | None = None
+    frequencies: Mapping[Place, int] = field(default_factory=dict)
     """Of its delta channels."""
-    superstep_bound: int
-    relatives: tuple[History, ...] = ()
+    superstep_bound: int = SUPERSTEP_BOUND
+    relatives: Sequence[History] = ()
     """Of the cases that differ in reducer or durability, and so show what a whole value takes."""
+    restores: Sequence[SampleRow] = ()
+    channels: Sequence[ChannelRow] = ()
+    wal_per_disk_byte: float | None = None
+    doubt: Doubt = ""
 
     @property
     def reducer(self) -> Reducer:
@@ -50,8 +73,12 @@ class ThreadModel:
         """The one that it is sized by. A saver whose store cannot be read has no disk figure."""
         return DISK if backend_named(self.case.backend).is_database else LOGICAL
 
+    @property
+    def has_reducers(self) -> bool:
+        return bool(self.history.growth["updates"].any())
+
     def first_thread(self) -> "ThreadModel":
-        return replace(self, history=self.history.first_thread())
+        return replace(self, history=self.first or self.history, rare=None)
 
     def mean_bytes(
         self, lengths: Lengths, frequency: int | None = None, only: Collection[Place] | None = None
@@ -59,18 +86,42 @@ class ThreadModel:
         return lengths.mean(self.turn_bytes(lengths.longest, frequency, only).expected[self.metric])
 
     def sampling_error(self, lengths: Lengths) -> float:
+        if not self.rare:
+            return self._ordinary_error(lengths)
+        ordinary = self._ordinary(max(lengths.longest, self.rare.turns), None, None).expected
+        of_ordinary = self._ordinary_error(lengths) * lengths.mean(ordinary[self.metric])
+        of_rare = self.rare.error(ordinary, self.metric, lengths.reaching)
+        return math.hypot(of_ordinary, of_rare) / self.mean_bytes(lengths)
+
+    def _ordinary_error(self, lengths: Lengths) -> float:
         history = self.history
         weights = np.pad(lengths.reaching, (0, history.turns))[: history.turns]
         # The last measured turns stand for all later ones.
         late = slice(history.turns // 2, None)
         weights[late] += lengths.reaching[history.turns :].sum() / len(weights[late])
         added = history.by_turn(METRICS[self.metric], history.growth)
+        if history.pool:
+            shares = weights * added[0]
+            return error_from_spread(history.pool.spread, history.threads, shares / shares.sum())
         return sampling_error(added, history.reached, weights)
 
     def turn_bytes(
         self, turns: int, frequency: int | None = None, only: Collection[Place] | None = None
     ) -> TurnBytes:
         """`frequency` stands in for that of every delta channel. `only` picks some channels."""
+        if not self.rare:
+            return self._ordinary(turns, frequency, only)
+        reach = max(turns, self.rare.turns)
+        as_run = self._ordinary(reach, None, only).expected
+        going, ending = (
+            self.rare.added(as_run, only, goes_on)[:, :turns] for goes_on in (True, False)
+        )
+        expected, low, high = self._ordinary(turns, frequency, only)
+        return TurnBytes(expected + going, low + np.minimum(ending, going), high + going)
+
+    def _ordinary(
+        self, turns: int, frequency: int | None, only: Collection[Place] | None
+    ) -> TurnBytes:
         history = self.history
         rows = history.growth if only is None else history.rows_of(only)
         deltas = [place for place in self.frequencies if only is None or place in only]
@@ -89,7 +140,11 @@ class ThreadModel:
         used = extrapolation.telling_turns(self.state_bytes(history.turns))
 
         def later(steepest: bool) -> Floats:
-            going = extrapolation.following(rest, self.state_bytes(turns, steepest), used, steepest)
+            size, weights = (
+                self.state_bytes(turns, steepest),
+                history.threads if history.pool else None,
+            )
+            going = extrapolation.following(rest, size, used, steepest, weights)
             for place in copied:
                 going += self._copies(place, turns, used, steepest)
             return going + self._snapshots(deltas, turns, frequency, steepest)[:, history.turns :]
@@ -99,7 +154,14 @@ class ThreadModel:
         return TurnBytes(*(np.hstack([measured, rest]) for rest in (expected, *ends)))
 
     def state_bytes(self, turns: int, steepest: bool = False) -> Floats:
-        sizes = self.history.states.values()
+        history = self.history
+        if history.pool:  # A store's rows do not show it, so a line or what turns add stands in.
+            added = history.mean(history.added(history.growth))[DISK]
+            is_curved = steepest and level_from(added.tolist()) is None
+            return (
+                extrapolation.going_on(added, turns, True) if is_curved else np.arange(float(turns))
+            )
+        sizes = history.states.values()
         return sum((extrapolation.going_on(s, turns, steepest) for s in sizes), np.zeros(turns))
 
     def replayed(self, turns: int, frequency: int | None = None) -> Floats:

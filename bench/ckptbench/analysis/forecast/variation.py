@@ -12,6 +12,7 @@ ASSUMED_SPREAD = 0.15
 30 turns had this standard deviation."""
 _CONFIDENCE = 0.975
 """One side of a 95% interval."""
+STANDARD_ERRORS = float(stats.norm.ppf(_CONFIDENCE))
 _FEWEST_DEGREES = 2
 """Shorter threads also speak for the spread of the longest, so there are never fewer."""
 
@@ -27,7 +28,7 @@ def sampling_error(added: Floats, reached: "np.ndarray", weights: Floats) -> flo
     if not (total := weights @ mean):
         return 0.0
     if len(added) == 1:
-        return float(stats.norm.ppf(_CONFIDENCE)) * ASSUMED_SPREAD
+        return STANDARD_ERRORS * ASSUMED_SPREAD
     shared = counts > 1
     deviations = np.where(reached & shared, added - mean, 0)
     variance = np.sum((deviations @ (weights / np.sqrt(counts * np.maximum(counts - 1, 1)))) ** 2)
@@ -48,4 +49,4 @@ def error_from_spread(spread: float, counts: Floats, shares: Floats) -> float:
     """The same, from the spread between threads, and the threads and share of bytes by turn."""
     ending = -np.diff(counts, append=0)
     reliance = np.cumsum(shares / counts)
-    return float(stats.norm.ppf(_CONFIDENCE)) * spread * math.sqrt(ending @ reliance**2)
+    return STANDARD_ERRORS * spread * math.sqrt(ending @ reliance**2)

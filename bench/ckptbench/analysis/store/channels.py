@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ckptbench.analysis.store.thread import Checkpoint, Thread
+from ckptbench.model.growth import level_from
 from ckptbench.model.rows import INLINE_JSON, is_state, namespace_kind, qualified
 
 FRAMING = 8
@@ -120,8 +121,7 @@ def _mostly_rises(sizes: Sequence[int]) -> bool:
 
 def _levels_off(sizes: Sequence[int]) -> bool:
     versions = [size for size, _ in itertools.groupby(sizes)]
-    earlier = versions[: 2 * len(versions) // 3]
-    return len(versions) >= _FEWEST_FOR_PLATEAU and max(versions) <= _NOISE * max(earlier)
+    return len(versions) >= _FEWEST_FOR_PLATEAU and level_from(versions) is not None
 
 
 def _shrinks(sizes: Sequence[int], thread: Thread) -> bool:

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from ckptbench.analysis.forecast.lengths import read_lengths
 from ckptbench.commands.capacity import COMMAND, CapacityOptions
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.load.remedies import try_remedies
 from ckptbench.engine.load.setups import setups_of
 from ckptbench.engine.load.trial import LoadTester, Trial
 from ckptbench.engine.planning.grid import Defaults, plan
+from ckptbench.engine.planning.lengths import read_lengths
 from ckptbench.engine.planning.manifest import grid_manifest
 from ckptbench.model.finding import Finding
 from ckptbench.report.capacity.caveats import caveats_of

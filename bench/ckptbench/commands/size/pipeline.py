@@ -1,42 +1,51 @@
-"""`size`: an app or a results folder, and a load, to forecasts and advice."""
+"""`size`: growth rows, to a forecast, to a proposal, to its confirmation."""
 
 import contextlib
-import functools
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ckptbench.analysis.forecast.fleet import Fleet, read_fleet
-from ckptbench.analysis.forecast.thread_model import ThreadModel
-from ckptbench.commands.run import RunOptions
-from ckptbench.commands.run.pipeline import measure
-from ckptbench.commands.size import SizeOptions, runner
-from ckptbench.commands.size.advice import Adviser
-from ckptbench.commands.size.advice_rows import advice_rows, wanting_exit
-from ckptbench.commands.size.cases import thread_models
-from ckptbench.commands.size.edits import Edits, root_edits, tried_edits
-from ckptbench.commands.size.forecaster import Forecaster
-from ckptbench.commands.size.measuring import measure_fleet
-from ckptbench.commands.size.peak import with_capacity_command
-from ckptbench.commands.size.runner import Runner
-from ckptbench.commands.size.saving import save_tables
-from ckptbench.commands.size.store import project_store
-from ckptbench.commands.size.trials import Trials
-from ckptbench.engine.options import GridOptions
-from ckptbench.engine.recording import manifest_of, masked_options, settings_of
-from ckptbench.model.option import flag
+from ckptbench.analysis.forecast.advice import Advice, propose
+from ckptbench.analysis.forecast.fleet import Fleet
+from ckptbench.analysis.forecast.forecast import Forecast, forecast
+from ckptbench.analysis.forecast.growth import Growth, growth_of
+from ckptbench.analysis.forecast.store import store_growth
+from ckptbench.analysis.forecast.unfinished import lives_of
+from ckptbench.analysis.forecast.what_if import what_if_of
+from ckptbench.commands.size import SizeOptions
+from ckptbench.engine.recording import manifest_of, settings_of
+from ckptbench.engine.sizing.growing import grow_fleet, grow_grid
+from ckptbench.engine.sizing.runner import Repeater, Runner
+from ckptbench.engine.sizing.trials import confirm, measure_exit, measure_retention, verify
+from ckptbench.model.finding import Finding
+from ckptbench.report.inspect.result import Inspection
 from ckptbench.report.result import Result
 from ckptbench.report.run.result import Run
 from ckptbench.report.size.result import Sizing
+from ckptbench.report.size.saving import save_advice, save_forecasts
+from ckptbench.report.size.store import inspected, store_caveats, store_notes
+from ckptbench.report.size.wording import UNCAPPED
+from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.grown_run import read_grown_run
 from ckptbench.results.manifest import read_manifest, refuse_url
-from ckptbench.support.errors import InputError
+from ckptbench.results.tables import RetentionRow
 
-_GRID_THREADS = 8
-"""With `--turns`, since one conversation alone may be a fifth off the mean."""
-_FOR_NEW_RUNS = ("jobs", "timeout", "python", "no_shortcuts", "allow_network")
-"""They say how to run a folder's cases again, as `--verify` does, and change no workload."""
+
+class _Basis(NamedTuple):
+    """A basis is the growth and the fleet that a forecast rests on, wherever they came from."""
+
+    growth: Growth
+    fleet: Fleet
+    options: SizeOptions
+    """With what a store supplies."""
+    runner: Runner
+    """For its trials."""
+    folder: Path
+    caveats: Sequence[Finding]
+    notes: Sequence[str]
+    measures_exit: bool = False
 
 
 def size(source: str | Path | Result, **options: Any) -> Sizing:
@@ -44,101 +53,92 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
 
     >>> ckptbench.size("chat", threads_per_day=20_000, lengths="median=6,p99=150", retention="30d")
     """
-    given = SizeOptions.of(options)
+    given, where = SizeOptions.of(options), source.folder if isinstance(source, Result) else source
     require_unused(given.out)
-    path = source.folder if isinstance(source, Result) else Path(source)
-    is_folder = path.is_dir() and not (path / "langgraph.json").exists()
-    if is_folder:
-        manifest = read_manifest(path)
-        allowed = {*_FOR_NEW_RUNS, *masked_options(manifest)}
-        if unused := [n for n in settings_of(GridOptions.among(given.typed)) if n not in allowed]:
-            raise InputError(f"{flag(unused[0])} applies to a scenario; {path} is already measured")
-    else:
+    with contextlib.ExitStack() as stack:
+        basis = _basis(where, given, stack)
+        growth, fleet, runner = basis.growth, basis.fleet, basis.runner
+        retention = measure_retention(growth, runner, fleet) if given.tries_deletion else []
+        forecasts = forecast(growth, fleet, retention)
+        proposals = propose(growth, forecasts, fleet)
+        advice = confirm(proposals, runner, fleet)
+        if basis.measures_exit:
+            advice = measure_exit(advice, runner, fleet)
+        if given.verify:
+            forecasts = verify(forecasts, runner, fleet.lengths.sample(given.verify_threads))
+    return _save(where, basis, forecasts, advice, retention)
+
+
+def _basis(source: str | Path, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:
+    path = Path(source)
+    if not path.is_dir() or (path / "langgraph.json").exists():
         refuse_url(path)
-    if is_folder and manifest.verb == "inspect":
-        folder = project_store(path, given)
-    elif given.what_if:
-        raise InputError("--what-if applies to a folder from `inspect`")
+        given.require_for(None)
+        return _of_app(str(source), given, stack)
+    manifest = read_manifest(path)
+    given.require_for(manifest)
+    if manifest.verb == "inspect":
+        return _of_store(Inspection(path), given, stack)
+    fleet, run = given.fleet(), read_grown_run(path, manifest)
+    folder = stack.enter_context(_new_folder(given))
+    runner = stack.enter_context(Repeater(run, path, given.typed, given.measure_for, folder))
+    growth = growth_of(run).up_to(fleet.lengths.longest)
+    return _Basis(growth, fleet, given, runner, folder, Run(path).caveats, manifest.notes)
+
+
+def _of_app(app: str, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:
+    fleet, folder = given.fleet(), stack.enter_context(_new_folder(given))
+    grid = given.grid(fleet)
+    runner = stack.enter_context(Runner([app], grid or given.typed, given.measure_for, folder))
+    if grid:
+        run = grow_grid(runner, within_time="measure_for" in given.typed)
     else:
-        fleet, folder = read_fleet(given), new_folder(given.out, "size")
-        try:
-            if is_folder:
-                _size_run(Run.open(path), fleet, path, given, folder)
-            else:
-                _size_app(source if isinstance(source, str) else str(path), fleet, given, folder)
-        except InputError:
-            with contextlib.suppress(OSError):
-                folder.rmdir()
-            raise
+        run = grow_fleet(runner, fleet.lengths)
+    growth, caveats = growth_of(run).up_to(fleet.lengths.longest), Run(folder / "run").caveats
+    return _Basis(growth, fleet, given, runner, folder, caveats, run.manifest.notes, not grid)
+
+
+def _of_store(found: Inspection, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:
+    store = inspected(found)
+    what_if, lives = what_if_of(store, given.what_if), lives_of(store)
+    growth = store_growth(store, what_if, lives, given.lengths)
+    filled = given.with_defaults(store.facts.threads_per_day, lives.lengths, what_if.retention_days)
+    fleet = replace(
+        filled.fleet(), prune_after_days=what_if.prune_after_days, days_in_use=lives.days_in_use
+    )
+    caveats, notes = store_caveats(found, store.pruned_threads), store_notes(found, given.typed)
+    folder = stack.enter_context(_new_folder(given))
+    runner = Runner([], {}, 0, folder)  # A store has no graph, so nothing is run.
+    return _Basis(growth, fleet, filled, runner, folder, list(caveats), list(notes))
+
+
+@contextlib.contextmanager
+def _new_folder(given: SizeOptions) -> Iterator[Path]:
+    """It is taken away again if nothing comes to be written to it."""
+    folder = new_folder(given.out, "size")
+    try:
+        yield folder
+    except Exception:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+        raise
+
+
+def _save(
+    source: str | Path,
+    basis: _Basis,
+    forecasts: Sequence[Forecast],
+    advice: Sequence[Advice],
+    retention: Sequence[RetentionRow],
+) -> Sizing:
+    folder, fleet, then = basis.folder, basis.fleet, basis.growth.manifest
+    notes = [*basis.notes, *([UNCAPPED] if fleet.lengths.uncapped else [])]
+    facts = {"environments": then.environments, "servers": then.servers, "notes": notes}
+    manifest_of("size", [Path(source)], basis.options, **facts).write(folder)
+    save_forecasts(folder, forecasts, fleet, then, settings_of(basis.options).get("lengths"))
+    save_advice(folder, advice, forecasts, fleet, then)
+    write_rows(basis.caveats, Finding, folder / "caveats.csv")
+    write_rows(retention, RetentionRow, folder / "retention.csv")
     result = Sizing(folder)
     result.write_report()
     return result
-
-
-def _size_app(app: str, fleet: Fleet, options: SizeOptions, folder: Path) -> None:
-    if options.turns or options.values_of("threads"):
-        grid = {"turns": fleet.lengths.longest_to_run, "threads": _GRID_THREADS}
-        run = measure([app], RunOptions.among(grid | dict(options.typed) | {"out": folder / "run"}))
-        _size_run(run, fleet, Path(app), options, folder)
-        return
-    with runner.for_app(app, options) as started:
-        run = measure_fleet(started, fleet.lengths, folder / "run")
-        _size(Forecaster(run, fleet), lambda: started, Path(app), options, folder, with_exit=True)
-
-
-def _size_run(run: Run, fleet: Fleet, source: Path, options: SizeOptions, folder: Path) -> None:
-    with contextlib.ExitStack() as stack:
-        start = functools.cache(lambda: stack.enter_context(runner.for_folder(run, options)))
-        _size(Forecaster(run, fleet), start, source, options, folder, with_exit=False)
-
-
-def _size(
-    forecaster: Forecaster,
-    start: Callable[[], Runner],
-    source: Path,
-    options: SizeOptions,
-    folder: Path,
-    with_exit: bool,
-) -> None:
-    """`start` gives the runner, and is called only if something must be run."""
-    run, fleet, then = forecaster.run, forecaster.fleet, forecaster.run.manifest
-    if not forecaster.models and all(row.status != "over_budget" for row in forecaster.rows()):
-        raise InputError(f"no case of {run.folder} can be sized: {forecaster.rows()[0].detail}")
-    trials = functools.cache(lambda: Trials(start(), forecaster, folder))
-    if forecaster.models and (options.measure_retention or fleet.prune_after_days):
-        forecaster.retention = trials().retention()
-    confirm = trials().confirm if fleet.budget_ms else None
-    advice = list(Adviser(forecaster, confirm, _edit_finder(run, start)).advise())
-    exits = trials().under_exit(list(wanting_exit(forecaster, advice))) if with_exit else None
-    verdicts = trials().verify(options.verify_threads) if options.verify else {}
-    forecasts = [
-        each._replace(row=replace(each.row, **verdicts.get(each.row.case_id, {})))
-        for each in forecaster.forecasts()
-    ]
-    forecasts = [with_capacity_command(each, then, options) for each in forecasts]
-    notes = list(then.notes)
-    if fleet.lengths.uncapped:
-        notes.append(
-            "`--lengths` has no max, so a few very long threads weigh heavily. Give one if "
-            "threads have a limit."
-        )
-    facts = {"environments": then.environments, "servers": then.servers, "notes": notes}
-    manifest_of("size", [source], options, **facts).write(folder)
-    rows = advice_rows(forecaster, advice, thread_models(exits) if exits else [], folder)
-    save_tables(folder, forecasts, run.caveats, rows, forecaster.retention)
-
-
-def _edit_finder(run: Run, start: Callable[[], Runner]) -> Callable[[ThreadModel, int], Edits]:
-    """The edits of one graph are tried once, for all its backends."""
-    found: dict[object, Edits] = {}
-
-    def find(model: ThreadModel, frequency: int) -> Edits:
-        key = (model.case.scenario, model.case.params, model.case.environment, frequency)
-        if key not in found:
-            try:
-                found[key] = tried_edits(start(), run, model, frequency)
-            except InputError as error:
-                found[key] = root_edits(run, model, frequency, str(error))
-        return found[key]
-
-    return find

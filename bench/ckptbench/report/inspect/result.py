@@ -6,8 +6,11 @@ from typing import Any
 import pandas as pd
 
 from ckptbench.report.result import Result, csv_table
-from ckptbench.results.cells import read_frame
-from ckptbench.results.inspect_tables import TABLES
+from ckptbench.results.cells import as_frame, read_frame
+from ckptbench.results.inspect_tables import TABLES, TurnRow
+from ckptbench.results.sheet import find_table
+from ckptbench.results.store_growth import growth_rows
+from ckptbench.results.tables import GrowthRow
 
 
 class Inspection(Result):
@@ -32,6 +35,14 @@ class Inspection(Result):
             broken=frame["broken"].mask(frame["broken_channels"] != "", 1),
             whole=frame["whole"].mask(frame["turns"].isna(), 0),
         )
+
+    @cached_property
+    def growth(self) -> pd.DataFrame:
+        """Earlier folders lack it, and it follows from their turns.csv."""
+        if find_table(self.folder, "growth"):
+            return read_frame(self.folder, "growth", GrowthRow)
+        turns = (TurnRow(*row) for row in self.turns.itertuples(index=False))
+        return as_frame(growth_rows(turns, self.facts), GrowthRow)
 
     @cached_property
     def facts(self) -> Any:

@@ -12,6 +12,8 @@ from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.size import wording
 from ckptbench.report.size.result import Sizing
 from ckptbench.report.spans import code
+from ckptbench.results.size_tables import AT_LEAST
+from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import format_bytes, format_ms, format_number
 
 _BRIEF = [
@@ -30,7 +32,6 @@ _MORE = [
     Column("wal_bytes_per_day", "WAL a day", format_bytes),
     Column("rows", "rows", lambda rows: f"{format_number(rows / 1e6)} M"),
     Column("longest_1_percent_share", "in the longest 1%", percent),
-    Column("turn_p95_ms", "turn p95", format_ms),
     Column("peak_commits_per_second", "peak commits a second", format_number),
 ]
 _MEASURED = [
@@ -68,13 +69,9 @@ def page(result: Sizing) -> Page:
     settings, table = result.manifest.settings, result.table
     table = table.assign(
         case=names(table, always=["reducer", "backend"]),
-        setting=names(
-            table,
-            without=["reducer", "durability"],
-            always=["scenario", "backend"],
-        ),
+        setting=wording.setting_names(table),
     )
-    rows = _with_shown_columns(table[table["status"] == "ok"], settings)
+    rows = _with_shown_columns(table[table["status"].isin(WITH_FIGURES)], settings)
     leading = [
         usual(usual(group, "backend", USUAL), "durability", "async").to_dict("records")[0]
         for _, group in rows.groupby("scenario", sort=False)
@@ -89,10 +86,10 @@ def page(result: Sizing) -> Page:
         findings += wording.peak(row, settings)
     timed = rows[rows["restore_p95_ms"].notna() & (rows["busy"] == 0) & rows["disk_bytes"].notna()]
     timed = timed[timed.duplicated("setting", keep=False)]  # One point shows no trade-off.
-    caption = "The p95 is over all requests. The lines are the ranges."
+    caption = "The p95 is over all requests. A line is a range, where there is one."
     tradeoff = Plot("tradeoff", caption, "report.size.plots:tradeoff", (timed, settings))
     on_disk = rows[rows["disk_bytes"].notna()]
-    caption = "The forecast, with bloat. The bands are the ranges."
+    caption = "The forecast, with bloat. A band is a range, where there is one."
     lead = Plot("disk", caption, "report.size.plots:over_time", (on_disk, result.course, settings))
     assumed = list(filter(None, rows["wal_assumption"].unique()))
     sections = [
@@ -127,28 +124,37 @@ def _with_shown_columns(rows: pd.DataFrame, settings: Mapping[str, Any]) -> pd.D
         rows[f"disk_bytes{end}"].fillna(rows[f"logical_bytes{end}"])
         for end in ("", "_low", "_high")
     )
-    never = "never" if "disk" in settings else ""
     return rows.assign(
         size=size,
         low=low,
         high=high,
         logical_only=size.where(rows["disk_bytes"].isna()),
-        range=[f"{format_bytes(a)} to {format_bytes(b)}" for a, b in zip(low, high, strict=True)],
+        range=list(map(_range, low, high, rows["doubt"])),
         restore=[
             f"{format_ms(ms)} (busy)" if busy else format_ms(ms)
             for ms, busy in zip(rows["restore_p95_ms"], rows["busy"], strict=True)
         ],
-        full=[
-            never if pd.isna(day) else f"day {day // 1 + 1:,.0f}" for day in rows["disk_full_day"]
-        ],
+        full=list(map(_full, rows["disk_full_day"], rows["doubt"])) if "disk" in settings else "",
     )
+
+
+def _range(low: float, high: float, doubt: str) -> str:
+    if doubt:
+        return "or more" if doubt in AT_LEAST else ""
+    return f"{format_bytes(low)} to {format_bytes(high)}"
+
+
+def _full(day: float, doubt: str) -> str:
+    if pd.isna(day):
+        return "not known" if doubt in AT_LEAST else "never"
+    return f"{'by ' if doubt in AT_LEAST else ''}day {day // 1 + 1:,.0f}"
 
 
 def _remarks(table: pd.DataFrame) -> Iterator[Finding]:
     said = table[table["detail"] != ""]
     for (status, detail), cases in said.groupby(["status", "detail"], sort=False)["case"]:
         subject, sentence = ", ".join(cases), f"{str(detail).rstrip('.')}."
-        if status == "ok":
+        if status in WITH_FIGURES:
             yield Finding("remark", subject, f"For {subject}: {sentence}")
         else:
             yield Finding(

@@ -10,8 +10,9 @@ from ckptbench.analysis.forecast import quantities
 from ckptbench.analysis.forecast.variation import ASSUMED_SPREAD
 from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding
-from ckptbench.report.naming import percent
+from ckptbench.report.naming import names, percent
 from ckptbench.report.spans import code
+from ckptbench.results.size_tables import AT_LEAST
 from ckptbench.support.units import format_bytes, format_number, plural
 
 Row = Mapping[Any, Any]
@@ -20,6 +21,21 @@ _WIDE = 1.1
 _FEW_THREADS = 5
 _RULE_OF_THREE = 3
 """What N trials never showed has, with 95% confidence, a chance of less than 3 in N."""
+_WHY_NO_RANGE = {
+    "incomplete": "work was skipped, so no range is given",
+    "unfinished": "even the store's oldest threads still grow, so a range needs `--lengths`",
+    "assumed_sizes": "with the assumed sizes, so no range is given",
+    "large_inputs": "its rare large inputs could not be run, so no range is given",
+}
+UNCAPPED = (
+    "`--lengths` has no max, so a few very long threads weigh heavily. Give one if threads have a "
+    "limit."
+)
+
+
+def setting_names(table: pd.DataFrame) -> "pd.Series[str]":
+    """For each case, the name that it shares with those that get the same advice."""
+    return names(table, without=["reducer", "durability"], always=["scenario", "backend"])
 
 
 def load(settings: Mapping[str, Any]) -> str:
@@ -46,10 +62,18 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
     when = "" if math.isnan(horizon) else f" after {plural(horizon, 'day')}"
     unit = "" if backend.is_database else " of logical bytes"
     is_wide = max(row["high"] / row["size"], row["size"] / row["low"]) > _WIDE
+    margin = (
+        _WHY_NO_RANGE.get(row["doubt"]) or f"{'a wide range: ' if is_wide else ''}{row['range']}"
+    )
+    at_least = "at least " if row["doubt"] in AT_LEAST else ""
     said = [
-        f"At {load(settings)}, {what} is forecast to take {format_bytes(row['size'])}{unit}{how}"
-        f"{when} ({'a wide range: ' if is_wide else ''}{row['range']})."
+        f"At {load(settings)}, {what} is forecast to take {at_least}{format_bytes(row['size'])}"
+        f"{unit}{how}{when} ({margin})."
     ]
+    if row["doubt"] == "large_inputs":
+        said.append(
+            "For those, `turn_input` must depend on its turn and seed alone, and time must be left."
+        )
     if row["extrapolated_share"] > 0:
         said.append(
             f"Of that, {percent(row['extrapolated_share'])} is extrapolated past turn "
@@ -61,6 +85,8 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
         said.append(f"The database takes {format_bytes(row['existing_bytes'])} already.")
     if "disk" in settings and backend.is_database:
         fills = "never fills" if row["full"] == "never" else f"is full on {row['full']}"
+        if at_least:
+            fills = "may still fill" if pd.isna(row["disk_full_day"]) else f"is full {row['full']}"
         said.append(f"A disk of {settings['disk']} {fills}.")
     return Finding("forecast", row["setting"], " ".join(said), advice)
 
@@ -81,13 +107,13 @@ def basis(row: Row) -> Iterator[str]:
     """What the range rests on, and what it cannot know."""
     if pd.isna(row["turns_run"]) or pd.isna(row["threads_run"]):
         return
-    text = f"The range rests on {plural(row['threads_run'], 'thread')}"
-    if row["threads_run"] == 1:
+    text = f"The forecast rests on {plural(row['threads_run'], 'thread')}"
+    if row["threads_run"] == 1 and not row["doubt"]:
         text += f", so conversations are assumed to vary by {percent(ASSUMED_SPREAD)}"
     elif row["threads_run"] < _FEW_THREADS:
         text += ", which is few"
     rarity = max(row["turns_run"] // _RULE_OF_THREE, 1)
     yield (
-        f"{text}. An event rarer than 1 turn in {rarity:,.0f}, such as a large upload, "
+        f"{text}. An event rarer than 1 turn in {rarity:,.0f}, such as a large result of a tool, "
         "may have gone unseen."
     )

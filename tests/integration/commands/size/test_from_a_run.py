@@ -93,8 +93,7 @@ def test_each_way_to_delete_is_measured_and_pruning_uses_a_safe_one(chat):
 
 def test_the_p95_is_over_all_requests_and_busy_timings_stay_out_of_advice(small, tmp_path):
     def by_turn(samples):
-        factor = np.where(samples["metric"] == "turn", 3, 1)
-        return samples.assign(ms=factor * (1 + samples["turn"] / 2), busy=0)
+        return samples.assign(ms=1 + samples["turn"] / 2, busy=0)
 
     (tmp_path / "l.csv").write_text("turns,threads\n2,38\n24,1\n")
     load = LOAD | {"lengths": "l.csv", "threads_per_day": "1M"}
@@ -102,7 +101,6 @@ def test_the_p95_is_over_all_requests_and_busy_timings_stay_out_of_advice(small,
     sized = ckptbench.size(quiet, **load)
     # Of these 100 requests, the 5 slowest are the long thread's turns 20 to 24.
     assert list(sized.table["restore_p95_ms"]) == pytest.approx([10.5, 10.5], rel=0.03)
-    assert list(sized.table["turn_p95_ms"]) == pytest.approx([31.5, 31.5], rel=0.03)
     assert sized.advice["reducer"][0] == "delta:10" and "p95 of 10.5 ms" in sized.advice["text"][0]
     busy = edited(small, tmp_path / "b", summary=lambda summary: summary.assign(busy=1))
     assert "p95" not in ckptbench.size(busy, **load).advice["text"][0]

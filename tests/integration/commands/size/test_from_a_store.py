@@ -1,10 +1,13 @@
 """`size` on a folder of `inspect`, against the store's own files."""
 
+from pathlib import Path
+
 import pytest
-from stores import execute, thread_id, totals, write
+from stores import compiled, days_ago, execute, open_saver, thread_id, totals, write
 
 import ckptbench
 from ckptbench import InputError
+from ckptbench.support.lengths_file import read_counts
 
 LENGTHS = [3, 5, 8, 12, 20, 20]
 
@@ -80,3 +83,38 @@ def test_a_what_if_scales_new_threads_and_sets_the_retention(store, tmp_path):
         size(found, what_if="delta:9")
     with pytest.raises(InputError, match="differs"):
         size(found, what_if="exit+retention:30d")
+
+
+def daily_threads(target, days, turns):
+    """A thread starts each day, and gets one turn a day until it has so many."""
+    graph, turn_input = compiled("chat", "as-is")
+    with open_saver(target) as graph.checkpointer:
+        for age in range(days):
+            for turn in range(min(age + 1, turns)):
+                with days_ago(age - turn):
+                    graph.invoke(
+                        turn_input(turn, age), {"configurable": {"thread_id": thread_id(age)}}
+                    )
+    return target
+
+
+def test_threads_that_are_still_growing_are_sized_as_they_will_end(tmp_path):
+    finished = totals(write(tmp_path / "f.db", [6] * 3))[2] / 3
+    store = daily_threads(tmp_path / "s.db", days=11, turns=6)
+    assert totals(store)[2] / 11 < 0.8 * finished
+    row = size(found := inspect(store), threads_per_day=1, retention="forever", horizon="10d")
+    assert row["logical_bytes"] == pytest.approx(10 * finished, rel=0.02)
+    assert row["logical_bytes_low"] < 10 * finished < row["logical_bytes_high"]
+    assert read_counts(Path(row["capacity_command"].split()[6])).keys() == {6}
+    # Five threads are in use at any time, and 30 more are kept after their last turn.
+    in_use = totals(store)[2] - 6 * finished
+    row = size(found, threads_per_day=1, retention="30d")
+    assert row["logical_bytes"] == pytest.approx(30 * finished + in_use, rel=0.02)
+
+
+def test_a_store_whose_threads_have_not_yet_ended_gives_the_least(tmp_path):
+    found = inspect(daily_threads(tmp_path / "s.db", days=5, turns=9))
+    sized = ckptbench.size(found, retention="30d", disk="1TB")
+    assert sized.table["disk_bytes_high"].isna().all()
+    assert "at least" in sized.markdown() and "never" not in sized.markdown()
+    assert size(found, lengths=5)["disk_bytes_high"] > 0

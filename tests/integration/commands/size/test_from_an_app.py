@@ -10,7 +10,8 @@ from conftest import INPUTS
 from stores import totals, write
 
 import ckptbench
-from ckptbench.commands.size import measuring
+from ckptbench.analysis.forecast import allocation
+from ckptbench.engine.sizing import scanning
 from ckptbench.support import progress
 
 LOAD = {"threads_per_day": "1M", "retention": "30d", "quiet": True, "backend": "sqlite"}
@@ -24,7 +25,8 @@ def in_scratch(tmp_path, monkeypatch, no_reports):
 
 @pytest.fixture(autouse=True)
 def few_threads(monkeypatch):
-    monkeypatch.setattr(measuring, "_LEAST_TURNS", 40)
+    monkeypatch.setattr(allocation, "_LEAST_TURNS", 40)
+    monkeypatch.setattr(scanning, "_FIRST_INPUTS", 100)
 
 
 def test_the_forecast_and_exit_are_what_plain_langgraph_writes(tmp_path):
@@ -126,3 +128,40 @@ def test_a_channel_that_no_edit_reaches_is_counted_as_it_is(write_graph, tmp_pat
 def test_further_threads_that_pass_the_disk_budget_leave_the_first_ones_forecast():
     sized = ckptbench.size("chat", **LOAD, lengths=8, reducer="plain", disk_budget="600kB")
     assert sized.table[["status", "threads_run"]].values.tolist() == [["ok", 1]]
+
+
+def test_a_forecast_with_assumed_sizes_gets_no_range_until_a_profile_gives_them(tmp_path):
+    (tmp_path / "echo.py").write_text(
+        "from langgraph.graph import START, MessagesState, StateGraph\n"
+        "graph = StateGraph(MessagesState).add_node('n', lambda _: {}).add_edge(START, 'n')"
+    )
+    (tmp_path / "p.toml").write_text("user_bytes = 900")
+    load = LOAD | {"lengths": 3, "turns": 3, "threads": 2, "reducer": "as-is"}
+    assumed, given = (ckptbench.size("echo.py", **load, profile=p) for p in (None, "p.toml"))
+    assert assumed.table.filter(regex="bytes_(low|high)").isna().all(axis=None)
+    assert assumed.course["total_bytes_high"].isna().all() and not assumed.failed
+    assert "(with the assumed sizes, so no range is given)" in assumed.markdown()
+    assert given.table["disk_bytes_high"][0] > given.table["disk_bytes"][0]
+
+
+def test_an_incomplete_case_keeps_its_forecast_as_the_least_and_fails(write_graph, measure):
+    file = write_graph("""
+        from langchain_core.tools import tool
+        from langgraph.types import Command
+
+        @tool(description="Work.")
+        def work(topic: str):
+            return Command(update={"log": [__import__("socket").getaddrinfo("db.invalid", 1)]})
+
+        def node(state):
+            work.invoke({"topic": "a"})
+            return {"log": ["x" * 500]}
+    """)
+    sized = ckptbench.size(file, **LOAD, lengths=4, reducer="as-is", disk="1000TB")
+    (row,), text = sized.table.itertuples(), sized.markdown()
+    ran = measure(file, turns=4, reducer="as-is").summary["logical_bytes"][0]
+    assert row.status == "incomplete" and sized.failed and row.threads_run > 1
+    assert row.logical_bytes == pytest.approx(THREADS * ran, rel=0.01)
+    assert pd.isna(row.disk_bytes_low) and pd.isna(row.disk_bytes_high)
+    assert "forecast to take at least" in text and "never" not in text
+    assert "`work`" in sized.caveats[0].evidence and sized.caveats[0].kind == "incomplete"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckptbench.analysis.capacity.arrivals import Pace, Schedule, live_thread, new_lengths
-from ckptbench.analysis.forecast.lengths import read_lengths
+from ckptbench.engine.planning.lengths import read_lengths
 
 
 @given(st.floats(0.01, 300), st.integers(1, 5), st.sampled_from([None, 0.1, 7]))

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import ckptbench
 from ckptbench import InputError
-from ckptbench.analysis.forecast.lengths import Lengths, read_lengths
+from ckptbench.analysis.forecast.lengths import Lengths
+from ckptbench.engine.planning.lengths import read_lengths
 from ckptbench.support.lengths_file import read_counts
 
 LOAD = {"threads_per_day": 20_000, "lengths": "median=6,p99=60,max=60", "retention": "30d"}

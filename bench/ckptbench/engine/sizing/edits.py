@@ -3,43 +3,36 @@
 import difflib
 import itertools
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from ckptbench.analysis.forecast.history import Place
+from ckptbench.analysis.forecast.advice import Edits
 from ckptbench.analysis.forecast.thread_model import ThreadModel
-from ckptbench.commands.size.runner import Runner
 from ckptbench.engine import remote
+from ckptbench.engine.sizing.runner import Runner
 from ckptbench.model.edit import Edit, apply
 from ckptbench.model.jobs import Job
 from ckptbench.model.reducer import AS_IS
-from ckptbench.report.run.result import Run
-from ckptbench.support.errors import Failure
+from ckptbench.support.errors import Failure, InputError
+from ckptbench.support.masking import holds_key
 
 _TRIAL_TURNS = 4
 _TRIAL_SECONDS = 120
 
 
-class Edits(NamedTuple):
-    """Edits are what a user changes to follow advice, with the channels that stay as they are."""
-
-    code: str
-    missed: Collection[Place]
-    patch: str = ""
-    doubt: str = ""
-
-
-def tried_edits(runner: Runner, run: Run, model: ThreadModel, frequency: int) -> Edits:
-    """The edits to the app's own files, which have been run in memory."""
-    case = runner.case(model.case)
+def edits_for(runner: Runner, model: ThreadModel, frequency: int) -> Edits:
+    """The edits to the app's own files, which have been run in memory, if it can be loaded."""
+    try:
+        case = runner.case(model.case)
+    except InputError as error:
+        return _root_edits(model, frequency, str(error))
     if case.workload.source.builtin:
-        return root_edits(run, model, frequency)
+        return _root_edits(model, frequency)
     case = replace(
         case,
         workload=replace(case.workload, allow_network=False),
-        turns=(min(_TRIAL_TURNS, model.history.turns),),
+        turns=(min(_TRIAL_TURNS, model.case.turns),),
         reducer=AS_IS, backend="memory", factory=None, threads=1,
     )  # fmt: skip
     job, launcher = Job(case, aes_key=os.urandom(16)), runner.context.launchers[case.environment]
@@ -49,7 +42,7 @@ def tried_edits(runner: Runner, run: Run, model: ThreadModel, frequency: int) ->
         sources = {file: apply(Path(file).read_bytes(), own) for file, own in by_file.items()}
         missed = launcher.call(_TRIAL_SECONDS, remote.delta_edits.missed, job, frequency, sources)
     except Failure as failure:
-        return root_edits(run, model, frequency, f"the edited app did not run ({failure.detail})")
+        return _root_edits(model, frequency, f"the edited app did not run ({failure.detail})")
     code = "\n\n".join(_listing(file, own) for file, own in by_file.items())
     patch = "".join(_patch(file, source) for file, source in sources.items())
     # A graph that a node calls again gets a number after its namespace.
@@ -58,18 +51,16 @@ def tried_edits(runner: Runner, run: Run, model: ThreadModel, frequency: int) ->
         for namespace, name in model.history.places
         if ("|".join(part for part in namespace.split("|") if not part.isdigit()), name) in missed
     ]
-    return Edits(code, places, patch)
+    return Edits(code, places, "" if holds_key(patch) else patch)
 
 
-def root_edits(run: Run, model: ThreadModel, frequency: int, cause: str = "") -> Edits:
+def _root_edits(model: ThreadModel, frequency: int, cause: str = "") -> Edits:
     """The root graph's fields alone, from channels.csv."""
-    own = run.channels[run.channels["case_id"] == model.case.case_id]
-    own = own[own["kind"] == "delta"]
-    rows = own.sort_values(["channel", "turns"]).drop_duplicates("channel").to_dict("records")
+    deltas = sorted((r for r in model.channels if r.kind == "delta"), key=lambda r: -r.turns)
     fields = [
-        f"{row['channel']}: Annotated[{row['value_type']}, "
-        f"DeltaChannel({row['batch_reducer']}, snapshot_frequency={frequency})]"
-        for row in rows
+        f"{name}: Annotated[{row.value_type}, "
+        f"DeltaChannel({row.batch_reducer}, snapshot_frequency={frequency})]"
+        for name, row in sorted({row.channel: row for row in deltas}.items())
     ]
     imports = {
         "functools.": "import functools",
@@ -86,8 +77,7 @@ def root_edits(run: Run, model: ThreadModel, frequency: int, cause: str = "") ->
         for (namespace, name), growth in model.history.places.items()
         if namespace and growth["updates"].any()
     ]
-    doubt = cause and f"These lines are untried, and cover the root graph alone: {cause}."
-    return Edits("\n".join(lines), missed, doubt=doubt)
+    return Edits("\n".join(lines), missed, untried_because=cause)
 
 
 def _listing(file: str, edits: Sequence[Edit]) -> str:

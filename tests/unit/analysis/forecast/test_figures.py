@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from ckptbench.analysis.forecast.course import Existing
-from ckptbench.analysis.forecast.fleet import read_fleet
-from ckptbench.analysis.forecast.forecast import Demand, forecast
+from ckptbench.analysis.forecast.figures import Demand, figures
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.thread_model import TurnBytes
 from ckptbench.commands.size import SizeOptions
@@ -22,9 +21,9 @@ DEMAND = Demand(TurnBytes(ADDED, ADDED / 2, ADDED * 3), 6, 0.1, commits_per_turn
 
 def row(backend="postgres", demand=DEMAND, lengths=None, **typed):
     load = {"threads_per_day": 100, "lengths": 10, "retention": "30d"} | typed
-    fleet = read_fleet(SizeOptions.of(load))
+    fleet = SizeOptions.of(load).fleet()
     blank = SizingRow(**dict.fromkeys(CASE_COLUMNS, "") | {"backend": backend}, status="ok")
-    return forecast(blank, demand, replace(fleet, lengths=lengths or fleet.lengths)).row
+    return figures(blank, demand, replace(fleet, lengths=lengths or fleet.lengths))[0]
 
 
 def test_the_steady_state():

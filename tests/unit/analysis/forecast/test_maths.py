@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ckptbench.analysis.forecast import extrapolation
+from ckptbench.analysis.forecast.advice import Choice, quickest_of_smallest
 from ckptbench.analysis.forecast.allocation import allocate
-from ckptbench.analysis.forecast.lengths import read_lengths
 from ckptbench.analysis.forecast.snapshots import cadence
+from ckptbench.analysis.forecast.store import trend
 from ckptbench.analysis.forecast.variation import error_from_spread, sampling_error
-from ckptbench.commands.size.choosing import Choice, quickest_of_smallest
-from ckptbench.commands.size.store_facts import trend
+from ckptbench.engine.planning.lengths import read_lengths
+from ckptbench.model.growth import level_from
 from ckptbench.model.reducer import Reducer
 
 
@@ -67,6 +68,12 @@ def test_a_line_is_extended_exactly_whatever_the_first_turn_holds(start, slope, 
     size = extrapolation.going_on(7 + 3 * np.arange(float(turns)), 600)
     later = extrapolation.following(added, size, extrapolation.telling_turns(size[:turns]))
     assert later[0] == pytest.approx(line[turns:], rel=1e-6)
+
+
+def test_growth_has_not_stopped_where_it_only_follows_one_large_write():
+    sizes = np.arange(40.0) * 100 + np.where(np.arange(40) >= 3, 1e6, 0)
+    assert level_from(sizes.tolist()) is None
+    assert level_from(np.minimum(sizes, sizes[20]).tolist()) == 20
 
 
 def test_a_size_goes_on_as_a_power_or_stays_level():

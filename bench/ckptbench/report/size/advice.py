@@ -1,0 +1,142 @@
+"""Advice in words, as rows of advice.csv."""
+
+import shlex
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from ckptbench.analysis.forecast.advice import WORTH_SHARE, Advice, Choice
+from ckptbench.analysis.forecast.fleet import Fleet
+from ckptbench.model.finding import code
+from ckptbench.model.rows import qualified
+from ckptbench.report.naming import percent
+from ckptbench.results.known_faults import known_faults
+from ckptbench.results.size_tables import AT_LEAST, AdviceRow
+from ckptbench.support.units import format_bytes, format_ms, plural
+
+_SOUND_DELTA_RELEASE = "1.2.16"
+"""Before it, DeltaChannel loses or misreads writes in several of the checks."""
+_EXIT_COST = (
+    "A crash then loses the whole turn, and there are no checkpoints within a turn to go back to."
+)
+
+
+def advice_row(advice: Advice, fleet: Fleet, setting: str, app: str, patch: str) -> AdviceRow:
+    """`app` is as it would be typed, and `patch` is the file that holds its edits."""
+    chosen, edits = advice.chosen, advice.edits if advice.verdict == "change" else None
+    exit_size = chosen.exit_size if chosen and chosen in advice.exit_choices else None
+    return AdviceRow(
+        setting,
+        str(chosen.model.reducer) if chosen else "",
+        _text(advice, fleet, app),
+        edits.code if edits else "",
+        "\n".join(_caveats(advice)),
+        round(chosen.size) if chosen else None,
+        round(exit_size) if exit_size else None,
+        patch,
+    )
+
+
+def _text(advice: Advice, fleet: Fleet, app: str) -> str:
+    today, candidate = advice.today, advice.candidate
+    if today is None:
+        return f"No advice: {_why_not(advice, fleet, app)}."
+    if advice.verdict == "no_delta_channel":
+        return (
+            f"Upgrade LangGraph: {advice.case.release} has no `DeltaChannel`, which would stop "
+            "each step from saving whole values. Then run `size` again, to measure the saving."
+        )
+    if advice.verdict != "change" or not candidate:
+        text = f"Stay with {_name(today)}: {_why_not(advice, fleet, app)}."
+        is_too_slow = fleet.is_over_budget(today.p95)
+        return f"{text} It misses the budget of {_budget(fleet)}." if is_too_slow else text
+    said = [
+        f"Use {_name(candidate)}: {_figures(candidate)}, against {_figures(today)} with "
+        f"{_name(today)}."
+    ]
+    if fleet.budget_ms:
+        reached = plural(candidate.model.case.turns, "turn")
+        said.append(f"A real run to {reached} confirms that it is within {_budget(fleet)}.")
+    if missed := _missed(advice):
+        said.append(f"No edit reaches {missed}, which is counted as it is today.")
+    if Version(advice.case.release) < Version(_SOUND_DELTA_RELEASE):
+        said.append(f"Upgrade to langgraph {_SOUND_DELTA_RELEASE} or later first.")
+    return " ".join(said)
+
+
+def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
+    today, candidate = advice.today, advice.candidate
+    if failure := advice.failure:
+        name, turns = code(failure.reducer), plural(failure.turns, "turn")
+        what = (
+            "restored the wrong state"
+            if failure.status == "wrong_state"
+            else f"ended in {failure.status}"
+        )
+        return {
+            "failed": f"{name} {what} in the run to {turns}",
+            "no_baseline": f"{name} {what} in the run to {turns}, so nothing can be set against it",
+            "trial_failed": f"a real run of {name} ended in {failure.status} ({failure.detail})",
+            "trial_short": f"a real run of {name} reached only {turns}; raise `--measure-for`",
+        }[advice.verdict]
+    if today and candidate and advice.verdict == "saves_little":
+        missed, saving = _missed(advice), _saving(today, candidate)
+        return f"no edit reaches {missed}, and so {saving}" if missed else saving
+    if candidate:
+        command = code(f"ckptbench size {shlex.quote(app)}")
+        return (
+            f"{_name(candidate)} may take only {format_bytes(candidate.size)}, but it was run to "
+            f"{candidate.model.case.turns:,} of {plural(fleet.lengths.longest_to_run, 'turn')}; "
+            f"{command} runs it that far, if `--measure-for` allows"
+        )
+    return {
+        "too_slow": f"no snapshot frequency was found to restore within {_budget(fleet)}",
+        "too_busy": f"the machine was too busy to tell what restores within {_budget(fleet)}",
+        "no_reducers": "the graph updates no channel that has a reducer, so there is none to swap",
+        "no_delta_case": "no delta case was measured to set against it",
+    }[advice.verdict]
+
+
+def _saving(today: Choice, candidate: Choice) -> str:
+    saving = today.size - candidate.size
+    if saving <= 0:
+        return "no other reducer stores less"
+    if saving < WORTH_SHARE * today.size:
+        return f"{_name(candidate)} would save only {percent(saving / today.size)}"
+    return f"{_name(candidate)} would save only {format_bytes(saving)} at this load"
+
+
+def _caveats(advice: Advice) -> Iterator[str]:
+    if advice.today and advice.today.model.doubt == "incomplete":
+        yield "This advice rests on the work that ran. What was skipped may change it."
+    if advice.verdict == "change":
+        if advice.edits and (cause := advice.edits.untried_because):
+            yield f"These lines are untried, and cover the root graph alone: {cause}."
+        yield f"DeltaChannel is in beta. {known_faults(advice.case.release, advice.case.backend)}"
+    sizes = [f"{_size(c, c.exit_size)} with {_name(c)}" for c in advice.exit_choices if c.exit_size]
+    if sizes:
+        yield f'Measured under `durability="exit"`, it takes {" and ".join(sizes)}. {_EXIT_COST}'
+    elif advice.exit_choices:
+        yield "`exit` durability was not measured; `--durability async,exit` measures it."
+
+
+def _name(choice: Choice) -> str:
+    return code(choice.model.reducer)
+
+
+def _size(choice: Choice, size: float) -> str:
+    return f"{'at least ' if choice.model.doubt in AT_LEAST else ''}{format_bytes(size)}"
+
+
+def _figures(choice: Choice) -> str:
+    timing = "" if choice.p95 is None else f" and a restore p95 of {format_ms(choice.p95)}"
+    return _size(choice, choice.size) + timing
+
+
+def _missed(advice: Advice) -> str:
+    places = advice.edits.missed if advice.edits else ()
+    return ", ".join(sorted(code(qualified(*place)) for place in places))
+
+
+def _budget(fleet: Fleet) -> str:
+    return format_ms(fleet.budget_ms or 0)
