@@ -131,7 +131,10 @@ class _Threads:
         known: dict[object, list[rare_inputs.LargeInput]] = {}
         for case, spec, batch in zip(cases, specs, batches, strict=True):
             earlier, offset = self._found.get(case), self._counts[case]
-            if earlier and outcome(batch).status in _LIMITS:
+            if earlier and (last := outcome(batch)).status in _LIMITS:
+                self._runner.context.notes.append(
+                    f"Further threads of {case.label} were left out: {last.detail}."
+                )
                 continue
             self._found[case] = _with_batch(earlier, batch, offset) if earlier else batch
             self._counts[case] += len(spec.lengths)

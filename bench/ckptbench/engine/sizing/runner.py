@@ -90,9 +90,7 @@ class Runner(contextlib.ExitStack):
         self, doing: str, specs: Sequence[CaseSpec], deadline: float | None
     ) -> list[Measurement]:
         announce(doing, self.options.quiet)
-        if deadline:
-            left = max(deadline - time.monotonic(), 1)
-            specs = [replace(spec, grow_seconds=spec.grow_seconds or left) for spec in specs]
+        specs = [replace(spec, deadline=deadline) for spec in specs]
         return measure_each(LocalExecutor(self.context), specs)
 
     def save(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ckptbench.analysis.runaways import fastest_runaway
+from ckptbench.analysis.runaways import fastest_runaway as fastest_runaway
 from ckptbench.model.finding import Finding
 from ckptbench.model.growth import diagnosis
 from ckptbench.report.naming import uncapitalized

@@ -10,8 +10,11 @@ from conftest import INPUTS
 from stores import totals, write
 
 import ckptbench
+from ckptbench import InputError
 from ckptbench.analysis.forecast import allocation
+from ckptbench.engine.measuring import attempt
 from ckptbench.engine.sizing import scanning
+from ckptbench.engine.sizing.runner import Runner
 from ckptbench.support import progress
 
 LOAD = {"threads_per_day": "1M", "retention": "30d", "quiet": True, "backend": "sqlite"}
@@ -165,3 +168,46 @@ def test_an_incomplete_case_keeps_its_forecast_as_the_least_and_fails(write_grap
     assert pd.isna(row.disk_bytes_low) and pd.isna(row.disk_bytes_high)
     assert "forecast to take at least" in text and "never" not in text
     assert "`work`" in sized.caveats[0].evidence and sized.caveats[0].kind == "incomplete"
+
+
+@pytest.fixture
+def size_until_time_is_over(write_graph, monkeypatch):
+    """`size`, whose time is over once it starts the threads that sleep."""
+    measure = Runner.measure
+    monkeypatch.setattr(attempt, "_GRACE_SECONDS", 1)
+    monkeypatch.setattr(allocation, "_LEAST_TURNS", 900)
+
+    def size(from_seed, seconds):
+        def hurried(runner, doing, specs, deadline):
+            assert deadline == runner.moment(1)
+            if specs[0].case.seed >= from_seed:
+                runner.seconds = 0
+            return measure(runner, doing, specs, runner.moment(1))
+
+        monkeypatch.setattr(Runner, "measure", hurried)
+        file = write_graph(f"""
+            import time
+            class State(TypedDict):
+                log: Annotated[list, operator.add]
+                seed: int
+            def turn_input(turn, seed): return {{"seed": seed}}
+            def node(state):
+                time.sleep({seconds} * (state["seed"] >= {from_seed}))
+                return {{"log": ["x"]}}
+        """)
+        return ckptbench.size(file, **LOAD, lengths=4, reducer="as-is", durability="exit")
+
+    return size
+
+
+def test_measure_for_holds_where_a_turn_hangs(size_until_time_is_over):
+    with pytest.raises(InputError, match=r"turn 1 was still running.*--measure-for"):
+        size_until_time_is_over(from_seed=0, seconds=3600)
+    sized = size_until_time_is_over(from_seed=1, seconds=3600)
+    assert sized.table[["status", "turns_run"]].values.tolist() == [["ok", 4]]
+    assert "left out: turn 1 was still running" in sized.markdown()
+
+
+def test_further_threads_count_as_far_as_they_came_in_time(size_until_time_is_over):
+    sized = size_until_time_is_over(from_seed=1, seconds=0)
+    assert sized.table[["status", "turns_run"]].values.tolist() == [["ok", 5]]
