@@ -85,7 +85,8 @@ class GraphUnderTest:
         if not (factory := self.scenario.factory):
             yield self.graph
             return
-        with contextlib.ExitStack() as opened:
+        # It is closed without the run's error, which a factory could otherwise swallow.
+        with contextlib.closing(contextlib.ExitStack()) as opened:
             graph = factory.build(purpose, config, self.seeds[thread], self.runner, opened)
             graph.checkpointer, graph.store = saver, self.graph.store
             _show_entrypoint_state(graph)

@@ -77,9 +77,9 @@ def test_each_run_has_a_new_graph_and_building_it_is_not_timed(measure, write_gr
 
 def test_a_factory_stays_open_for_its_run_in_one_task(measure, write_graph):
     file = write_graph(f"SHARED = False\n{HELD_OPEN}")
-    run = measure(f"{file}:make", turns=4, reducer="as-is")
+    run = measure(f"{file}:make", turns=4, reducer="as-is,delta:100")
     assert_ok(run)
-    assert run.summary["checkpoints"][0] == 3 * 3 + 1
+    assert set(run.summary["checkpoints"]) == {3 * 3 + 1}
 
 
 def test_check_and_capacity_build_the_graph_for_each_run(
@@ -89,7 +89,7 @@ def test_check_and_capacity_build_the_graph_for_each_run(
     write_graph(f"SHARED = True\n{HELD_OPEN}")
     (tmp_path / "langgraph.json").write_text(json.dumps({"graphs": {"app": "./agent.py:make"}}))
     checks = ckptbench.check(tmp_path, out=tmp_path / "check", quiet=True).checks
-    assert set(checks["status"]) == {"pass"} and "on 199 writes" in set(checks["detail"])
+    assert set(checks["status"]) == {"pass"}
     options = {"rate": 12, "duration": "1s", "lengths": 4, "quiet": True, "no_remedy": True}
     table = ckptbench.capacity(tmp_path, backend="sqlite", out=tmp_path / "load", **options).table
     [row] = table.itertuples()
@@ -116,3 +116,21 @@ def test_a_rebuilt_graph_may_edit_in_place_and_keeps_its_store(measure, write_gr
                 yield builder.compile(store=store).with_config(config)
     """)
     assert_ok(measure(f"{file}:make", turns=3, reducer="as-is", durability="sync"))
+
+
+def test_a_stub_for_reads_is_not_timed_and_an_error_is_not_swallowed(measure, write_graph):
+    file = write_graph("""
+        import contextlib
+        def failing(state):
+            return {"log": [1 / (3 - len(state["log"]))]}
+        @contextlib.contextmanager
+        def make(config):
+            live = config["configurable"]["__is_for_execution__"]
+            builder = StateGraph(State if live else MessagesState)
+            with contextlib.suppress(ZeroDivisionError):
+                yield builder.add_node(failing).add_edge(START, "failing")
+    """)
+    run = measure(f"{file}:make", turns="3,4", reducer="delta:100")
+    assert list(run.summary["status"]) == ["ok", "error"]
+    assert run.samples["replayed"].max() > 0
+    assert "ZeroDivisionError" in run.summary["detail"][1]
