@@ -32,6 +32,7 @@ def make(config):
 HELD_OPEN = """
 import asyncio, contextlib, contextvars, anyio
 from ckptbench import Update
+EDIT = "e" * 900
 tenant, purposes = contextvars.ContextVar("tenant"), set()
 
 @contextlib.asynccontextmanager
@@ -44,15 +45,15 @@ async def make(config, runtime):
     async def node(state, config):
         assert opened and tenant.get() == config["configurable"]["thread_id"]
         assert "threads.read" in purposes
-        assert ("threads.update" in purposes) == ("edit" in state["log"]) or SHARED
+        assert ("threads.update" in purposes) == (EDIT in state["log"]) or SHARED
         await asyncio.sleep(0)
-        return {"log": ["line"]}
+        return {"log": [f"line {len(state['log'])}"]}
     async with anyio.create_task_group():
         yield StateGraph(State).add_node(node).add_edge(START, "node").compile()
     tenant.reset(opened.pop())
 
 def turn_input(turn, seed):
-    return Update({"log": ["edit"]}, "node") if turn == 2 else {"log": []}
+    return Update({"log": [EDIT]}, "node") if turn == 2 else {"log": []}
 """
 
 
@@ -77,9 +78,11 @@ def test_each_run_has_a_new_graph_and_building_it_is_not_timed(measure, write_gr
 
 def test_a_factory_stays_open_for_its_run_in_one_task(measure, write_graph):
     file = write_graph(f"SHARED = False\n{HELD_OPEN}")
-    run = measure(f"{file}:make", turns=4, reducer="as-is,delta:100")
+    run = measure(f"{file}:make", file, turns=4, reducer="delta:100")
     assert_ok(run)
-    assert set(run.summary["checkpoints"]) == {3 * 3 + 1}
+    rebuilt, fixed = run.summary.itertuples()
+    assert rebuilt.checkpoints == 3 * 3 + 1
+    assert rebuilt.logical_bytes == pytest.approx(fixed.logical_bytes, rel=0.01)
 
 
 def test_check_and_capacity_build_the_graph_for_each_run(
