@@ -7,12 +7,13 @@ from conftest import assert_ok
 from uv import find_uv_bin
 
 
+def uv(*arguments):
+    return subprocess.check_output([find_uv_bin(), "-q", *map(str, arguments)], text=True)
+
+
 def test_python_measures_in_the_users_environment_and_installs_nothing(
     measure, write_graph, tmp_path
 ):
-    def uv(*arguments):
-        return subprocess.check_output([find_uv_bin(), "-q", *map(str, arguments)], text=True)
-
     uv("venv", "--python", sys.executable, tmp_path / "env")
     uv("pip", "install", "--python", tmp_path / "env", "langgraph==1.2.25")
     before = uv("pip", "freeze", "--python", tmp_path / "env")
@@ -21,3 +22,17 @@ def test_python_measures_in_the_users_environment_and_installs_nothing(
     assert_ok(run)
     assert run.summary["release"][0] == "1.2.25"
     assert uv("pip", "freeze", "--python", tmp_path / "env") == before
+
+
+def test_a_langgraph_json_runs_on_the_oldest_savers_with_a_new_aiosqlite(
+    measure, write_graph, tmp_path
+):
+    uv("venv", "--python", sys.executable, tmp_path / "env")
+    packages = ("langgraph==1.0.0", "langgraph-checkpoint-sqlite==2.0.11", "aiosqlite==0.22.1")
+    uv("pip", "install", "--python", tmp_path / "env", *packages)
+    write_graph(after="def make(config): return graph")
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"app": "./agent.py:make"}}')
+    options = {"turns": 2, "reducer": "as-is", "backend": "sqlite,memory"}
+    run = measure(tmp_path, python=tmp_path / "env", **options)
+    assert_ok(run)
+    assert list(run.summary["checkpoints"]) == [6, 6]

@@ -1,5 +1,6 @@
 """Open InMemorySaver."""
 
+import contextlib
 from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
@@ -12,4 +13,5 @@ class Opener(SaverOpener):
     """This opener needs no address."""
 
     def open(self, address: Address, asynchronous: bool) -> Any:
-        return InMemorySaver()
+        # In langgraph-checkpoint 2.1, entering the saver itself gives something else.
+        return contextlib.nullcontext(InMemorySaver())

@@ -16,6 +16,9 @@ class Opener(SaverOpener):
         return (AsyncSqliteSaver if asynchronous else SqliteSaver).from_conn_string(address.target)
 
     def set_up(self, saver: Any, address: Address, wait: Wait) -> None:
+        if isinstance(saver, AsyncSqliteSaver):
+            # Savers before 3.0.3 ask this of the open connection, and aiosqlite 0.22 dropped it.
+            vars(saver.conn).setdefault("is_alive", lambda: True)
         wait(saver.setup())
 
     def relax_commits(self, saver: Any, relaxed: bool) -> Any:
