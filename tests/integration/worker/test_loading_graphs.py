@@ -29,7 +29,8 @@ def test_every_way_to_name_a_graph(measure, write_graph, tmp_path, monkeypatch):
     run = measure(*names, turns=3, reducer="as-is")
     assert_ok(run)
     assert len(run.summary) == 6
-    assert run.summary["logical_bytes"].nunique() == 1
+    # A server adds metadata to each checkpoint.
+    assert (run.summary["logical_bytes"] - run.summary["metadata_bytes"]).nunique() == 1
     whole = measure("langgraph.json", turns=3, reducer="as-is").summary
     assert list(whole["logical_bytes"]) == list(run.summary["logical_bytes"][-2:])
 
