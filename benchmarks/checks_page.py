@@ -1,6 +1,6 @@
 """Lay out docs/checks.md from the rows of checks.csv."""
 
-from ckptbench.report.check.matrix import Matrix
+from ckptbench.analysis.comparison.matrix import Matrix
 from ckptbench.report.naming import oldest_release_first
 
 MARKS = {"pass": "ok", "unsupported": "n/a", "fail": "**fail**", "timeout": "**timeout**"}

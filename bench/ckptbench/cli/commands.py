@@ -84,7 +84,7 @@ def _argument(name: str, argument: Argument) -> inspect.Parameter:
 def _option(name: str, option: Option, group: str | None) -> inspect.Parameter:
     kind = (list[str] if option.repeats else str) | None if option.metavar else bool
     about = typer.Option(
-        flag(name), help=option.help, metavar=option.metavar or None, rich_help_panel=group
+        flag(name), help=option.full_help, metavar=option.metavar or None, rich_help_panel=group
     )
     return inspect.Parameter(
         name,

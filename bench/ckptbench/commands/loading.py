@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ckptbench.report.bisect.result import Boundary
-from ckptbench.report.capacity.result import Capacity
-from ckptbench.report.check.result import Checks
+from ckptbench.report.bisect.page import Boundary
+from ckptbench.report.capacity.page import Capacity
+from ckptbench.report.check.page import Checks
 from ckptbench.report.compare.result import Comparison
 from ckptbench.report.inspect.result import Inspection
 from ckptbench.report.result import Result

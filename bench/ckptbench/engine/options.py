@@ -13,11 +13,12 @@ from ckptbench.model.option import Option, listed, single, switch
 from ckptbench.model.source import Source
 from ckptbench.support.errors import InputError
 from ckptbench.support.lists import Listed, Named, one_of, read_list, read_named
-from ckptbench.support.machine import cores
 from ckptbench.support.masking import remember
+from ckptbench.support.processes import cores
 from ckptbench.support.units import counting_to, parse_bytes, parse_count, parse_seconds
 
 MEASURES = ("first_restore", "old_restore", "history", "memory")
+AXIS_OPTIONS = {axis.option_name or name: axis.option for name, axis in AXES.items() if axis.option}
 _STREAM_MODES = ("values", "updates", "messages", "custom", "checkpoints", "tasks", "debug")
 _MOST_JOBS, _USUAL_JOBS = 64, 4  # Past four, cases mostly wait for each other's timings.
 
@@ -82,9 +83,9 @@ class ContextOptions(OutputOptions):
 
     backend: Mapping[str, Source | None] = declare(
         Option(
-            f"{', '.join(BACKENDS)}, or module:factory for another saver. "
-            "[default: each database that is to be had]",
+            f"{', '.join(BACKENDS)}, or module:factory for another saver.",
             "LIST", _backends, repeats=True, names_files=True,
+            default_text="each database that is to be had",
         )
     )  # fmt: skip
     """By name, with the factory of each that is not built in."""
@@ -157,9 +158,7 @@ class GridOptions(ContextOptions):
         )
     )  # fmt: skip
     """By scenario; the empty name is for all the others."""
-    axes: Mapping[str, tuple[Any, ...]] = declare_each(
-        {axis.option_name or name: axis.option for name, axis in AXES.items() if axis.option}
-    )
+    axes: Mapping[str, tuple[Any, ...]] = declare_each(AXIS_OPTIONS)
     set: Mapping[str, list[str]] = declare(
         Option(
             "Vary a scenario's parameter; see `ckptbench list`.",

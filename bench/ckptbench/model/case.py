@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 
-from ckptbench.model.axis import Axis, axis
 from ckptbench.model.conversation import SavedConversation
 from ckptbench.model.digest import digest
-from ckptbench.model.option import listed, single
+from ckptbench.model.option import Axis, axis, listed, single
 from ckptbench.model.profile import Profile
 from ckptbench.model.reducer import AS_IS, Reducer
 from ckptbench.model.source import Source
-from ckptbench.support.errors import InputError
 from ckptbench.support.lists import one_of
 from ckptbench.support.masking import mask_parameter, stable_parameter
 from ckptbench.support.units import counting_to, parse_count, parse_seconds
@@ -30,9 +28,7 @@ _FORMAT_1_AXES = (
 
 
 def _rtt_ms(text: str, option: str) -> float:
-    if (seconds := parse_seconds(text, option, zero=True)) > _MAX_RTT_SECONDS:
-        raise InputError(f"{option} is past the limit of {_MAX_RTT_SECONDS} s")
-    return round(seconds * 1000, 6)
+    return round(parse_seconds(text, option, zero=True, most=_MAX_RTT_SECONDS) * 1000, 6)
 
 
 def _seed(text: str, option: str) -> tuple[int]:
@@ -83,9 +79,9 @@ class Case:
     reducer: Reducer = axis(
         AS_IS,
         listed(
-            "as-is, plain, delta, delta:K, transcript. "
-            "[default: as-is (plain if built in),delta:100,delta:1000]",
+            "as-is, plain, delta, delta:K, transcript.",
             Reducer.parse,
+            default_text="as-is (plain if built in),delta:100,delta:1000",
         ),
         words="{}",
         always_named=True,

@@ -19,6 +19,11 @@ class Finding(NamedTuple):
         return f"{self.evidence} {self.remedy}".strip()
 
 
+def substituted(sentences: Iterable[str]) -> list[Finding]:
+    """The caveats on what differed from production's."""
+    return [Finding("substituted", "", sentence) for sentence in sentences]
+
+
 def in_words(findings: Iterable[Finding]) -> str:
     """All their evidence and then their remedies, with each said once."""
     parts = [(finding.evidence, finding.remedy) for finding in findings]

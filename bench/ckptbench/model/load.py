@@ -1,8 +1,15 @@
-"""What the host and a worker tell each other while a store is under load."""
+"""A load's limits, and what the host and a worker tell each other while a store is under one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+LEAST_RATE, MOST_RATE = 0.01, 10_000
+MOST_POOL, MOST_PROCESSES = 256, 64
+USUAL_LENGTHS = "median=6,p99=30,max=100"
+USUAL_MODEL_SECONDS = 0.5
+LARGER_EXECUTOR = "Make sync nodes async, or give them more threads with `set_default_executor`."
+"""What production needs if a load had an `executor_overrun`."""
 
 
 class LiveThread(NamedTuple):
@@ -67,3 +74,15 @@ class Played:
     """Calls of `put` and `put_writes`, throughout."""
     executor_overrun: bool
     """Whether more sync nodes ran at once than asyncio's default executor would have allowed."""
+
+
+@dataclass
+class MachineUse:
+    """A machine's use is the verdict on a spell of load, with how much CPU there was to spare."""
+
+    busy: bool = False
+    """Whether other processes competed for the CPU."""
+    all_cores: float | None = None
+    """The share of them that was used, by anyone."""
+    own_process: float = 0.0
+    """The share of one core that this process used."""

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 from packaging.version import Version
 
-from ckptbench.model.axis import Axis
+from ckptbench.backends import BACKENDS
 from ckptbench.model.case import AXES
+from ckptbench.model.option import Axis
 from ckptbench.report.page import Column
 from ckptbench.support.units import format_bytes, format_ms, format_number
 
@@ -31,11 +32,16 @@ def listing(items: Iterable[str], most: int = 12) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def backend_title(name: str) -> str:
+    return BACKENDS[name].title if name in BACKENDS else name
+
+
 def percent(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= 0.0995 else f"{share:.1%}"
 
 
 CASE = Column("case", "case")
+STATUS = Column("status", "status", verdict="status")
 TURNS = Column("turns", "turns", whole)
 METRICS = {
     column.key: column
@@ -118,13 +124,6 @@ def by_panel(rows: pd.DataFrame, *without: str) -> dict[str, pd.DataFrame]:
 
 def slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-").lower()[:40] or "scenario"
-
-
-def channel_names(frame: pd.DataFrame) -> "pd.Series[str]":
-    """A subgraph's channels as `subgraph/channel`."""
-    return frame["channel"].where(
-        frame["namespace"] == "", frame["namespace"] + "/" + frame["channel"]
-    )
 
 
 def uncapitalized(sentence: str) -> str:

@@ -86,6 +86,9 @@ class Column:
     def is_numeric(self) -> bool:
         return self.figures or self.format is not None
 
+    def show(self, number: float) -> str:
+        return (self.format or str)(number)
+
     @property
     def full_title(self) -> str:
         return f"{self.group} {self.title}".strip()

@@ -14,8 +14,8 @@ import msgspec
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, ServerFacts
 from ckptbench.support.errors import InputError
-from ckptbench.support.machine import cores
 from ckptbench.support.masking import mask
+from ckptbench.support.processes import cores
 
 FORMAT_VERSION = 1
 _NAMES = {"verb", "cases", "scenarios", "machine", "arguments", "settings"}

@@ -3,14 +3,13 @@
 import contextlib
 import importlib
 import multiprocessing
+import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
-
-from ckptbench.support.machine import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,6 +23,10 @@ def importing_in_background(*modules: str) -> Iterator[None]:
         for module in modules:
             background.submit(importlib.import_module, module)
         yield
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def forking_cores() -> int:

@@ -53,8 +53,11 @@ def parse_bytes(text: str, what: str) -> int:
     )
 
 
-def parse_seconds(text: str, what: str, zero: bool = False) -> float:
-    return _parse(text, _SECONDS | _WORDS, what, "50ms, 90s, 12h, 30d or 6 months", zero)
+def parse_seconds(text: str, what: str, zero: bool = False, most: float = math.inf) -> float:
+    seconds = _parse(text, _SECONDS | _WORDS, what, "50ms, 90s, 12h, 30d or 6 months", zero)
+    if seconds > most:
+        raise InputError(f"{what} is past the limit of {most} s")
+    return seconds
 
 
 def parse_fraction(text: str, what: str) -> float:

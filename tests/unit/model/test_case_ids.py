@@ -4,8 +4,8 @@ import dataclasses
 
 import pytest
 
-from ckptbench.model.axis import axis
 from ckptbench.model.case import AXES, Case, Workload
+from ckptbench.model.option import axis
 from ckptbench.model.reducer import Reducer
 from ckptbench.model.source import Source
 

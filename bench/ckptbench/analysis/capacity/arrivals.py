@@ -27,6 +27,13 @@ class Pace(NamedTuple):
     patience: float
     """For which turns that are still waiting at the end may yet be started."""
 
+    @classmethod
+    def of(cls, asked: float | None, searching: bool) -> "Pace":
+        """A search takes several steps, and needs to know only that there is a backlog."""
+        return (
+            cls(asked, longest=8, patience=3) if searching else cls(asked, longest=15, patience=10)
+        )
+
     def seconds(self, rate: float) -> float:
         """They hold a whole number of turns, so that the rate is exact."""
         usual = min(max(_USUAL_SECONDS, _ENOUGH_TURNS / rate), self.longest)

@@ -4,18 +4,29 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ckptbench.analysis.capacity.arrivals import Schedule
-from ckptbench.engine.load.service import Spell
-from ckptbench.engine.measuring.percentiles import percentiles
-from ckptbench.model.load import Meters, TurnTimes
+from ckptbench.analysis.percentiles import percentiles
+from ckptbench.backends.activity import StoreActivity
+from ckptbench.model.load import MachineUse, Meters, Played, TurnTimes
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow
 
 _SHORTFALL = 0.05
 """A setup that does less than it is offered by this share, with waits that grow, is behind."""
 _CHANCE = 0.6
 """Of n random arrivals, about this many times the root of n are in a queue by chance alone."""
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A spell is all that was observed while one schedule was offered."""
+
+    schedule: Schedule
+    played: list[Played]
+    """By process."""
+    store: StoreActivity
+    machine: MachineUse
 
 
 def measured_turns(spell: Spell) -> list[TurnTimes]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ckptbench.commands.capacity import LEAST_RATE, MOST_RATE
+from ckptbench.model.load import LEAST_RATE, MOST_RATE
 from ckptbench.results.capacity_tables import CapacityRow
 
 MOST_STEPS = 6

@@ -22,7 +22,7 @@ from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.recording import as_typed, manifest_of
 from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
-from ckptbench.report.bisect.result import Boundary
+from ckptbench.report.bisect.page import Boundary
 from ckptbench.report.naming import names, times
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import as_frame, write_rows

@@ -2,27 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ckptbench.backends import USUAL
 from ckptbench.commands.command import Argument, Command
 from ckptbench.engine.declaring import declare, declare_each
-from ckptbench.engine.options import GridOptions
-from ckptbench.model.case import AXES
+from ckptbench.engine.options import AXIS_OPTIONS, GridOptions
+from ckptbench.model.load import (
+    LEAST_RATE,
+    MOST_POOL,
+    MOST_PROCESSES,
+    MOST_RATE,
+    USUAL_LENGTHS,
+    USUAL_MODEL_SECONDS,
+)
 from ckptbench.model.option import listed, single, switch
 from ckptbench.model.source import Source
 from ckptbench.support.errors import InputError
 from ckptbench.support.units import counting_to, parse_amount, parse_count, parse_seconds
 
-LEAST_RATE, MOST_RATE = 0.01, 10_000
-MOST_POOL, MOST_PROCESSES = 256, 64
-USUAL_LENGTHS = "median=6,p99=30,max=100"
-USUAL_MODEL_SECONDS = 0.5
 _MOST_MODEL_SECONDS, _MOST_DURATION_SECONDS = 60, 600
-_AXES = {axis.option_name or name: axis.option for name, axis in AXES.items() if axis.option}
-_BACKEND = GridOptions.declared()["backend"]
-_BACKEND_HELP = f"{_BACKEND.help.partition('[default')[0]}[default: {USUAL}, if it is to be had]"
-_REDUCER_HELP = "as-is, plain, delta, delta:K, transcript. [default: the app's own]"
+_BACKEND = replace(GridOptions.declared()["backend"], default_text=f"{USUAL}, if it is to be had")
+_REDUCER = replace(AXIS_OPTIONS["reducer"], default_text="the app's own")
 
 
 def _rate(text: str, option: str) -> float:
@@ -32,12 +34,6 @@ def _rate(text: str, option: str) -> float:
             f"{option}: {text!r} is not between {LEAST_RATE} and {MOST_RATE:,} turns a second"
         )
     return rate
-
-
-def _seconds(text: str, option: str, most: int, zero: bool) -> float:
-    if (seconds := parse_seconds(text, option, zero)) > most:
-        raise InputError(f"{option} is past the limit of {most} s")
-    return seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +60,7 @@ class CapacityOptions(GridOptions):
     pool: tuple[int, ...] = declare(
         listed(
             "Connections in each process's pool; 0 is one connection and no pool. [default: 0]",
-            lambda text, option: parse_count(text, option, MOST_POOL, least=0),
+            partial(parse_count, most=MOST_POOL, least=0),
         )
     )
     processes: tuple[int, ...] = declare(
@@ -74,7 +70,7 @@ class CapacityOptions(GridOptions):
         single(
             f"How long each reply of the model takes. [default: {USUAL_MODEL_SECONDS * 1000:g}ms]",
             "TIME",
-            lambda text, option: _seconds(text, option, _MOST_MODEL_SECONDS, zero=True),
+            partial(parse_seconds, zero=True, most=_MOST_MODEL_SECONDS),
         )
     )
     """In seconds."""
@@ -82,15 +78,13 @@ class CapacityOptions(GridOptions):
         single(
             "How long each rate is measured, after warming up. [default: 5s; longer at low rates]",
             "TIME",
-            lambda text, option: _seconds(text, option, _MOST_DURATION_SECONDS, zero=False),
+            partial(parse_seconds, most=_MOST_DURATION_SECONDS),
         )
     )
     """In seconds."""
     no_remedy: bool = declare(switch("Name the limit, but try no change that might lift it."))
-    backend: Mapping[str, Source | None] = declare(replace(_BACKEND, help=_BACKEND_HELP))
-    axes: Mapping[str, tuple[Any, ...]] = declare_each(
-        _AXES | {"reducer": replace(_AXES["reducer"], help=_REDUCER_HELP)}
-    )
+    backend: Mapping[str, Source | None] = declare(_BACKEND)
+    axes: Mapping[str, tuple[Any, ...]] = declare_each(AXIS_OPTIONS | {"reducer": _REDUCER})
 
 
 COMMAND = Command(

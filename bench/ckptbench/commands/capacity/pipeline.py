@@ -1,8 +1,12 @@
 """`capacity`: options, to setups under load, to their limits and what lifts them."""
 
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ckptbench.analysis.capacity.arrivals import Pace
+from ckptbench.backends import USUAL
 from ckptbench.commands.capacity import COMMAND, CapacityOptions
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.load.remedies import try_remedies
@@ -11,9 +15,11 @@ from ckptbench.engine.load.trial import LoadTester, Trial
 from ckptbench.engine.planning.grid import Defaults, plan
 from ckptbench.engine.planning.lengths import read_lengths
 from ckptbench.engine.planning.manifest import grid_manifest
-from ckptbench.model.finding import Finding
-from ckptbench.report.capacity.caveats import caveats_of
-from ckptbench.report.capacity.result import Capacity
+from ckptbench.engine.recording import as_typed
+from ckptbench.model.case import Case
+from ckptbench.model.finding import Finding, substituted
+from ckptbench.report.capacity.answers import caveats_of
+from ckptbench.report.capacity.page import Capacity
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
@@ -29,37 +35,19 @@ def capacity(app: str | Path, **options: Any) -> Capacity:
     """
     given = CapacityOptions.of(options)
     _check(given)
-    lengths = read_lengths(given.lengths)
+    lengths, pace = read_lengths(given.lengths), Pace.of(given.duration, searching=not given.rate)
     with RunContext(given) as context:
-        grid = plan([str(app)], given, context, Defaults(turns=(lengths.longest,), deltas=()))
-        setups = setups_of(grid.cases, given)
+        grid = plan(as_typed([app]), given, context, Defaults(turns=(lengths.longest,), deltas=()))
+        trials = _trials(grid.cases, given)
         folder = new_folder(given.out, "capacity")
         grid_manifest("capacity", [app], grid, context).write(folder)
-        tester = LoadTester(lengths, given, context)
-        trials: dict[int, Trial] = {}
-        remedies: list[RemedyRow] = []
-
-        def save(trial: Trial | None = None) -> None:
-            if trial:
-                trials[trial.rows[0].setup] = trial
-            rows = [row for each in trials.values() for row in each.rows]
-            write_rows(sorted(rows, key=_order), CapacityRow, folder / "capacity.csv")
-            write_rows(
-                [t for each in trials.values() for t in each.turns],
-                OfferedTurnRow,
-                folder / "turns.csv",
-            )
-            write_rows(remedies, RemedyRow, folder / "remedies.csv")
-            caveats = caveats_of([*trials.values()], grid.substitutions)
-            write_rows(caveats, Finding, folder / "caveats.csv")
-
+        save = functools.partial(_save, trials, grid.substitutions, folder)
         save()
-        for number, setup in enumerate(setups, 1):
-            save(tester.run(setup, number, given.rate, save))
-        known = [*trials.values()]
-        for trial in [] if given.no_remedy else trials.values():
-            remedies += try_remedies(trial, tester, known)
-            save()
+        tester = LoadTester(lengths, pace, given.restore_p95, given, context)
+        for trial in trials:
+            tester.run(trial, given.rate, save)
+        if not given.no_remedy:
+            try_remedies(trials, tester, save)
     result = Capacity(folder)
     result.write_report()
     return result
@@ -74,5 +62,19 @@ def _check(options: CapacityOptions) -> None:
         )
 
 
-def _order(row: CapacityRow) -> tuple[int, bool, float]:
-    return row.setup, row.rate is None, row.rate or 0
+def _trials(cases: Sequence[Case], options: CapacityOptions) -> list[Trial]:
+    if not options.backend:
+        cases = [case for case in cases if case.backend == USUAL] or cases
+    setups = setups_of(cases, options.pool, options.processes, options.model_time)
+    return [Trial(setup, number) for number, setup in enumerate(setups, 1)]
+
+
+def _save(trials: Sequence[Trial], substitutions: Sequence[str], folder: Path) -> None:
+    rows = [row for trial in trials for row in trial.rows]
+    rows.sort(key=lambda row: (row.setup, row.rate is None, row.rate or 0))
+    write_rows(rows, CapacityRow, folder / "capacity.csv")
+    write_rows([t for trial in trials for t in trial.turns], OfferedTurnRow, folder / "turns.csv")
+    write_rows([r for trial in trials for r in trial.remedies], RemedyRow, folder / "remedies.csv")
+    overrun = any(trial.executor_overrun for trial in trials)
+    caveats = caveats_of([trial.usage for trial in trials], overrun)
+    write_rows([*substituted(substitutions), *caveats], Finding, folder / "caveats.csv")

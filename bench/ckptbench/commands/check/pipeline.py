@@ -1,12 +1,11 @@
 """`check`: options, to verdicts, to a results folder."""
 
-import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ckptbench.commands.check import CheckOptions
 from ckptbench.engine.checking.apps import check_apps
-from ckptbench.engine.checking.running import catalogue_for, run_checks
+from ckptbench.engine.checking.running import check_each_release
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
 from ckptbench.engine.planning.interpreters import start_environments
@@ -14,14 +13,14 @@ from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import workload_of
 from ckptbench.engine.recording import as_typed, manifest_of
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, substituted
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import InputError
 
 if TYPE_CHECKING:
-    from ckptbench.report.check.result import Checks
+    from ckptbench.report.check.page import Checks
 
 
 def check(*scenarios: str | Path, **options: Any) -> "Checks":
@@ -41,21 +40,19 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
         interpreters = start_environments(context, sources=sources)
         servers = context.servers(backends)
         workloads = [workload_of(source, given) for source in sources]
-        caveats = [Finding("substituted", "", text) for text in machines.prepare(workloads)]
+        caveats = substituted(machines.prepare(workloads))
         if sources:
             rows, missed = check_apps(workloads, Unloaded(typed, sources), machines)
             caveats = missed + caveats
         else:
-            patterns = dict.fromkeys(backends, given.check)
-            catalogue_for(patterns, context)
-            rows = machines.call(functools.partial(run_checks, patterns), backends, together=False)
+            rows = check_each_release(dict.fromkeys(backends, given.check), machines, context)
     folder = new_folder(given.out, "check")
     facts = {"environments": interpreters, "servers": servers, "notes": context.notes}
     manifest_of("check", scenarios, given, **facts).write(folder)
     write_rows(caveats, Finding, folder / "caveats.csv")
     write_rows(rows, CheckRow, folder / "checks.csv")
 
-    from ckptbench.report.check.result import Checks
+    from ckptbench.report.check.page import Checks
 
     result = Checks(folder)
     result.write_report()

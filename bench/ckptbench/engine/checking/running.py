@@ -59,7 +59,7 @@ class _StorePool(contextlib.ExitStack):
         return Site(self._backend, self._context.options.backend.get(self._backend), store.address)
 
 
-def catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
+def _catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
     """Also proves that each pattern picks a check."""
     catalogue = context.ask(next(iter(context.interpreters)), remote.catalogue.catalogue)
     for pattern in itertools.chain(*patterns.values()):
@@ -68,6 +68,13 @@ def catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
             closest = ", ".join(close or ["delta_fork"])
             raise InputError(f"there is no check {pattern!r}; the closest are {closest}")
     return catalogue
+
+
+def check_each_release(
+    patterns: Patterns, machines: Machines, context: RunContext
+) -> list[CheckRow]:
+    _catalogue_for(patterns, context)  # A wrong name is refused here, and not on each machine.
+    return machines.call(functools.partial(run_checks, patterns), patterns, together=False)
 
 
 def check_both_releases(backends: Sequence[str], machines: Machines) -> list[CheckRow]:
@@ -83,7 +90,7 @@ def run_checks(patterns: Patterns, context: RunContext) -> list[CheckRow]:
     jobs = 1 if any(options.backend.get(name) for name in patterns) else options.jobs
     modules = [remote.catalogue.__name__, remote.differential.__name__]
     context.each(lambda one: one.preload(modules), list(context.launchers.values()), options.jobs)
-    catalogue = catalogue_for(patterns, context)
+    catalogue = _catalogue_for(patterns, context)
 
     def ended(doing: str) -> None:
         progress.advance(1, doing)

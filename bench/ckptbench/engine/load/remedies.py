@@ -1,18 +1,16 @@
 """The changes that may lift each limit. None is advised until it has been run."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ckptbench.analysis.capacity import limits
-from ckptbench.commands.capacity import MOST_POOL, MOST_PROCESSES
 from ckptbench.engine.load.setups import Setup
 from ckptbench.engine.load.trial import LoadTester, Trial
-from ckptbench.report.capacity.answers import helps
-from ckptbench.report.capacity.caveats import LARGER_EXECUTOR
+from ckptbench.model.load import LARGER_EXECUTOR, MOST_POOL, MOST_PROCESSES
 from ckptbench.results.capacity_tables import RemedyRow
-from ckptbench.support.machine import cores
+from ckptbench.support.processes import cores
 
 _MOST_TRIED = 2
 _USUAL_POOL = 16
@@ -28,7 +26,14 @@ class Remedy(NamedTuple):
     cost: str = ""
 
 
-def try_remedies(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[RemedyRow]:
+def try_remedies(trials: Sequence[Trial], tester: LoadTester, save: Callable[[], None]) -> None:
+    known = list(trials)
+    for trial in trials:
+        trial.remedies = list(_tried(trial, tester, known))
+        save()
+
+
+def _tried(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[RemedyRow]:
     """At the highest rate that was not served, until a change helps.
 
     `known` holds the trials so far, which need not be run again, and gains each new one.
@@ -36,20 +41,21 @@ def try_remedies(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterat
     unserved = {row.rate: row for row in trial.rows if row.rate and row.outcome != "served"}
     if not unserved or (worst := unserved[rate := max(unserved)]).status != "ok":
         return
-    for remedy in itertools.islice(remedies_for(trial.setup, worst.limit), _MOST_TRIED):
+    for remedy in itertools.islice(_remedies_for(trial.setup, worst.limit), _MOST_TRIED):
         alike = (other for other in known if other.setup == remedy.setup and other.row_at(rate))
         if (changed := next(alike, None)) is None:
-            known.append(changed := tester.run(remedy.setup, worst.setup, [rate], lambda _: None))
+            known.append(changed := Trial(remedy.setup, trial.number))
+            tester.run(changed, [rate], save=lambda: None)
         row = changed.row_at(rate) or changed.rows[-1]
         needs = LARGER_EXECUTOR if changed.executor_overrun and not trial.executor_overrun else ""
-        cells: dict[str, Any] = vars(row) | {"setup": worst.setup, "rate": rate}
+        cells: dict[str, Any] = vars(row) | {"setup": trial.number, "rate": rate}
         condition = f"{remedy.cost} {needs}".strip()
         yield RemedyRow(**cells, change=remedy.change, options=remedy.options, condition=condition)
-        if row.status == "ok" and helps(vars(worst), vars(row)):
+        if row.status == "ok" and limits.helps(vars(worst), vars(row)):
             return
 
 
-def remedies_for(setup: Setup, limit: str) -> Iterator[Remedy]:
+def _remedies_for(setup: Setup, limit: str) -> Iterator[Remedy]:
     """The likeliest first."""
     kinds = {
         limits.LOCK: (_async_pool, _more_processes, _fewer_commits),

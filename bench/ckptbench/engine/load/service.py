@@ -5,19 +5,19 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from ckptbench.analysis.capacity.arrivals import Pace, Schedule, live_thread, new_lengths
+from ckptbench.analysis.capacity.figures import Spell
 from ckptbench.analysis.forecast.lengths import Lengths
-from ckptbench.backends.activity import StoreActivity
 from ckptbench.backends.scratch import Scratch
-from ckptbench.commands.capacity import CapacityOptions
 from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.load.setups import Setup
-from ckptbench.engine.measuring.contention import MachineUse, watching_machine
+from ckptbench.engine.measuring.contention import watching_machine
 from ckptbench.engine.measuring.limits import DiskLimit
+from ckptbench.engine.options import GridOptions
 from ckptbench.model.jobs import Job
 from ckptbench.model.load import Meters, Offer, Played
 from ckptbench.model.observations import Coverage
@@ -36,17 +36,6 @@ _LIGHT_USE, _LIGHT_WAIT = 0.6, 0.25
 """Under these shares, of any resource's time and of a turn's spent saving, little queues."""
 
 
-@dataclass(frozen=True)
-class Spell:
-    """A spell is all that was observed while one schedule was offered."""
-
-    schedule: Schedule
-    played: list[Played]
-    """By process."""
-    store: StoreActivity
-    machine: MachineUse
-
-
 class Service:
     """A service is a setup's processes on their store. A failure of either raises Failure."""
 
@@ -55,7 +44,7 @@ class Service:
         setup: Setup,
         store: Scratch,
         lengths: Lengths,
-        options: CapacityOptions,
+        options: GridOptions,
         context: RunContext,
     ) -> None:
         self._setup, self._store, self._lengths = setup, store, lengths
@@ -213,7 +202,7 @@ class Service:
 def running(
     setup: Setup,
     lengths: Lengths,
-    options: CapacityOptions,
+    options: GridOptions,
     context: RunContext,
     load_seconds: float,
 ) -> Iterator[Service]:

@@ -6,7 +6,7 @@
 
 Enter it inside the timing lock, since whatever runs at either end is taken for a stranger.
 `summary.with_timings` then prefers the undisturbed samples, and sets `busy` on a row that has too
-few. `busy_machine(summary)` gives the caveat. The evidence is Linux's; elsewhere nothing is busy.
+few. The evidence is Linux's; elsewhere nothing is busy.
 """
 
 import contextlib
@@ -15,12 +15,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ckptbench.model.finding import Finding
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ckptbench.model.load import MachineUse
 
 _PROC = Path("/proc")
 _TOLERATED_SHARE = 0.1
@@ -60,16 +57,6 @@ def watching_cpu(worker_pid: int | None = None) -> Iterator[Contention]:
     yield contention
     if before and (after := read_cpu(worker_pid)):
         contention.busy = disturbed(before, after, os.cpu_count() or 1)
-
-
-@dataclass
-class MachineUse(Contention):
-    """A machine's use is the verdict on a spell of load, with how much CPU there was to spare."""
-
-    all_cores: float | None = None
-    """The share of them that was used, by anyone."""
-    own_process: float = 0.0
-    """The share of one core that this process used."""
 
 
 @contextlib.contextmanager
@@ -130,15 +117,3 @@ def _queued_seconds(worker_pid: int | None) -> float:
     except OSError:
         return 0.0
     return int(queued_ns) / 1e9
-
-
-def busy_machine(summary: "pd.DataFrame") -> Iterator[Finding]:
-    """The caveat for a table that has a `busy` column, such as summary.csv."""
-    if count := int(summary["busy"].sum()):
-        yield Finding(
-            "busy_machine",
-            "timings",
-            f"Other processes competed for the CPU, so the timings in {count:,} of "
-            f"{len(summary):,} rows are too high. That changes no byte count.",
-            "Measure again on a quiet machine.",
-        )

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ckptbench.analysis.percentiles import percentiles
 from ckptbench.backends import backend_named
 from ckptbench.backends.scratch import DiskUse
 from ckptbench.engine.measuring.attribution import Totals
-from ckptbench.engine.measuring.percentiles import percentiles
 from ckptbench.model.case import AXES, Case
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone

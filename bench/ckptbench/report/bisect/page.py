@@ -1,19 +1,31 @@
-"""The page of a bisection."""
+"""The result of `bisect`, and its page."""
 
 import re
 
 from ckptbench.model.finding import Finding
-from ckptbench.report.bisect.result import Boundary
 from ckptbench.report.check.page import TERMS, named
 from ckptbench.report.naming import listing
 from ckptbench.report.page import Column, Page, Plot, Section, Table
+from ckptbench.report.result import Result, csv_table
 from ckptbench.report.spans import code
-from ckptbench.results.verdict_tables import BAD
+from ckptbench.results.verdict_tables import BAD, BisectRow
 from ckptbench.support.units import split_list
 
 _STATUS = re.compile(r"(\w+) on ([^;]+): (\w+)")
 """A check, its backend and its status, in a row's `detail`."""
 _SIDES = {"old": "before", "new": "after"}
+
+
+class Boundary(Result):
+    """A boundary is a results folder that says at which release something changed."""
+
+    table = csv_table("bisect", BisectRow)
+    """The releases that were tried, oldest first."""
+
+    @property
+    def first_new(self) -> str | None:
+        """None if the two ends are alike."""
+        return next(iter(self.table[self.table["side"] == "new"]["release"]), None)
 
 
 def page(result: Boundary) -> Page:
@@ -29,7 +41,7 @@ def page(result: Boundary) -> Page:
         [_finding(result)],
         [Section("The releases that were tried", tables=[Table(rows, columns, brief=True)])],
         [*result.manifest.notes, note],
-        lead=Plot("releases", caption, "report.bisect.plots:sides", [rows]),
+        lead=Plot("releases", caption, "report.release_plots:sides", [rows]),
         terms=TERMS,
     )
 

@@ -1,4 +1,4 @@
-"""What one setup's rows say, in sentences."""
+"""What a load found, in sentences."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,15 +8,51 @@ import pandas as pd
 from ckptbench.analysis.capacity import limits
 from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding
+from ckptbench.model.load import LARGER_EXECUTOR
+from ckptbench.model.usage import Usage
+from ckptbench.report.naming import percent
+from ckptbench.report.run.caveats import USE_REAL_LENGTHS
+from ckptbench.report.spans import code
 from ckptbench.support.units import format_ms, format_number, plural
 
 Row = Mapping[Any, Any]
-_CLEAR_GAIN = 1.15
-"""Two runs of one setup differ by less than this."""
+LIMIT_TITLES = {
+    limits.NONE: "",
+    limits.UNKNOWN: "not known",
+    limits.LOCK: "the saver's lock",
+    limits.POOL: "the pool",
+    limits.DATABASE: "the database",
+    limits.ONE_WRITER: "the one writer",
+    limits.CPU: "the generator's CPU",
+}
 _ENDINGS = {
     "wrong_state": "restored a wrong state",
     "incomplete": "skipped work, so a turn takes at least the times that are shown",
 }
+
+
+def caveats_of(usages: Sequence[Usage], executor_overrun: bool) -> Iterator[Finding]:
+    """What was under load in place of production's own."""
+    if tools := sorted({name for usage in usages for name in +usage.stood_in}):
+        yield Finding(
+            "tool_stood_in",
+            "tools",
+            f"Made-up text replaced the results of {', '.join(map(code, tools))}, at no delay.",
+        )
+    if any(usage.assumed.total() for usage in usages):
+        yield Finding(
+            "sizes_assumed",
+            "messages",
+            "The lengths of messages are assumed, not yours.",
+            USE_REAL_LENGTHS,
+        )
+    if executor_overrun:
+        yield Finding(
+            "executor_enlarged",
+            "async",
+            "Sync nodes got more threads than asyncio has by default, one for each model call.",
+            LARGER_EXECUTOR,
+        )
 
 
 def findings_of(name: str, rows: pd.DataFrame, remedies: pd.DataFrame) -> Iterator[Finding]:
@@ -36,8 +72,8 @@ def findings_of(name: str, rows: pd.DataFrame, remedies: pd.DataFrame) -> Iterat
             "errors", name, f"At {row['rate']:g} a second, {count} failed: {row['detail']}."
         )
     for worst in unserved[-1:]:
-        evidence = limits.evidence(worst, backend_named(worst["backend"]).title)
-        yield Finding(f"limit_{worst['limit']}", name, evidence, _advice(worst, remedies))
+        said = evidence(worst, backend_named(worst["backend"]).title)
+        yield Finding(f"limit_{worst['limit']}", name, said, _advice(worst, remedies))
 
 
 def _capacity(name: str, measured: Sequence[Row], unserved: Sequence[Row]) -> str:
@@ -78,7 +114,7 @@ def _advice(before: Row, remedies: pd.DataFrame) -> str:
     if remedies.empty:
         return ""
     ran = remedies[remedies["status"] == "ok"].to_dict("records")
-    better = [row for row in ran if helps(before, row)]
+    better = [row for row in ran if limits.helps(before, row)]
     if not better:
         return f"Trying {' and '.join(remedies['change'])} did not lift it here."
     best = max(better, key=lambda row: (row["outcome"] == "served", row["turns_per_second"]))
@@ -92,10 +128,43 @@ def _advice(before: Row, remedies: pd.DataFrame) -> str:
     return f"Use {best['change']}: {effect} {best['condition']}".strip()
 
 
-def helps(before: Row, after: Row) -> bool:
-    if after["errors"]:
-        return False
-    if after["turns_per_second"] > _CLEAR_GAIN * before["turns_per_second"]:
-        return True
-    quicker = after["restore_p95_ms"] * _CLEAR_GAIN < before["restore_p95_ms"]
-    return bool(after["outcome"] == "served" and (quicker or before["outcome"] != "slow"))
+def evidence(row: Row, database: str) -> str:
+    """The sentences that name the limit of a row of capacity.csv. `database` is its title."""
+    if row["limit"] == limits.LOCK:
+        unused = f", so its pool of {row['pool']} goes unused" if row["pool"] > 1 else ""
+        return (
+            f"The limit is the saver's lock, which admits one call at a time{unused}. It was held "
+            f"{percent(row['lock_share'])} of the time, and a turn's calls waited "
+            f"{format_ms(row['lock_wait_ms'])} for it."
+        )
+    if row["limit"] == limits.ONE_WRITER:
+        return (
+            f"The limit is {database}'s one writer. A process was writing, reading or waiting for "
+            f"the file {percent(row['lock_share'])} of the time."
+        )
+    if row["limit"] == limits.POOL:
+        return (
+            f"The limit is the pool of {row['pool']}. It was {percent(row['pool_share'])} in use, "
+            f"and a turn's calls waited {format_ms(row['pool_wait_ms'])} for a connection."
+        )
+    if row["limit"] == limits.CPU:
+        machine = row["machine_share"] > limits.FULL and not row["busy"]
+        return (
+            "The limit is the load generator's own CPU, so for the store this figure is a lower "
+            f"bound. Its busiest process used {percent(row['cpu_share'])} of a core"
+            + (f", and the machine {percent(row['machine_share'])} of all." if machine else ".")
+        )
+    if row["limit"] == limits.DATABASE:
+        return f"The limit is the database. {_in_database(row)}"
+    return "No limit can be named, as neither the CPU, the saver's lock nor the pool was half used."
+
+
+def _in_database(row: Row) -> str:
+    if row["blocked_share"] > limits.STALLED:
+        return (
+            "Statements stood still on its locks, or it did not answer, for "
+            f"{percent(row['blocked_share'])} of their time."
+        )
+    if row["database_share"] > limits.MOST:
+        return f"Calls spent {percent(row['database_share'])} of their time inside the server."
+    return f"Turns spent {percent(row['saver_share'])} of their time in the saver's calls."

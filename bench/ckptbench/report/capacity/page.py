@@ -1,19 +1,20 @@
-"""The report of `capacity`."""
+"""The result of `capacity`, and its page."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
-from ckptbench.analysis.capacity import limits
 from ckptbench.backends import backend_named
-from ckptbench.commands.capacity import USUAL_LENGTHS
-from ckptbench.engine.measuring.contention import busy_machine
 from ckptbench.model.finding import Finding
-from ckptbench.report.capacity.answers import findings_of
-from ckptbench.report.capacity.result import Capacity
+from ckptbench.model.load import USUAL_LENGTHS
+from ckptbench.report.capacity.answers import LIMIT_TITLES, findings_of
 from ckptbench.report.naming import names, percent, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
+from ckptbench.report.result import Result, csv_table
+from ckptbench.report.run.caveats import busy_machine
 from ckptbench.report.spans import code
+from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
+from ckptbench.results.tables import FAILED
 from ckptbench.support.units import format_bytes, format_ms, format_number, plural
 
 _OUTCOMES = {"served": "yes", "behind": "no, behind", "slow": "no, slow", "errors": "no, errors"}
@@ -61,6 +62,23 @@ _METHOD = (
     "so the latencies of its row are lower bounds.",
     "The store holds only the test's threads, so it fits in memory. A larger one may be slower.",
 )
+
+
+class Capacity(Result):
+    """A capacity result is what each setup did at each offered rate."""
+
+    table = csv_table("capacity", CapacityRow)
+    """capacity.csv: one row for each setup and rate."""
+
+    remedies = csv_table("remedies", RemedyRow)
+    """Each change that was tried against a limit."""
+
+    turns = csv_table("turns", OfferedTurnRow)
+    """Every measured turn."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.table["status"].isin(FAILED).any())
 
 
 def page(result: Capacity) -> Page:
@@ -119,7 +137,7 @@ def _shown(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(
         served=rows["outcome"].map(_OUTCOMES).where(ok, rows["status"]),
         tone=(ok & (rows["outcome"] == "served")).map({True: "good", False: "bad"}),
-        limit_title=rows["limit"].map(limits.TITLES),
+        limit_title=rows["limit"].map(LIMIT_TITLES),
     )
 
 

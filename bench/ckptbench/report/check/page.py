@@ -1,17 +1,16 @@
-"""The page of a check."""
+"""The result of `check`, and its page."""
 
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from ckptbench.analysis.comparison.matrix import Matrix
 from ckptbench.model.finding import Finding
-from ckptbench.report.check.matrix import Matrix
-from ckptbench.report.check.result import Checks
-from ckptbench.report.naming import listing, oldest_release_first
+from ckptbench.report.naming import STATUS, backend_title, listing, oldest_release_first
 from ckptbench.report.page import Column, Page, Plot, Section, Table
-from ckptbench.report.run.settings import backend_title
+from ckptbench.report.result import Result, csv_table
 from ckptbench.report.spans import code
-from ckptbench.results.verdict_tables import BAD, BY_DESIGN
+from ckptbench.results.verdict_tables import BAD, BY_DESIGN, CheckRow
 from ckptbench.support.units import plural
 
 CHECK = Column("check", "check", code=True)
@@ -26,6 +25,17 @@ TERMS = {
     "unsupported": "`unsupported` means that the release or the saver lacks the feature.",
 }
 _MOST_NAMED = 3
+
+
+class Checks(Result):
+    """Checks are a results folder that holds verdicts on correctness."""
+
+    checks = csv_table("checks", CheckRow)
+    """One row for each check, release and backend."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.checks["status"].isin(BAD).any())
 
 
 def page(result: Checks) -> Page:
@@ -62,7 +72,7 @@ def page(result: Checks) -> Page:
         sections,
         result.manifest.notes,
         result.caveats,
-        Plot("checks", caption, "report.check.plots:counts", [matrix.gravest]),
+        Plot("checks", caption, "report.release_plots:counts", [matrix.gravest]),
         TERMS,
     )
 
@@ -170,7 +180,7 @@ def _details(rows: pd.DataFrame, chosen: "pd.Series[bool]", brief: bool = True) 
     where = [Column("backend", "backend"), Column("name", "release")]
     columns = [
         CHECK,
-        Column("status", "status", verdict="status"),
+        STATUS,
         Column("detail", "what happened"),
         *(column for column in where if rows[column.key].nunique() > 1),
         MEANING,

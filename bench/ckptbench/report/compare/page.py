@@ -7,10 +7,10 @@ from ckptbench.analysis.comparison.sides import KEY
 from ckptbench.report.check.page import CHECK, MEANING, TERMS
 from ckptbench.report.compare.findings import CHANGED, findings
 from ckptbench.report.compare.result import Comparison
-from ckptbench.report.naming import CASE, METRICS, TURNS, names, times
+from ckptbench.report.naming import CASE, METRICS, TURNS, backend_title, names, times
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run.result import Run
-from ckptbench.report.run.settings import backend_title, setting_phrases
+from ckptbench.report.run.settings import setting_phrases
 from ckptbench.report.spans import code
 from ckptbench.report.terms import BUSY_MARK
 
@@ -58,7 +58,7 @@ def page(result: Comparison) -> Page:
     rows = table[table["metric"].isin(COMPARED)]
     changed = rows[rows["verdict"].isin(CHANGED) | (rows["detail"] == OTHER_STATE)]
     plots = [
-        Plot(name, caption, "report.compare.plots:ratios", (old, new, name, rows, metrics))
+        Plot(name, caption, "report.release_plots:ratios", (old, new, name, rows, metrics))
         for name, (metrics, caption) in _PLOTS.items()
         if rows["metric"].isin(metrics).any()
     ]
@@ -98,7 +98,7 @@ def page(result: Comparison) -> Page:
 def _in_words(table: pd.DataFrame) -> pd.DataFrame:
     def shown(side: str) -> list[str]:
         pairs = zip(table["metric"], table[side], strict=True)
-        return [(METRICS[m].format or str)(value) if m in METRICS else "" for m, value in pairs]
+        return [METRICS[m].show(value) if m in METRICS else "" for m, value in pairs]
 
     graphs = table["scenario"].map(code) + " with " + table["reducer"].map(code)
     return table.assign(

@@ -11,20 +11,19 @@ from ckptbench.analysis.comparison.sides import Side
 from ckptbench.model.finding import Finding
 from ckptbench.report.naming import listing
 from ckptbench.report.result import Result, csv_table
+from ckptbench.report.run.caveats import BUSY_MACHINE
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import as_frame, read_frame
 from ckptbench.results.tables import FAILED
 from ckptbench.results.verdict_tables import CheckRow, CompareRow
 from ckptbench.support.units import plural
 
-_BUSY_KIND = "busy_machine"
-
 
 def with_busy_caveat(
     caveats: Sequence[Finding], runs: Sequence[Run], details: Sequence[str]
 ) -> list[Finding]:
     """In place of the runs' own caveat on a busy machine, one on what it means for the verdicts."""
-    kept = [caveat for caveat in caveats if caveat.kind != _BUSY_KIND]
+    kept = [caveat for caveat in caveats if caveat.kind != BUSY_MACHINE]
     if not (disturbed := sum(int(run.samples["busy"].sum()) for run in runs)):
         return kept
     evidence = (
@@ -32,9 +31,9 @@ def with_busy_caveat(
         "timings, which were kept out of the verdicts."
     )
     if not (unjudged := details.count(BUSY)):
-        return [*kept, Finding(_BUSY_KIND, "", evidence)]
+        return [*kept, Finding(BUSY_MACHINE, "", evidence)]
     evidence += f" That leaves too few to judge {plural(unjudged, 'row')}."
-    return [*kept, Finding(_BUSY_KIND, "", evidence, "Compare again on a quiet machine.")]
+    return [*kept, Finding(BUSY_MACHINE, "", evidence, "Compare again on a quiet machine.")]
 
 
 def note_on_timings(old: Side, new: Side) -> str:

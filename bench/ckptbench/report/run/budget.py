@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.report.naming import METRICS, channel_names, names, percent
+from ckptbench.analysis.cases import channel_names, unreached
+from ckptbench.report.naming import METRICS, names, percent
 from ckptbench.report.run import caveats
 from ckptbench.report.run.result import Run
 from ckptbench.support.units import format_bytes, parse_bytes, plural, split_list
@@ -39,7 +40,7 @@ def breaches(run: Run, budget: Budget) -> Iterator[str]:
             yield f"{where}: {row['status']}: {row['detail']}"
             continue
         for metric, limit in budget.limits.items():
-            show = METRICS[metric].format or str
+            show = METRICS[metric].show
             if pd.isna(row[metric]):
                 yield f"{where}: there is no {metric} to hold against the budget"
             elif row[metric] > limit:
@@ -53,7 +54,7 @@ def breaches(run: Run, budget: Budget) -> Iterator[str]:
 
 def gaps(run: Run, allowed: bool | str | Collection[str]) -> Iterator[str]:
     """A budget holds only for what ran. `allowed` is all that did not, or the names of some."""
-    missing = caveats.unreached(run.with_cases(run.coverage))
+    missing = unreached(run.with_cases(run.coverage))
     if allowed is not True:
         missing = missing[~missing["name"].isin(split_list(allowed or None))]
         for finding in caveats.never_ran(missing):

@@ -4,22 +4,19 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.model.finding import Finding
-from ckptbench.report.naming import listing, percent
+from ckptbench.model.growth import diagnosis
+from ckptbench.report.naming import listing, percent, uncapitalized
 from ckptbench.report.spans import code
+from ckptbench.results.tables import WITH_FIGURES
 
 USE_REAL_LENGTHS = (
     "To use real lengths, run `ckptbench inspect` on your database and pass its profile.toml to "
     "`--profile`."
 )
+BUSY_MACHINE = "busy_machine"
 _MOST_NAMED = 8
-
-
-def unreached(coverage: pd.DataFrame) -> pd.DataFrame:
-    """The nodes and tools that no case of their workload ran. `coverage` has the case columns."""
-    keys = ["scenario", "params", "environment", "kind", "name"]
-    calls = coverage.groupby(keys, sort=False)["calls"].max().reset_index()
-    return calls[calls["calls"] == 0].drop_duplicates(["scenario", "kind", "name"])
 
 
 def never_ran(missing: pd.DataFrame) -> Iterator[Finding]:
@@ -71,6 +68,18 @@ def assumed_sizes(sizes: pd.DataFrame) -> Iterator[Finding]:
         )
 
 
+def busy_machine(rows: pd.DataFrame) -> Iterator[Finding]:
+    """The caveat for a table that has a `busy` column, such as summary.csv."""
+    if count := int(rows["busy"].sum()):
+        yield Finding(
+            BUSY_MACHINE,
+            "timings",
+            f"Other processes competed for the CPU, so the timings in {count:,} of "
+            f"{len(rows):,} rows are too high. That changes no byte count.",
+            "Measure again on a quiet machine.",
+        )
+
+
 def changed_values(channels: pd.DataFrame) -> Iterator[Finding]:
     rows = channels[channels["change"] != ""].drop_duplicates(["scenario", "channel", "change"])
     for row in rows.to_dict("records"):
@@ -81,6 +90,18 @@ def changed_values(channels: pd.DataFrame) -> Iterator[Finding]:
             f"{row['change']}.",
             "Keep lists, dicts, strings and numbers in the state, or classes that restore whole.",
         )
+
+
+def runaways(summary: pd.DataFrame, growths: pd.DataFrame) -> Iterator[Finding]:
+    ok = summary[summary["status"].isin(WITH_FIGURES)]
+    for _, rows in ok.groupby(["scenario", "params"], sort=False):
+        growth = growths[growths["case_id"] == rows["case_id"].iloc[0]]
+        if found := fastest_runaway(growth):
+            sharing = growth[(growth["channel"] == found.channel) & (growth["namespace"] != "")]
+            evidence, remedy = diagnosis(found, list(sharing["namespace"].unique()))
+            if summary["scenario"].nunique() > 1:
+                evidence = f"In {code(rows['scenario'].iloc[0])}, {uncapitalized(evidence)}"
+            yield Finding("runaway_growth", found.channel, evidence, remedy)
 
 
 def _size_name(size: str) -> str:

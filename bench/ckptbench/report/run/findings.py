@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.model.finding import Finding
 from ckptbench.model.growth import Runaway
 from ckptbench.model.reducer import Reducer
 from ckptbench.report.naming import listing, times
 from ckptbench.report.run.grid import EQUAL_BYTES
 from ckptbench.report.run.result import Run
-from ckptbench.report.run.runaways import fastest_runaway
 from ckptbench.report.run.settings import (
     RELEASE,
     Fold,

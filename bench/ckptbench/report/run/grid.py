@@ -78,7 +78,7 @@ def _lines(measure: str, settings: Settings, reducers: list[str]) -> Iterator[di
     for fold in folded(folds, _EQUAL_TIMES if is_time else EQUAL_BYTES):
         line = {"measure": column.title, "setting": fold.label}
         for reducer, value, busy in zip(reducers, fold.values, fold.busy, strict=True):
-            text = value if isinstance(value, str) else (column.format or str)(value)
+            text = value if isinstance(value, str) else column.show(value)
             line[reducer] = f"{BUSY_MARK}{text}" if busy and text not in ("", *TONES) else text
             line[f"{reducer} status"] = text
         if any(value != "" for value in fold.values):

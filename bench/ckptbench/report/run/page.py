@@ -10,6 +10,7 @@ from ckptbench.model.finding import Finding
 from ckptbench.report.naming import (
     CASE,
     METRICS,
+    STATUS,
     TURNS,
     listing,
     names,
@@ -204,6 +205,6 @@ def _sections(
 
 def _every_figure(rows: pd.DataFrame) -> Section:
     rows = rows.assign(busy=rows["busy"].map({0: "", 1: "busy"}))
-    columns = [CASE, TURNS, problems.STATUS, *METRICS.values(), Column("busy", "machine")]
+    columns = [CASE, TURNS, STATUS, *METRICS.values(), Column("busy", "machine")]
     text = f"These are for one thread, and summary.csv has more. {_WINDOW}"
     return Section("Every figure", [text], [Table(rows, columns)], folded=True)

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ckptbench.analysis.cases import bytes_by_turn, channel_names, doubling_by_turn
 from ckptbench.report.figures import GREY, colour, guides, legend, literal, panels, shares, units
-from ckptbench.report.naming import channel_names, names, usual, whole
+from ckptbench.report.naming import names, usual, whole
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.settings import RELEASE, setting_words, usual_setting, varying_axes
 from ckptbench.support.units import format_bytes, format_ms, plural
@@ -66,26 +67,11 @@ def _turn_marks(first: int, last: int) -> list[int]:
     return sorted({first, *(mark for mark in marks if first * room < mark < last / room), last})
 
 
-def bytes_by_turn(run: Run, case: pd.DataFrame) -> "pd.Series[float]":
-    """A thread's logical bytes after each turn, from one case's rows of summary.csv."""
-    own = run.growth[run.growth["case_id"] == case["case_id"].iloc[0]]
-    added = own.groupby("turn")["logical_bytes"].sum()
-    every_turn = range(1, int(case["turns"].max()) + 1)
-    total = added.reindex(every_turn, fill_value=0).cumsum() / case["threads"].iloc[0]
-    return pd.Series(total[total > 0], dtype=float)
-
-
-def doubling_by_turn(total: "pd.Series[float]") -> "pd.Series[float]":
-    """At each even turn, the bytes over those at half as many turns."""
-    halves = total.set_axis(total.index * 2)
-    return (total / halves).dropna()
-
-
 def growth(run: Run, rows: pd.DataFrame) -> Figure:
     starts: dict[Axes, list[float]] = {}
 
     def draw(panel: Axes, case: pd.DataFrame, style: dict[str, Any]) -> None:
-        total = bytes_by_turn(run, case)
+        total = bytes_by_turn(run.growth, case)
         panel.plot(total, marker="o", markersize=4, markevery=[-1] if len(total) else [], **style)
         starts.setdefault(panel, []).extend(total.head(1))
 
@@ -101,7 +87,7 @@ def growth(run: Run, rows: pd.DataFrame) -> Figure:
 
 def doubling(run: Run, rows: pd.DataFrame) -> Figure:
     def draw(panel: Axes, case: pd.DataFrame, style: dict[str, Any]) -> None:
-        ratios = doubling_by_turn(bytes_by_turn(run, case))
+        ratios = doubling_by_turn(bytes_by_turn(run.growth, case))
         panel.plot(ratios, marker="o", markersize=4, markevery=[-1] if len(ratios) else [], **style)
 
     figure = _lines("how much larger is a thread that is twice as long?", rows, draw)

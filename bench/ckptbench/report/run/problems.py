@@ -6,14 +6,12 @@ from collections.abc import Collection, Iterator
 import pandas as pd
 
 from ckptbench.model.finding import Finding
-from ckptbench.report.naming import CASE, listing
+from ckptbench.report.naming import CASE, STATUS, backend_title, listing
 from ckptbench.report.page import Column, Section, Table
-from ckptbench.report.run.settings import backend_title
 from ckptbench.report.spans import code
 from ckptbench.results.tables import FAILED, WITH_FIGURES
 from ckptbench.support.units import plural
 
-STATUS = Column("status", "status", verdict="status")
 _LONGEST_REASON = 240
 """Three lines of a terminal. The table has all of it."""
 _FIX_THE_CAUSE = "Fix the cause that is named above, and run again."

@@ -6,17 +6,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ckptbench.backends import BACKENDS, USUAL
-from ckptbench.report.naming import NAMING_COLUMNS, names, usual, varying_params
+from ckptbench.backends import USUAL
+from ckptbench.report.naming import NAMING_COLUMNS, backend_title, names, usual, varying_params
 from ckptbench.report.spans import code
 
 _FIRST = ("backend", "durability")
 _AXES = (*_FIRST, *(a for a in NAMING_COLUMNS if a not in (*_FIRST, "scenario", "reducer")))
 RELEASE = "environment"
-
-
-def backend_title(name: str) -> str:
-    return BACKENDS[name].title if name in BACKENDS else name
 
 
 def varying_axes(rows: pd.DataFrame) -> list[str]:

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from ckptbench.analysis.cases import channel_names
 from ckptbench.model.finding import Finding
 from ckptbench.model.rows import METADATA, ROUTING, SENDS, STRUCTURE, UNREADABLE
-from ckptbench.report.naming import channel_names, percent
+from ckptbench.report.naming import percent
 from ckptbench.report.page import Column, Table
 from ckptbench.report.run.result import Run
 from ckptbench.report.spans import code

@@ -6,7 +6,7 @@ import ckptbench
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
+def in_scratch(tmp_path, monkeypatch, no_reports):
     monkeypatch.chdir(tmp_path)
 
 

@@ -28,7 +28,7 @@ CHAT = """
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_an_async_graph_with_a_clock(write_graph, tmp_path, jobs):
+def test_an_async_graph_with_a_clock(write_graph, tmp_path, no_reports, jobs):
     file = write_graph(ASYNC_CLOCK, after="graph.add_node('unused', node)")
     result = ckptbench.compare(
         "current", "current", file, **GRID, rounds=2, jobs=jobs, out=tmp_path / "out"

@@ -2,6 +2,15 @@
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
+
+import ckptbench
+from ckptbench.cli.commands import app
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -24,12 +33,22 @@ import pytest
         ("--backend nowhere:saver", "no module named 'nowhere'"),
         ("--with numpy", "--release"),
         ("--resume", "no run"),
-        ("--bogus", "No such option"),
     ],
 )
-def test_bad_input_fails_before_any_work(cli, tmp_path, arguments, cause):
-    assert cause in cli("run", *arguments.split(), status=2).stderr
+def test_bad_input_fails_before_any_work(tmp_path, arguments, cause):
+    error = CliRunner().invoke(app, ["run", *arguments.split()]).exception
+    assert isinstance(error, ckptbench.InputError) and cause in str(error)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_option_is_a_usage_error(cli):
+    assert "No such option" in cli("run", "--bogus", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "check", "capacity"])
+def test_a_graph_is_refused_in_place_of_its_name(command):
+    with pytest.raises(ckptbench.InputError, match="named by its file or module"):
+        getattr(ckptbench, command)(object())
 
 
 def test_earlier_results_are_never_overwritten(cli, tmp_path):
@@ -47,6 +66,7 @@ def test_without_postgres_the_default_grid_is_sqlite_and_says_so(cli, tmp_path):
     assert "--postgres-url" in cli("run", "--backend=postgres", env=bare, status=2).stderr
 
 
-def test_the_default_reducers_are_as_is_and_delta(cli, write_graph):
-    lines = cli("run", write_graph(), "--dry-run", "--backend=sqlite").stdout.splitlines()
+def test_the_default_reducers_are_as_is_and_delta(write_graph):
+    arguments = ["run", str(write_graph()), "--dry-run", "--backend=sqlite"]
+    lines = CliRunner().invoke(app, arguments).stdout.splitlines()
     assert [line.split()[2] for line in lines] == ["as-is", "delta:100", "delta:1000"]

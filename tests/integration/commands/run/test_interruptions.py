@@ -17,7 +17,16 @@ import ckptbench
 from ckptbench.results import folder
 from ckptbench.results.tables import TABLES
 
-GRID = ("append", "--turns=20", "--reducer=plain,delta:5", "--durability=sync,exit")
+GRID = ("agent.py", "--turns=20", "--reducer=as-is", "--set=held=0,1", "--jobs=1")
+HELD = """
+    import os, time
+    def scenario(held=0):
+        def waiting(state):
+            while held and "HOLD" in os.environ:
+                time.sleep(0.01)
+            return node(state)
+        return StateGraph(State).add_node("node", waiting).add_edge(START, "node")
+"""
 
 
 def processes_under(scratch):
@@ -35,12 +44,15 @@ def processes_under(scratch):
 
 @pytest.mark.postgres
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_cleans_up_and_can_be_finished(cli, tmp_path, number):
+def test_an_interrupted_run_cleans_up_and_can_be_finished(
+    write_graph, tmp_path, monkeypatch, no_reports, number
+):
+    write_graph(after=HELD)  # Its last two cases go on until the run is interrupted.
     summary = tmp_path / "r" / "summary.csv"
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
         command = [sys.executable, "-m", "ckptbench", "run", *GRID, "--out=r"]
-        environment = os.environ | {"TMPDIR": scratch}
+        environment = os.environ | {"TMPDIR": scratch, "HOLD": "1"}
         with subprocess.Popen(
             command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
         ) as process:
@@ -55,14 +67,15 @@ def test_an_interrupted_run_cleans_up_and_can_be_finished(cli, tmp_path, number)
         assert not list(Path(scratch).iterdir())
         assert not processes_under(scratch)
     before = pd.read_csv(summary)
-    assert 2 <= len(before) < 8
-    assert "cut short" in cli("report", "r").stdout
+    assert len(before) == 2
+    assert "cut short" in ckptbench.load(tmp_path / "r").markdown()
 
-    assert "the grid has changed" in cli("run", "chat", "--resume", "--out=r", status=2).stderr
-    cli("run", "--resume", "--out=r")
-    run = ckptbench.load(tmp_path / "r")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ckptbench.InputError, match="the grid has changed"):
+        ckptbench.run("chat", resume=True, out="r", backend="sqlite")
+    run = ckptbench.run(resume=True, out="r", quiet=True)
     assert_ok(run)
-    assert len(run.summary) == 8
+    assert len(run.summary) == 4
     assert list(pd.read_csv(summary)["restore_p50_ms"][: len(before)]) == list(
         before["restore_p50_ms"]
     )

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from ckptbench.engine.measuring import contention
-from ckptbench.engine.measuring.contention import busy_machine, watching_cpu
+from ckptbench.engine.measuring.contention import watching_cpu
 from ckptbench.engine.measuring.summary import with_timings
+from ckptbench.report.run.caveats import busy_machine
 from ckptbench.results.tables import CASE_COLUMNS, SampleRow, SummaryRow
 
 BLANK = SummaryRow(**dict.fromkeys(CASE_COLUMNS, ""), turns=20, status="ok")

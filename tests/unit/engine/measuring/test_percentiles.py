@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ckptbench.engine.measuring.percentiles import percentiles
+from ckptbench.analysis.percentiles import percentiles
 
 SHAPES = {
     "equal reads": lambda r, n: r.lognormal(0, 1, (n, 1)) + np.zeros((n, 3)),

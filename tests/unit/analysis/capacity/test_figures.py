@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 from ckptbench.analysis.capacity.arrivals import Schedule
-from ckptbench.analysis.capacity.figures import with_figures
+from ckptbench.analysis.capacity.figures import Spell, with_figures
 from ckptbench.backends.activity import StoreActivity
-from ckptbench.engine.load.service import Spell
-from ckptbench.engine.measuring.contention import MachineUse
-from ckptbench.model.load import Meters, Played, TurnTimes
+from ckptbench.model.load import MachineUse, Meters, Played, TurnTimes
 from ckptbench.results.capacity_tables import CapacityRow
 from ckptbench.results.tables import CASE_COLUMNS
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 import ckptbench
-from ckptbench.analysis.capacity.limits import evidence, limit_of
+from ckptbench.analysis.capacity.limits import limit_of
 from ckptbench.analysis.capacity.search import next_rate
+from ckptbench.report.capacity.answers import evidence
 from ckptbench.results.capacity_tables import CapacityRow
 from ckptbench.results.cells import as_frame
 from ckptbench.results.tables import CASE_COLUMNS

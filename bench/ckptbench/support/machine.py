@@ -1,7 +1,0 @@
-"""The machine that this process runs on."""
-
-import os
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
