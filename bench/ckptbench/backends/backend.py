@@ -83,6 +83,8 @@ class Backend(Protocol):
     """Whether a write waits for its values to be compressed, so that more connections pay."""
     pools: bool = False
     """Whether its saver can be given a pool of connections."""
+    prunes: bool = False
+    """Whether its saver has a `prune` of its own."""
     has_one_writer: bool = False
     """Whether writes take turns across all processes, whatever the saver does."""
     turns_to_double_cost: int = 150

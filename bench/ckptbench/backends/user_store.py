@@ -23,13 +23,15 @@ class Script(NamedTuple):
     """A sentence on the log that it writes. `{wal}` stands for the forecast bytes."""
     reclaiming: str
     """The step that returns the freed space to the disk, and its lock."""
+    guard: str = ""
+    """The part of `text` that makes a run fail if it starts from what was deleted."""
 
 
 class Batching(NamedTuple):
-    """A batching says how many checkpoints a transaction deletes, in a store of how many rows."""
+    """A batching says how many checkpoints a transaction deletes, in a store of how many."""
 
     checkpoints: int
-    store_rows: int
+    store_checkpoints: int
 
 
 class StoreCopy(Protocol):
@@ -62,6 +64,10 @@ class UserStore(Protocol):
 
     def if_disturbed(self) -> "UserStore | None":
         """The store to read again, if it was read without locks and a writer came meanwhile."""
+        return None
+
+    def own_retention(self) -> str | None:
+        """What to do in place of retention, where other tables hold the conversations too."""
         return None
 
     def require_cleanup(self) -> None:

@@ -11,6 +11,8 @@ GREGORIAN_TO_UNIX = 12_219_292_800
 """A checkpoint's id is a version 6 UUID, whose clock starts this many seconds before 1970."""
 EXIT_TASK_PREFIXES = ("0000", "ffffffff")
 """`exit` saves a run's delta writes on one checkpoint, under task ids that start so."""
+NULL_TASK = "00000000-0000-0000-0000-000000000000"
+"""The task id of the writes that a `Command` brings."""
 FIRST_FORMAT_WITH_BRANCHES = 2
 """From this checkpoint format on, a `branch:to:` channel has a value for each node to run next."""
 EMPTY_LIST_BYTES, EMPTY_ENCRYPTED_LIST_BYTES = 2, 40
@@ -37,6 +39,18 @@ def saved_at_exit(namespace: str, ends_run: bool, stopped: bool) -> bool:
     return stopped or (ends_run and not is_subgraph_call(namespace))
 
 
+def is_exit_task(task: str, steps: range) -> bool:
+    """Whether `exit` made up this task id, for a delta write of a run with these steps.
+
+    It starts with the step. A prefix alone would also fit the id of all zeros, under which a
+    resume is saved, and one real id in 65,536.
+    """
+    step = task[:8]
+    if step.isdecimal() and task != NULL_TASK:
+        return int(step) in steps
+    return step == EXIT_TASK_PREFIXES[1]
+
+
 def exit_step_of(task: str) -> str:
     """The part of a task's id that names its step, where `exit` saved a run's delta writes."""
     first, later = EXIT_TASK_PREFIXES
@@ -47,18 +61,11 @@ def exit_step_of(task: str) -> str:
 def lists_every_delta(source: str | None, has_counters: bool) -> bool:
     """Whether a checkpoint's counters name each delta channel that it holds no snapshot of.
 
-    A run's checkpoints do. Those of `update_state` had no counters before langgraph 1.2.13, so
-    pruning keeps their ancestors as far as one that does.
+    A run's checkpoints do. Those of `update_state` had no counters before langgraph 1.2.13.
     """
     return source == "loop" or has_counters
 
 
-def survives_prune(namespace: str, called_from: str | None, current: str | None) -> bool:
-    """Whether pruning keeps a namespace's newest checkpoint, and the ancestors that it needs.
-
-    A subgraph call has ended once the root graph has moved on from the checkpoint that it was
-    `called_from`. `current` is the root graph's newest that `lists_every_delta`.
-    """
-    if not is_subgraph_call(namespace) or called_from is None or current is None:
-        return True
-    return called_from >= current
+def call_has_ended(called_from: str | None, root: str) -> bool:
+    """Whether the root graph, at this checkpoint, has moved on from where it called a subgraph."""
+    return called_from is not None and called_from < root

@@ -139,6 +139,8 @@ class CleanupRow(NamedTuple):
     lost: str
     log_cost: str
     reclaiming: str
+    left_out: str = ""
+    """A JSON list of the threads that failed the rehearsal, and that the script leaves whole."""
 
 
 class WhatIfRow(NamedTuple):

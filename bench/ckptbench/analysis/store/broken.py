@@ -3,16 +3,18 @@
 from collections import defaultdict
 
 from ckptbench.analysis.store.channels import ChannelTraits, copies_in, traits_of
-from ckptbench.analysis.store.needs import live_heads, next_nodes
-from ckptbench.analysis.store.thread import Checkpoint, Thread, task_of
-from ckptbench.model.rows import SENDS, is_state, namespace_kind, qualified
+from ckptbench.analysis.store.needs import gaps, live_heads, next_nodes
+from ckptbench.analysis.store.thread import Checkpoint, Thread, is_first_version, task_of
+from ckptbench.model.rows import RESUME, SENDS, UNREADABLE, is_state, namespace_kind, qualified
 from ckptbench.model.storage_rules import exit_step_of
 
 
 def broken_channels(thread: Thread, known: ChannelTraits) -> list[str]:
     """`known` comes from other threads, since a pruned one shows little of its channels."""
-    broken = []
-    for head in () if thread.damaged else live_heads(thread):
+    if thread.damaged:
+        return []
+    broken = [name for gap in gaps(thread) for name in _left_behind(thread, gap)]
+    for head in live_heads(thread):
         graph = namespace_kind(head.namespace)
         delta = thread.delta.get(head.namespace, set())
         for name in delta if head.facts.versions is None else head.facts.versions:
@@ -30,6 +32,20 @@ def broken_channels(thread: Thread, known: ChannelTraits) -> list[str]:
             if lost:
                 broken.append(channel)
     return sorted(set(broken))
+
+
+def _left_behind(thread: Thread, gap: Checkpoint) -> list[str]:
+    """The channels of the head before a gap, if a run found no checkpoint there and began anew."""
+    before = thread.root[thread.root.index(gap) - 1]
+    goes_back = (gap.facts.step or 0) <= max(before.facts.step or 0, 0)
+    if gap.facts.versions is None:
+        return [UNREADABLE] if goes_back else []
+    taken = gap.versions.get("__start__") if gap.facts.source == "input" else gap.facts.start
+    if is_first_version(taken) and (
+        goes_back or taken not in (before.facts.start, before.versions.get("__start__"))
+    ):
+        return list(filter(is_state, before.versions))
+    return []
 
 
 def _has_value(thread: Thread, checkpoint: Checkpoint, channel: str) -> bool:
@@ -116,4 +132,9 @@ def _has_gap(checkpoint: Checkpoint, writers: set[str]) -> bool:
         _, task, number = write.key
         if number >= 0 and str(task) not in writers:
             numbers[task].append(number)
-    return any(max(each) >= len(each) for each in numbers.values())
+    # The answers that a resumed task was given take its first numbers, and are saved apart.
+    resumed = {task_of(write) for write in checkpoint.writes_to(RESUME)}
+    return any(
+        max(each) - (min(each) if str(task) in resumed else 0) >= len(each)
+        for task, each in numbers.items()
+    )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckptbench.analysis.store.counting import IDLE_DAYS, Scan
+from ckptbench.analysis.store.counting import IDLE_DAYS, KEPT_TURNS, Scan
 from ckptbench.analysis.store.totals import TODAY, CauseKind
-from ckptbench.backends import disk_model_of
+from ckptbench.backends import backend_named, disk_model_of
 from ckptbench.backends.reader import FREE
 from ckptbench.results.inspect_tables import CauseRow, StoreRow
+from ckptbench.support.units import format_bytes
 
 ORPHANS, FREE_SPACE = "orphaned writes and blobs", "free and dead space"
 STRUCTURAL = ("growing", "trimmed", "unchanged", "rewritten", "sends", "subgraph")
@@ -48,7 +49,13 @@ _WORDING: dict[CauseKind, _Wording] = {
     ),
     "history": _Wording(
         "checkpoints that only time travel needs",
-        "`--cleanup prune` writes a script that deletes them; `prune:7d` spares recent threads.",
+        f"`--cleanup keep:{KEPT_TURNS}` writes a script that keeps each thread's last {KEPT_TURNS} "
+        "turns, and frees {old_turns}. `--cleanup prune` keeps only the newest state.",
+    ),
+    "links": _Wording(
+        "checkpoints that only link a delta channel's writes",
+        "The saver's own `prune` (3.3.1 or later) frees these too, since it gives checkpoints new "
+        "parents. It keeps only the newest state, and is called from Python.",
     ),
     "idle": _Wording(
         f"threads idle for {IDLE_DAYS} days",
@@ -81,11 +88,15 @@ def causes(scan: Scan, store: StoreRow) -> Iterator[CauseRow]:
     free = (exact.disk_bytes or 0) if exact else _estimated_free(scan, store)
     sizes["free", "" if exact else "estimated"] = free
     sizes["history", ""] = sums.freed["history"]
+    sizes["links", ""] = sums.freed["links"] if backend_named(scan.backend).prunes else 0
     freed = {kind: round(sums.freed[kind]) for kind in _WORDING if kind in _DELETABLE}
     ordered = sorted(sizes, key=lambda key: (key[0] not in STRUCTURAL, -sizes[key]))
     for kind, subject in ordered:
         if size := round(sizes[kind, subject]):
             cause, remedy = _WORDING[kind]
+            remedy = remedy.format(old_turns=format_bytes(sums.freed["old turns"]))
+            if kind == "idle" and scan.own_retention:
+                remedy = scan.own_retention
             yield CauseRow(cause, subject, size, remedy, kind, freed.get(kind))
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.model.reducer import Reducer
 from ckptbench.support.errors import InputError
-from ckptbench.support.units import parse_seconds
+from ckptbench.support.units import parse_count, parse_seconds
 
-_CLEANUPS = "orphans, prune, prune:7d, retention:90d"
+_CLEANUPS = "keep:20, orphans, prune, prune:7d, retention:90d"
+_MOST_TURNS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,16 @@ class StoreChange:
     at_exit: bool = False
     cleanup: CleanupPolicy = CleanupPolicy()
 
-    def on_audit(self, started: float, include_paused: bool) -> "StoreChange":
-        policy = replace(self.cleanup, audited=started, include_paused=include_paused)
+    def within(self, bounds: CleanupPolicy) -> "StoreChange":
+        """`bounds` deletes nothing itself, and holds what all cleanups of one audit share."""
+        own = self.cleanup
+        policy = replace(
+            bounds,
+            orphans=own.orphans,
+            keep=own.keep,
+            prune_after=own.prune_after,
+            retention=own.retention,
+        )
         return replace(self, cleanup=policy)
 
 
@@ -51,6 +60,8 @@ def _parse(text: str, option: str, allowed: str) -> StoreChange:
             reducer = Reducer.parse(part, option)
         elif kind == "retention" and colon:
             cleanup = replace(cleanup, retention=_age(amount, f"{option} {kind}"))
+        elif kind == "keep" and colon:
+            cleanup = replace(cleanup, keep=parse_count(amount, f"{option} {kind}", _MOST_TURNS))
         elif kind == "prune":
             cleanup = replace(cleanup, prune_after=_age(amount, f"{option} {kind}") if colon else 0)
         elif kind == "orphans" and not colon:

@@ -34,7 +34,7 @@ from ckptbench.model.rows import SENDS, Row, channel_kind, namespace_kind
 from ckptbench.results.inspect_tables import ThreadRow, utc
 from ckptbench.support.units import DAY
 
-IDLE_DAYS = 30
+IDLE_DAYS, KEPT_TURNS = 30, 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Questions:
         """The cleanup for each cause that has one."""
         return {
             "history": CleanupPolicy(prune_after=0, audited=self.now),
+            "old turns": CleanupPolicy(keep=KEPT_TURNS, audited=self.now),
             "idle": CleanupPolicy(retention=IDLE_DAYS * DAY, audited=self.now),
             "orphans": CleanupPolicy(orphans=True, audited=self.now),
         }
@@ -74,6 +75,9 @@ class Scan(NamedTuple):
     table_sizes: Sequence[TableSize] = ()
     other_tables: Sequence[TableSize] = ()
     learnt: Learnt = Learnt(None, "")
+    thread_ids: frozenset[str] = frozenset()
+    """Also of those that a sample did not read. Empty where one thread is shown."""
+    own_retention: str | None = None
 
 
 class _Turns(NamedTuple):
@@ -230,6 +234,8 @@ def _count_freed(thread: Thread, logical: int, sums: Sums, questions: Questions)
     for kind, policy in questions.remedies.items():
         if (left := forecast.after(policy).rows) is not thread.rows:
             sums.freed[kind] += logical - _logical(left)
+        if kind == "history" and thread.delta and thread.readable:
+            sums.freed["links"] += max(0, _logical(left) - _logical(forecast.after_saver_prune()))
 
 
 def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> _Turns:

@@ -1,48 +1,151 @@
-"""What a thread needs in order to restore and go on, and whether it waits for a human."""
+"""What a thread needs in order to restore and go on, and whether it waits for a human.
+
+One rule serves every cleanup of history. A *cut* is a checkpoint of the root graph from which all
+later ones descend. The *horizon* is the newest cut, saved by a run, at or before the oldest
+checkpoint that is to be kept. A cleanup keeps:
+
+- the root graph's checkpoints from a cut that is early enough for the horizon to restore;
+- each subgraph call that was made from the horizon on;
+- of a subgraph with its own memory, what a run from any kept checkpoint of the root graph reads.
+
+So only the oldest kept checkpoint of the root graph lacks its parent. A later cut that does shows
+that the thread began again.
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
 
-from ckptbench.analysis.store.thread import Checkpoint, Thread
+from ckptbench.analysis.store.thread import Checkpoint, Thread, task_of
 from ckptbench.model import storage_rules as rules
 from ckptbench.model.rows import ERROR, INTERRUPT, SENDS, is_state
 
+_PAST_ALL_IDS = "~"
 
-class Needs(NamedTuple):
-    """A thread's needs are the checkpoints whose rows a prune keeps."""
 
-    kept: set[tuple[str, str | None]]
-    """Each one's namespace and id."""
-    doubtful: bool
-    """Whether rows are damaged or missing, so that the rest may be the only copy of its state."""
+class Needs:
+    """A thread's needs say which of its checkpoints a cleanup keeps."""
+
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+
+    @cached_property
+    def doubtful(self) -> bool:
+        """Whether rows are damaged or missing, so that the rest may be its only state."""
+        thread = self._thread
+        return (
+            thread.damaged
+            or bool(gaps(thread))
+            or any(
+                self._reads(head)[1] or any(_lost_blobs(thread, head))
+                for head in live_heads(thread)
+            )
+        )
+
+    def kept(self, turns: int | None, recent: float) -> list[Checkpoint]:
+        """For its last turns, or else its head, and for whatever was written after `recent`."""
+        thread, cuts = self._thread, self._thread.cuts
+        if not thread.root:
+            return thread.checkpoints
+        oldest = thread.root[-1].id if turns is None else _before_turns(thread, turns)
+        settled = (c for c in cuts if c.id <= oldest and c.facts.source == "loop")
+        if not (horizon := next((c for c in settled if (c.time() or 0) <= recent), None)):
+            return thread.checkpoints
+        needed = self._oldest_read(horizon)
+        floors = {"": next((cut.id for cut in cuts if cut.id <= needed), "")}
+        for namespace, head in thread.heads.items():
+            if rules.is_subgraph_call(namespace):
+                ended = rules.call_has_ended(head.facts.called_from, horizon.id)
+                floors[namespace] = _PAST_ALL_IDS if ended else ""
+            elif namespace:
+                floors[namespace] = self._memory_floor(head, floors[""])
+        return [each for each in thread.checkpoints if each.id >= floors[each.namespace]]
+
+    def parents_read(self) -> set[tuple[str, str | None]]:
+        """The namespace and id of each head's parent whose writes are read, even if it is gone."""
+        heads = live_heads(self._thread)
+        return {(each.namespace, each.facts.parent) for each in heads if self._needs_parent(each)}
+
+    def _memory_floor(self, head: Checkpoint, root_floor: str) -> str:
+        earlier = (c for c in reversed(self._thread.checkpoints) if c.id < root_floor)
+        for each in earlier:
+            if each.namespace == head.namespace and each.facts.source == "loop":
+                return min(self._oldest_read(each), self._reads(head)[0])
+        return ""
+
+    def _oldest_read(self, checkpoint: Checkpoint) -> str:
+        oldest, _ = self._reads(checkpoint)
+        parent = checkpoint.facts.parent if self._needs_parent(checkpoint) else None
+        return min(oldest, parent or oldest)
+
+    def _reads(self, checkpoint: Checkpoint) -> tuple[str, bool]:
+        """The oldest id that its delta channels are read from, and whether a row is missing."""
+        thread, oldest, missing = self._thread, checkpoint.id, False
+        for channel in thread.delta.get(checkpoint.namespace, ()):
+            last = delta_chain(thread, checkpoint, channel)[-1]
+            if last.facts.parent and _reads_parent(thread, last, channel):
+                oldest, missing = min(oldest, last.facts.parent), True
+            oldest = min(oldest, last.id)
+        return oldest, missing
+
+    def _needs_parent(self, checkpoint: Checkpoint) -> bool:
+        """It holds the `Send`s in older formats, and shows if an encrypted thread has ended."""
+        return checkpoint.facts.versions is None or _parent_sent(self._thread, checkpoint)
+
+
+def gaps(thread: Thread) -> list[Checkpoint]:
+    """The cuts that earlier checkpoints stand before, though none of those is the parent."""
+    return [
+        each
+        for each in thread.cuts
+        if not each.parent
+        and each is not thread.root[0]
+        and (each.facts.parent or not each.facts.source)
+    ]
 
 
 def live_heads(thread: Thread) -> list[Checkpoint]:
     """The newest checkpoint of the root graph, and of each subgraph that may still be read."""
     root = thread.heads.get("")
-    current = _edits(root)[-1].id if root else None
     return [
         head
         for head in thread.heads.values()
-        if rules.survives_prune(head.namespace, head.facts.called_from, current)
+        if not rules.is_subgraph_call(head.namespace)
+        or not (root and rules.call_has_ended(head.facts.called_from, root.id))
     ]
 
 
-def needs_of(thread: Thread) -> Needs:
-    kept: set[tuple[str, str | None]] = set()
-    doubtful = thread.damaged
-    for head in live_heads(thread):
-        edits = _edits(head)
-        doubtful |= _is_cut(edits[-1]) and not _lists_every_delta(edits[-1])
-        kept.update((each.namespace, each.id) for each in edits)
+def saver_prune_keeps(thread: Thread) -> list[Checkpoint]:
+    """The Postgres saver's `prune` keeps only the ancestors that hold a delta channel's data."""
+    kept = dict.fromkeys(live_heads(thread))
+    for head in list(kept):
         for channel in thread.delta.get(head.namespace, ()):
-            chain = delta_chain(thread, head, channel)
-            doubtful |= _is_cut(chain[-1]) and _reads_parent(thread, chain[-1], channel)
-            kept.update((each.namespace, each.id) for each in chain)
-        if head.facts.versions is None or _parent_sent(thread, head):
-            kept.add((head.namespace, head.facts.parent))
-        doubtful |= any(_lost_blobs(thread, head))
-    return Needs(kept, doubtful)
+            for each in delta_chain(thread, head, channel):
+                if each.writes_to(channel) or thread.value_bytes(each, channel) is not None:
+                    kept[each] = None
+    return list(kept)
+
+
+def _before_turns(thread: Thread, turns: int) -> str:
+    """The id of the checkpoint from which the last turns began. Empty if there is none."""
+    for each in filter(_begins_turn, reversed(thread.root)):
+        if not (turns := turns - 1):
+            return each.facts.parent or ""
+    return ""
+
+
+def _begins_turn(checkpoint: Checkpoint) -> bool:
+    """`exit` saves no input. It skips steps, as it does for a resume, which takes in no input."""
+    facts, parent = checkpoint.facts, checkpoint.parent
+    if facts.source != "loop" or not parent:
+        return facts.source == "input"
+    if parent.facts.source in (None, "input") or facts.step is None or parent.facts.step is None:
+        return False
+    if facts.step <= parent.facts.step + 1:
+        return False
+    if facts.versions is None:
+        return not parent.stopped
+    inputs = checkpoint.versions.get("__start__"), parent.versions.get("__start__")
+    return None not in inputs and inputs[0] != inputs[1]
 
 
 def delta_chain(thread: Thread, head: Checkpoint, channel: str) -> list[Checkpoint]:
@@ -57,15 +160,19 @@ def delta_chain(thread: Thread, head: Checkpoint, channel: str) -> list[Checkpoi
 
 def unfinished(thread: Thread) -> bool | None:
     """Whether a task is still to run, as after `interrupt_before`. None if the rows cannot tell."""
-    if not (head := thread.heads.get("")):
-        return False
+    head = thread.heads.get("")
+    return _unfinished(thread, head) if head else False
+
+
+def _unfinished(thread: Thread, head: Checkpoint) -> bool | None:
     facts, parent = head.facts, head.parent
     if facts.source == "input" or _parent_sent(thread, head):
         return True
     if facts.versions is None:
         if facts.source != "loop" or not parent or not parent.writes:
             return None
-        if parent.stopped or parent.has_exit_writes:
+        tasks = map(task_of, parent.writes)
+        if parent.stopped or any(task.startswith(rules.EXIT_TASK_PREFIXES) for task in tasks):
             return None
         return any(write.channel.startswith(("branch:", "join:")) for write in parent.writes)
     if (facts.format or 0) < rules.FIRST_FORMAT_WITH_BRANCHES:
@@ -96,20 +203,18 @@ def waits_for_human(thread: Thread) -> bool | None:
         return False
     if head.writes_to(INTERRUPT):
         return True
-    return False if head.writes_to(ERROR) else unfinished(thread)
+    if not head.writes_to(ERROR):
+        return unfinished(thread)
+    # The error stays on the head while a retry takes a subgraph on to a breakpoint.
+    calls = [c for c in thread.heads.values() if (c.facts.called_from or "") >= head.id]
+    stopped = [each for each in calls if not each.writes_to(ERROR)]
+    if any(_unfinished(thread, each) for each in stopped):
+        return True
+    return None if stopped else False
 
 
 def _lists_every_delta(checkpoint: Checkpoint) -> bool:
     return rules.lists_every_delta(checkpoint.facts.source, checkpoint.facts.counters is not None)
-
-
-def _edits(head: Checkpoint) -> list[Checkpoint]:
-    found = []
-    for each in head.ancestry():
-        found.append(each)
-        if _lists_every_delta(each):
-            break
-    return found
 
 
 def _reads_parent(thread: Thread, checkpoint: Checkpoint, channel: str) -> bool:
@@ -119,10 +224,6 @@ def _reads_parent(thread: Thread, checkpoint: Checkpoint, channel: str) -> bool:
     if channel in (facts.counters or ()) or not _lists_every_delta(checkpoint):
         return True
     return facts.versions is not None and thread.value_bytes(checkpoint, channel) is None
-
-
-def _is_cut(checkpoint: Checkpoint) -> bool:
-    return checkpoint.facts.parent is not None and not checkpoint.parent
 
 
 def _parent_sent(thread: Thread, head: Checkpoint) -> bool:

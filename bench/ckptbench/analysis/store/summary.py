@@ -5,11 +5,11 @@ from datetime import datetime
 
 from ckptbench.analysis.store.causes import causes
 from ckptbench.analysis.store.changes import StoreChange
-from ckptbench.analysis.store.cleanup_forecast import Reason
 from ckptbench.analysis.store.counting import Scan
 from ckptbench.analysis.store.totals import TODAY, StoreTotals, Sums, TurnSums
 from ckptbench.backends import disk_model_of
 from ckptbench.backends.reader import TableSize
+from ckptbench.model.cleanup_policy import Reason
 from ckptbench.model.finding import code
 from ckptbench.model.rows import Row
 from ckptbench.results import inspect_tables as tables
@@ -24,7 +24,7 @@ _SPARED: dict[Reason, str] = {
     "busy": "It leaves whole {threads} that may be running.",
     "doubtful": "It leaves whole {threads} with damaged or missing rows.",
     "paused": "Retention spares {threads} waiting for a human.",
-    "maybe paused": "Retention spares {threads} too old or encrypted to tell from a paused one.",
+    "maybe paused": "Retention spares {threads} that may be waiting for a human.",
 }
 
 

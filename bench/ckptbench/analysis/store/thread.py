@@ -7,7 +7,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from ckptbench.model.rows import ERROR, INTERRUPT, Facts, Row, is_state
-from ckptbench.model.storage_rules import EXIT_TASK_PREFIXES, GREGORIAN_TO_UNIX
+from ckptbench.model.storage_rules import GREGORIAN_TO_UNIX, is_exit_task
 
 STOPS = (INTERRUPT, ERROR)
 _VERSION_6_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-6([0-9a-f]{3})-.{17}")
@@ -50,7 +50,9 @@ class Checkpoint:
     @property
     def has_exit_writes(self) -> bool:
         """Whether its writes are those of a whole run that was saved at exit."""
-        return any(task_of(write).startswith(EXIT_TASK_PREFIXES) for write in self.writes)
+        first = (self.facts.step or 0) + 1
+        last = max(first + 1, (self.first_child.step or 0) if self.first_child else 0)
+        return any(is_exit_task(task_of(write), range(first, last + 1)) for write in self.writes)
 
     @property
     def follows_parent(self) -> bool:
@@ -94,6 +96,11 @@ class Checkpoint:
 def task_of(write: Row) -> str:
     _, task, _ = write.key
     return str(task)
+
+
+def is_first_version(version: object) -> bool:
+    """Also where there is none yet."""
+    return str(version or 1).partition(".")[0].lstrip("0") == "1"
 
 
 class Thread:
@@ -167,6 +174,17 @@ class Thread:
             return blob.logical
         return dict(checkpoint.row.parts).get(channel)
 
+    @cached_property
+    def cuts(self) -> list[Checkpoint]:
+        """The root graph's checkpoints before which no later one has its parent, newest first."""
+        found, lowest_parent = [], None
+        for each in reversed(self.root):
+            if lowest_parent is None or lowest_parent >= each.id:
+                found.append(each)
+            if (parent := each.facts.parent) and (lowest_parent is None or parent < lowest_parent):
+                lowest_parent = parent
+        return found
+
     def turn_starts(self) -> list[Checkpoint]:
         """The first checkpoint of each run of the root graph on new input."""
         starts, seen = [], set()
@@ -200,10 +218,9 @@ class Thread:
             return False
         first = self.root[0]
         if first.facts.source == "loop":
-            first_input = str(first.facts.start or 1).partition(".")[0].lstrip("0") == "1"
             # `exit` saves an input checkpoint only where a run stops on it.
             saves_inputs = any(c.facts.source == "input" and not c.stopped for c in self.root[1:2])
-            if not first_input or saves_inputs:
+            if not is_first_version(first.facts.start) or saves_inputs:
                 return True
         elif (first.facts.step or 0) > 0:
             return True

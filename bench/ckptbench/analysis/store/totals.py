@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from ckptbench.analysis.store.cleanup_forecast import Reason
+from ckptbench.model.cleanup_policy import Reason
 from ckptbench.model.rows import Row
 from ckptbench.results.inspect_tables import ThreadRow
 from ckptbench.support.errors import InputError
@@ -16,7 +16,7 @@ TODAY = ""
 """In place of a change: the store as it is."""
 CauseKind = Literal[
     "growing", "trimmed", "unchanged", "rewritten", "sends", "subgraph",
-    "history", "idle", "orphans", "free", "broken",
+    "history", "old turns", "links", "idle", "orphans", "free", "broken",
 ]  # fmt: skip
 Trait = Literal["any", "delta", "pruned", "broken", "paused", "at exit", "relinked"]
 _LARGEST_ROWS = 20

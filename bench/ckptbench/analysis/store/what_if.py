@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ckptbench.analysis.store.changes import StoreChange
-from ckptbench.analysis.store.cleanup_forecast import CleanupForecast, Reason
+from ckptbench.analysis.store.cleanup_forecast import CleanupForecast
 from ckptbench.analysis.store.resizing import CannotTell
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.what_if_delta import with_delta
 from ckptbench.analysis.store.what_if_exit import saved_at_exit
+from ckptbench.model.cleanup_policy import Reason
 from ckptbench.model.rows import Row
 
 

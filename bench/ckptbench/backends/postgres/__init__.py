@@ -24,6 +24,7 @@ class Postgres(Database):
     delays = True
     compresses = True
     pools = True
+    prunes = True
     turns_to_double_cost = 60
     # It also takes the URLs that no backend has, and says which system each is for.
     address_pattern = r"://|@|\b(host|dbname|service|user)\s*="

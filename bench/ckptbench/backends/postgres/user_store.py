@@ -1,8 +1,10 @@
 """Find a user's Postgres store, read it in read-only transactions, and copy threads from it."""
 
 import contextlib
+import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psycopg
@@ -27,6 +29,11 @@ _TABLES = """
     from pg_class c join pg_namespace n on n.oid = relnamespace
          join pg_attribute on attrelid = c.oid
     where relname = any(%s) and relkind in ('r', 'p') group by c.oid, 1, 2"""
+_AGENT_SERVER_TABLES = """
+    select count(*) from pg_class c join pg_namespace n on n.oid = relnamespace
+         join pg_attribute on attrelid = c.oid
+    where nspname = ? and relkind in ('r', 'p') and (relname, attname) in (
+        ('thread', 'thread_id'), ('thread', 'values'), ('run', 'thread_id'), ('run', 'kwargs'))"""
 _WAL_POSITION = "select (pg_current_wal_insert_lsn() - '0/0')::bigint"
 
 
@@ -57,16 +64,27 @@ class PostgresStore(UserStore):
     def describe_error(self, error: Exception) -> str:
         return first_line(error)
 
+    def own_retention(self) -> str | None:
+        with contextlib.closing(self.open()) as reader:
+            if reader.query(_AGENT_SERVER_TABLES, [self.schema]) != [(4,)]:
+                return None
+        return (
+            "This is an Agent Server's database, which also keeps each conversation in its tables "
+            "`thread` and `run`. Set `checkpointer.ttl` in langgraph.json, and the server deletes "
+            "old threads from all of them."
+        )
+
     def require_cleanup(self) -> None:
-        if not cluster.find_binaries():
+        if not ((binaries := cluster.find_binaries()) and (binaries / "psql").exists()):
             raise InputError(
                 "--cleanup rehearses its script on a private Postgres server, never on yours, and "
-                "this machine has no server binaries; install them (apt install postgresql)"
+                "this machine has no server binaries with psql; install them "
+                "(apt install postgresql)"
             )
 
     def cleanup_script(self, policy: CleanupPolicy, batching: Batching) -> Script:
         with contextlib.closing(self.open()) as reader:
-            return cleanup_script(reader, policy, batching)
+            return cleanup_script(reader, self.schema, policy, batching)
 
     @contextlib.contextmanager
     def copy(self, threads: Sequence[str]) -> Iterator[StoreCopy]:
@@ -77,12 +95,15 @@ class PostgresStore(UserStore):
                 scratch.execute(f"create schema {Identifier(self.schema).as_string()}".encode())
             with contextlib.closing(self.open()) as source:
                 _copy_threads(source, scratch, threads)
-            yield _Copy(scratch, self.schema)
+            yield _Copy(scratch, self.schema, binaries / "psql", server)
 
 
 class _Copy(StoreCopy):
-    def __init__(self, connection: psycopg.Connection[Any], schema: str) -> None:
+    def __init__(
+        self, connection: psycopg.Connection[Any], schema: str, psql: Path, server: str
+    ) -> None:
         self._connection = connection
+        self._command = [str(psql), "--no-psqlrc", "--file=-", server]
         self.reader: StoreReader = PostgresReader(connection, schema)
 
     def run(self, script: Script) -> int:
@@ -90,7 +111,9 @@ class _Copy(StoreCopy):
         self._connection.execute("analyze")
         self._connection.execute("checkpoint")
         [(before,)] = self._connection.execute(_WAL_POSITION).fetchall()
-        self._connection.execute(script.text.encode())
+        done = subprocess.run(self._command, input=script.text.encode(), capture_output=True)
+        if done.returncode:
+            raise psycopg.Error(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         [(after,)] = self._connection.execute(_WAL_POSITION).fetchall()
         return int(after - before)
 

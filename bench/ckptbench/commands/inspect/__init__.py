@@ -1,16 +1,22 @@
 """`inspect`: what fills an existing store?"""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from ckptbench.analysis.store.alarms import Alarm, parse_alarm
 from ckptbench.analysis.store.changes import StoreChange, parse_change, parse_cleanup
 from ckptbench.commands.command import Argument, Command
 from ckptbench.engine.declaring import declare
 from ckptbench.engine.options import OutputOptions
+from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.model.option import listed, single, switch
+from ckptbench.model.thread_list import ThreadList
 from ckptbench.support.errors import InputError
+from ckptbench.support.files import read_text
 from ckptbench.support.units import counting_to, parse_fraction
 
 _MOST_JOBS = 32
+_LARGEST_LIST, _MOST_PATTERNS = 10_000_000, 1000
 _USUAL_GROUP_KEYS = ("graph_id", "assistant_id")
 
 
@@ -20,6 +26,21 @@ def _share(text: str, option: str) -> float:
     return share
 
 
+def _thread_list(name: str, option: str) -> ThreadList:
+    """Space around a line is taken for a slip. For `--except` it may also be part of the id."""
+    file = Path(name)
+    lines = [line for line in read_text(file, _LARGEST_LIST).split("\n") if line.strip()]
+    if any("\0" in line for line in lines):
+        raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8")
+    excepts = option == "--except"
+    if excepts and not lines:
+        raise InputError(f"{option}: {file.name} names no thread, so it would protect none")
+    threads = ThreadList.of([*map(str.strip, lines), *(lines if excepts else ())])
+    if len(threads.patterns) > _MOST_PATTERNS:
+        raise InputError(f"{option}: {file.name} is past the limit of {_MOST_PATTERNS:,} patterns")
+    return threads
+
+
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(OutputOptions):
     """Inspect options say which part of a store is read, and which changes are sized."""
@@ -27,19 +48,31 @@ class InspectOptions(OutputOptions):
     schema: str | None = declare(single("The schema. [default: by the search path]", "NAME"))
     what_if: tuple[StoreChange, ...] = declare(
         listed(
-            "Changes to size: delta:K, exit, orphans, prune, prune:7d, retention:30d. "
+            "Changes to size: delta:K, exit, keep:20, orphans, prune, prune:7d, retention:30d. "
             "Join some with + to make them together.",
             parse_change,
         )
     )
     cleanup: StoreChange | None = declare(
         single(
-            "Write and rehearse cleanup.sql for any of orphans+prune:7d+retention:90d.",
+            "Write and rehearse cleanup.sql for any of keep:20+orphans+prune:7d+retention:90d.",
             "CHANGE",
             parse_cleanup,
         )
     )
     include_paused: bool = declare(switch("Let retention delete threads that wait for a human."))
+    only: ThreadList | None = declare(
+        single(
+            "Clean only these threads: one id or glob pattern a line.",
+            "FILE", _thread_list, names_files=True,
+        )
+    )  # fmt: skip
+    except_: ThreadList | None = declare(
+        single("Never clean these threads. Likewise.", "FILE", _thread_list, names_files=True)
+    )
+    fail_on: tuple[Alarm, ...] = declare(
+        listed("Exit with 1 on any of: broken, disk:500GB.", parse_alarm)
+    )
     by: str | None = declare(
         single("Split bytes by this metadata key. [default: graph_id or assistant_id]", "KEY")
     )
@@ -60,6 +93,12 @@ class InspectOptions(OutputOptions):
             )
         if self.include_paused and not any(c.cleanup.retention for c in self.changes(0)):
             raise InputError("--include-paused needs retention in --cleanup or --what-if")
+        if (self.only or self.except_) and not any(c.cleanup.deletes for c in self.changes(0)):
+            raise InputError(
+                "--only and --except bound a cleanup; give one in --cleanup or --what-if"
+            )
+        if self.thread is not None and any(alarm.kind == "disk" for alarm in self.fail_on):
+            raise InputError("--fail-on disk is about the whole store, so it takes no --thread")
 
     @property
     def group_keys(self) -> tuple[str, ...]:
@@ -68,7 +107,13 @@ class InspectOptions(OutputOptions):
     def changes(self, started: float) -> list[StoreChange]:
         """Those of --what-if and --cleanup, each once, for an audit that started then."""
         typed = {change.typed: change for change in (*self.what_if, self.cleanup) if change}
-        return [change.on_audit(started, self.include_paused) for change in typed.values()]
+        bounds = CleanupPolicy(
+            include_paused=self.include_paused,
+            audited=started,
+            only=self.only,
+            excepted=self.except_,
+        )
+        return [change.within(bounds) for change in typed.values()]
 
 
 COMMAND = Command(

@@ -50,7 +50,8 @@ def scan_store(
     totals.require_mostly_read()
     totals.settle_lone_threads()
     shown = sorted(totals.largest, key=lambda row: -row.logical)
-    return Scan(store.name, reader.backend, totals, questions, shown, sizes, others, learnt)
+    ids = frozenset([*(each.thread for each in threads), *(t.thread_id for t in totals.threads)])
+    return Scan(store.name, reader.backend, totals, questions, shown, sizes, others, learnt, ids)
 
 
 def scan_thread(store: UserStore, id_: str, questions: Questions) -> Scan:

@@ -8,11 +8,11 @@ from ckptbench.analysis.store.channels import LARGE, ChannelTraits, copies_in, t
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.backends.reader import StoreReader, ThreadCount
 from ckptbench.engine.reading.batches import ThreadReader
-from ckptbench.model.rows import Row, is_state
+from ckptbench.model.rows import INLINE_JSON, Row, is_state
 
 _THREADS, _EVERY, _MOST_CHECKPOINTS = 20, 10, 300
-# The first byte of a map or an array: github.com/msgpack/msgpack/blob/master/spec.md
-_CONTAINERS = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])
+# The first byte of a map: github.com/msgpack/msgpack/blob/master/spec.md
+_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 
 
 def survey(store: StoreReader, threads: Sequence[ThreadCount]) -> ChannelTraits:
@@ -32,22 +32,27 @@ def survey_thread(store: StoreReader, thread: Thread) -> ChannelTraits:
     if not thread.damaged:
         resent = [write for write in _resent(thread) if write.channel not in traits.reduced]
         for write, payload in zip(resent, store.payloads(resent), strict=True):
-            if next(iter(payload), None) in _CONTAINERS:
+            if next(iter(payload), None) in _MAPS:
                 traits.reduced.add(write.channel)
     return traits
 
 
 def _resent(thread: Thread) -> Iterator[Row]:
-    """A write of each channel that is mostly sent the same size again.
+    """A write of each channel that is mostly passed in again, at the same size, and may be merged.
 
-    Merging the same dict or list again leaves a value the size of its write, as having no reducer
-    does. Nothing in the rows tells the two apart, and a delta channel would serve for either.
+    Merging the same dict again leaves a value the size of its write, as having no reducer does.
+    Only a channel with a reducer has a value before it is written, but blobs do not record that.
     """
+    if not thread.root:
+        return
+    first = thread.root[0]
+    preset = None if first.row.type == INLINE_JSON else dict(first.row.parts)
+    inputs = (each for each in thread.root if each.facts.source == "input")
     writes: dict[str, list[Row]] = defaultdict(list)
-    for write in (write for each in thread.root for write in each.writes):
+    for write in (write for each in inputs for write in each.writes):
         if write.type == "msgpack" and write.logical > LARGE and is_state(write.channel):
             writes[write.channel].append(write)
-    for rows in writes.values():
+    for name, rows in writes.items():
         same = [b for a, b in itertools.pairwise(rows) if a.logical == b.logical]
-        if 2 * len(same) >= len(rows):
+        if 2 * len(same) >= len(rows) and (preset is None or name in preset):
             yield same[0]

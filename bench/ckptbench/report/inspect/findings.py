@@ -1,5 +1,6 @@
-"""What an inspection found, in sentences: why the store is large, then what would free most."""
+"""What an inspection found, in sentences: why the store is large, then what would free space."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from ckptbench.support.units import format_bytes, plural
 
 _WORTH_SAYING = 0.05
 """The share of the store below which a cause is left to its table."""
+_MUCH_MORE = 0.1
+_GUARD = " It first installs a trigger, by which a run from a deleted checkpoint fails."
 _EVIDENCE = {
     "growing": "{subject} grows, and is saved whole again and again",
     "trimmed": "{subject} is already trimmed, but is saved whole again and again",
@@ -27,6 +30,7 @@ _EVIDENCE = {
 
 def findings(store: Inspection) -> Iterator[Finding]:
     facts = store.facts
+    yield from _alarms(store)
     yield _size(store)
     if facts.broken_threads:
         yield Finding(
@@ -34,13 +38,38 @@ def findings(store: Inspection) -> Iterator[Finding]:
             facts.name,
             f"State is missing from {plural(facts.broken_threads, 'thread')}, because rows that "
             "a restore reads have been deleted.",
-            "Stop the job that deletes them; threads.csv says which threads.",
+            "Stop the job that deletes them, or let cleanup.sql install its guard; threads.csv "
+            "says which threads.",
         )
     yield from _other_tables(store)
     yield from _structure(store)
     if len(store.cleanup):  # Its findings leave no room in a terminal for the table of changes.
         yield from _other_changes(store)
     yield from _cleanup(store) if len(store.cleanup) else _most_to_free(store)
+    yield from _saver_prune(store)
+
+
+def _alarms(store: Inspection) -> Iterator[Finding]:
+    facts = store.facts
+    for alarm in store.alarms:
+        evidence = f"state is missing from {plural(facts.broken_threads, 'thread')}"
+        if alarm.kind == "disk":
+            evidence = (
+                f"the store takes {format_bytes(facts.disk_bytes)} on disk, and the limit is "
+                f"{format_bytes(alarm.limit)}"
+            )
+        yield Finding("alarm", alarm.kind, f"The audit fails: {evidence}.")
+
+
+def _saver_prune(store: Inspection) -> Iterator[Finding]:
+    total, sizes = store.facts.logical_bytes, store.causes.set_index("kind")
+    if "links" in sizes.index and (more := sizes["logical_bytes"]["links"]) >= _MUCH_MORE * total:
+        ours = sizes["logical_bytes"].get("history", 0)
+        text = (
+            f"The saver's own `prune` would free {_share(ours + more, total)}, against "
+            f"{_share(ours, total)} for `--cleanup prune`, which only deletes."
+        )
+        yield Finding("links", store.facts.name, text, sizes["remedy"]["links"])
 
 
 def _share(size: float, total: float) -> str:
@@ -107,7 +136,7 @@ def _most_to_free(store: Inspection) -> Iterator[Finding]:
     for cause in causes.nlargest(1, "freed_bytes").to_dict("records"):
         if cause["freed_bytes"] >= _WORTH_SAYING * facts.logical_bytes:
             size = _share(cause["freed_bytes"], facts.logical_bytes)
-            text = f"Deleting {cause['cause']} would free the most today: {size}."
+            text = f"Deleting {cause['cause']} would free {size}."
             yield Finding(cause["kind"], facts.name, text, cause["remedy"])
     for cause in causes[causes["kind"] == "free"].to_dict("records"):
         if cause["logical_bytes"] >= _WORTH_SAYING * facts.disk_bytes:
@@ -133,13 +162,14 @@ def _other_changes(store: Inspection) -> Iterator[Finding]:
 def _cleanup(store: Inspection) -> Iterator[Finding]:
     [cleanup] = store.cleanup.to_dict("records")
     [forecast] = store.what_if[store.what_if["change"] == cleanup["change"]].to_dict("records")
+    guarded = (store.folder / "guard.sql").exists()
     freed = _share(cleanup["freed_bytes"], store.facts.logical_bytes)
     yield Finding(
         "cleanup",
         cleanup["change"],
         f"{cleanup['file']} would free {freed}, and leave {format_bytes(forecast['disk_bytes'])} "
         f"on disk once compacted. {cleanup['lost']} {forecast['detail']}".strip(),
-        f"Take a backup, then run {code(cleanup['command'])}.",
+        f"Take a backup, then run {code(cleanup['command'])}.{_GUARD if guarded else ''}",
     )
     yield Finding(
         "rehearsal",
@@ -178,6 +208,15 @@ def caveats(store: Inspection) -> Iterator[Finding]:
             key,
             f"No checkpoint has text or a number under the metadata key {code(key)}.",
             "Check its spelling and its letter case.",
+        )
+    for left_out in filter(None, store.cleanup["left_out"]):
+        threads = json.loads(left_out)
+        yield Finding(
+            "rehearsal",
+            facts.name,
+            f"The script leaves whole {plural(len(threads), 'thread')} that failed its rehearsal, "
+            f"such as {code(threads[0])}; cleanup.csv lists them. All others were rehearsed.",
+            "Have a new script written before each run, since a later thread may be like these.",
         )
     if unforecast := store.cleanup["unforecast_bytes"].sum():
         yield Finding(

@@ -19,6 +19,7 @@ _PLOTS = "report.inspect.plots"
 _TERMS = {
     "orphaned": "An orphaned write or blob is one whose checkpoint has been deleted.",
     "orphans": "`orphans` deletes the writes and blobs whose checkpoint is gone.",
+    "keep": "`keep:20` deletes what each thread does not need for its last 20 turns.",
     "prune": "`prune` deletes the earlier checkpoints that a thread's newest state does not need "
     "(`prune:7d`: in threads idle for 7 days).",
     "retention": "`retention:30d` deletes the threads that have been idle for 30 days.",

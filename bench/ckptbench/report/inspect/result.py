@@ -5,12 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from ckptbench.analysis.store.alarms import Alarm, parse_alarm
 from ckptbench.report.result import Result, csv_table
 from ckptbench.results.cells import as_frame, read_frame
 from ckptbench.results.inspect_tables import TABLES, TurnRow
 from ckptbench.results.sheet import find_table
 from ckptbench.results.store_growth import growth_rows
 from ckptbench.results.tables import GrowthRow
+from ckptbench.support.units import split_list
 
 
 class Inspection(Result):
@@ -26,6 +28,17 @@ class Inspection(Result):
     rows = csv_table("rows", TABLES["rows"])
     groups = csv_table("groups", TABLES["groups"])
     cleanup = csv_table("cleanup", TABLES["cleanup"])
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.alarms)
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Those of `--fail-on` that are raised."""
+        asked = split_list(self.manifest.settings.get("fail_on"))
+        alarms = (parse_alarm(text, "--fail-on") for text in asked)
+        return [a for a in alarms if a.is_raised(self.facts.broken_threads, self.facts.disk_bytes)]
 
     @cached_property
     def threads(self) -> pd.DataFrame:

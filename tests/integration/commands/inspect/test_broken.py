@@ -5,7 +5,9 @@ from random import Random
 
 import pytest
 import stores
-from mixed_threads import Spec, restored, write_threads
+from cleanup_property import duplicate
+from langgraph.types import Command
+from mixed_threads import Spec, config_of, graph_of, restored, write_threads
 from stores import execute, is_postgres, open_saver, tables_of
 
 fresh, inspect = stores.fresh, stores.inspect
@@ -21,15 +23,6 @@ SPECS = [
     for frequency, history in ((None, "edited"), (4, "forked"), (11, "migrated"), (1000, "edited"))
     for durability in ("sync", "exit")
 ]
-
-
-def duplicate(store, spec, number):
-    copy = spec._replace(id=f"{spec.id}-{number}")
-    for table in tables_of(store):
-        yield f"create temp table one as select * from {table} where thread_id = '{spec.id}'"
-        yield f"update one set thread_id = '{copy.id}'"
-        yield f"insert into {table} select * from one"
-        yield "drop table one"
 
 
 def delete_at_random(store, spec, thread, rng):
@@ -57,10 +50,8 @@ def test_broken_is_what_a_restore_shows(fresh, inspect, then_prune):
         for number in range(COPIES):
             copy = spec._replace(id=f"{spec.id}-{number}")
             copies[copy] = whole[spec.id]
-            statements += [
-                *duplicate(store, spec, number),
-                *delete_at_random(store, spec, copy.id, rng),
-            ]
+            statements += delete_at_random(store, spec, copy.id, rng)
+    duplicate(store, {copy.id: copy.id.rpartition("-")[0] for copy in copies})
     execute(store, "begin", *statements, "commit")
     if then_prune:
         with open_saver(store) as saver:
@@ -71,3 +62,18 @@ def test_broken_is_what_a_restore_shows(fresh, inspect, then_prune):
     flagged = set(found.threads.query("broken == 1")["thread_id"])
     assert (sorted(flagged - differs), sorted(differs - flagged)) == ([], [])
     assert len(copies) / 10 < len(differs) == found.facts.broken_threads < len(copies)
+
+
+def test_a_delta_thread_that_was_resumed_is_not_broken(fresh, inspect):
+    specs = [Spec(each, 1000, each, "resumed", "questions in root") for each in ("sync", "exit")]
+    store = write_threads(fresh(), specs)
+    with open_saver(store) as saver:
+        for spec in specs:
+            graph_of(saver, 1000).invoke(Command(resume="yes"), config_of(spec), durability=spec.id)
+    # One real task id in 65,536 starts as those that `exit` makes up do.
+    execute(
+        store,
+        f"""update {tables_of(store)[1]} set task_id = '00009999' || substr(task_id, 9)
+            where thread_id = 'sync' and task_path like '%first'""",
+    )
+    assert list(inspect(store).threads["broken"]) == [0, 0]
