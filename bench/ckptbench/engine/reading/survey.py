@@ -1,6 +1,5 @@
 """Learn the graph's channels from a few threads, since a short or pruned one shows too little."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +7,7 @@ from ckptbench.analysis.store.channels import LARGE, ChannelTraits, copies_in, t
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.backends.reader import StoreReader, ThreadCount
 from ckptbench.engine.reading.batches import ThreadReader
-from ckptbench.model.rows import INLINE_JSON, Row, is_state
+from ckptbench.model.rows import Row, is_state
 
 _THREADS, _EVERY, _MOST_CHECKPOINTS = 20, 10, 300
 # The first byte of a map: github.com/msgpack/msgpack/blob/master/spec.md
@@ -38,21 +37,16 @@ def survey_thread(store: StoreReader, thread: Thread) -> ChannelTraits:
 
 
 def _resent(thread: Thread) -> Iterator[Row]:
-    """A write of each channel that is mostly passed in again, at the same size, and may be merged.
+    """A write of each channel that inputs pass in again and again at the same size.
 
-    Merging the same dict again leaves a value the size of its write, as having no reducer does.
-    Only a channel with a reducer has a value before it is written, but blobs do not record that.
+    Merging the same dict again leaves a value the size of its write, as having no reducer does, and
+    nothing in the rows tells the two apart. A node that hands the state back is no sign of either.
     """
-    if not thread.root:
-        return
-    first = thread.root[0]
-    preset = None if first.row.type == INLINE_JSON else dict(first.row.parts)
-    inputs = (each for each in thread.root if each.facts.source == "input")
     writes: dict[str, list[Row]] = defaultdict(list)
+    inputs = (each for each in thread.root if each.facts.source == "input")
     for write in (write for each in inputs for write in each.writes):
         if write.type == "msgpack" and write.logical > LARGE and is_state(write.channel):
             writes[write.channel].append(write)
-    for name, rows in writes.items():
-        same = [b for a, b in itertools.pairwise(rows) if a.logical == b.logical]
-        if 2 * len(same) >= len(rows) and (preset is None or name in preset):
-            yield same[0]
+    for first, *others in writes.values():
+        if others and all(each.logical == first.logical for each in others):
+            yield first

@@ -1,12 +1,15 @@
 """Each figure of an inspection that no other test holds to an independent value."""
 
+import operator
 import runpy
 import time
 from datetime import UTC, datetime
+from typing import Annotated, TypedDict
 
 import pytest
 import stores
 from conftest import INPUTS
+from langgraph.graph import START, StateGraph
 from stores import days_ago, execute, is_postgres, open_saver, run_script, thread_id, totals, write
 
 from ckptbench.engine.reading import batches
@@ -116,6 +119,23 @@ def test_delta_is_applied_to_files_that_are_sent_again(fresh, inspect):
     )
     forecast = inspect(plain, what_if="delta:100").what_if["logical_bytes"][0]
     assert forecast == pytest.approx(totals(delta)[2], rel=0.02)
+
+
+def test_delta_is_not_applied_to_channels_that_nodes_hand_back(fresh, inspect):
+    class State(TypedDict):
+        log: Annotated[list, operator.add]
+        documents: list
+        index: dict
+
+    def retrieve(state):
+        return {"documents": ["text " * 200], "index": {"key": "text " * 200}, "log": ["x" * 300]}
+
+    def echo(state):
+        return {"documents": state["documents"], "index": state["index"]}
+
+    graph = StateGraph(State).add_sequence([retrieve, echo]).add_edge(START, "retrieve")
+    store = grow(fresh(), {"graph": graph, "turn_input": lambda *_: {"log": []}}, range(3))
+    assert inspect(store, what_if="delta:100").what_if["detail"][0] == "It is applied to `log`."
 
 
 def test_a_trimmed_chat_is_not_told_to_trim(tmp_path, inspect):
