@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ckptbench.analysis.forecast.lengths import Lengths, parse_lengths
-from ckptbench.support.lengths_file import read_counts
+from ckptbench.engine.planning.lengths_file import read_counts
 
 
 def read_lengths(typed: str) -> Lengths:
