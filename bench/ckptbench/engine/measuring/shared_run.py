@@ -5,13 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ckptbench.backends import backend_named
-from ckptbench.engine.failures import StoreFailure, as_failures
 from ckptbench.engine.measuring.attempt import Attempt, Surroundings
 from ckptbench.engine.measuring.case_record import CaseRecord
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.model.case import AXES
 from ckptbench.results.tables import Measurement
-from ckptbench.support.errors import AsyncOnly, Failure, SharingUnsafe, ShortcutUnsafe
+from ckptbench.support.errors import (
+    CASE_ERRORS,
+    AsyncOnly,
+    Failure,
+    SharingUnsafe,
+    ShortcutUnsafe,
+    failure_of,
+)
 
 _MOST_STORES = 4
 """Each has a server to itself, and takes its share of the timed turns."""
@@ -76,23 +82,24 @@ def _run(
         for id_, spec in zip(ids, specs, strict=True):
             yield from _run([id_], [replace(spec, shortcuts=shortcuts)], surroundings)
 
+    store_errors = [error for spec in specs for error in context.stores(spec.case.backend).errors]
+    errors: tuple[type[Exception], ...] = (*CASE_ERRORS, *store_errors)
     failure = None
     try:
-        with as_failures([spec.case for spec in specs], context):
-            Attempt(records, surroundings).run()
-    except AsyncOnly:
-        specs = [replace(spec, case=replace(spec.case, api="async")) for spec in specs]
-        return _run(ids, specs, surroundings)
+        Attempt(records, surroundings).run()
     except SharingUnsafe:
         return one_by_one(shortcuts=True)
     except ShortcutUnsafe:
         return one_by_one(shortcuts=False)
-    except Failure as raised:
-        of_one_store = isinstance(raised, StoreFailure) or raised.status == "unsupported"
-        if of_one_store and len(specs) > 1:
-            return one_by_one(shortcuts=True)
-        if not of_one_store and first.shortcuts and raised.status in ("error", "wrong_state"):
+    except errors as error:
+        if isinstance(error, AsyncOnly) and not first.case.api:
+            specs = [replace(spec, case=replace(spec.case, api="async")) for spec in specs]
+            return _run(ids, specs, surroundings)
+        failure = failure_of(error)
+        if not isinstance(error, Failure) or failure.status == "unsupported":
+            if len(specs) > 1:  # It may concern only one of the stores.
+                return one_by_one(shortcuts=True)
+        elif first.shortcuts and failure.status in ("error", "wrong_state"):
             return one_by_one(shortcuts=False)
-        failure = raised
     with surroundings.lock.shared():
         return iter([record.measurement(failure) for record in records])

@@ -118,11 +118,13 @@ def with_timings(row: SummaryRow, samples: Sequence[SampleRow]) -> SummaryRow:
             columns[f"{metric}_ms"] = statistics.median(by_position[row.turns])
             continue
         columns[f"{metric}_samples"] = sum(map(len, by_position.values()))
+        p50, p95 = percentiles([*by_position.values()])
+        estimates = {"p50": p50}
+        # A restore's cost follows the thread's length, but any turn that was not timed may be slow.
         if metric == "restore":
+            estimates["p95"] = p95
             columns |= {"timed_from": min(by_position), "timed_to": max(by_position)}
-        for name, estimate in zip(
-            ("p50", "p95"), percentiles([*by_position.values()]), strict=True
-        ):
+        for name, estimate in estimates.items():
             for suffix, value in zip(("", "_low", "_high"), estimate, strict=True):
                 columns[f"{metric}_{name}{suffix}_ms"] = value
     if replays := [sample.replayed for sample in samples if sample.replayed is not None]:

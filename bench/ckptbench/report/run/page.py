@@ -205,6 +205,7 @@ def _sections(
 
 def _every_figure(rows: pd.DataFrame) -> Section:
     rows = rows.assign(busy=rows["busy"].map({0: "", 1: "busy"}))
+    rows = rows.assign(turn_p95_ms=None)  # Earlier folders have one, from too few turns.
     columns = [CASE, TURNS, STATUS, *METRICS.values(), Column("busy", "machine")]
     text = f"These are for one thread, and summary.csv has more. {_WINDOW}"
     return Section("Every figure", [text], [Table(rows, columns)], folded=True)

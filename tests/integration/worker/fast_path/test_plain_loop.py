@@ -55,12 +55,17 @@ def test_an_object_that_pickled_messages_share_is_counted_as_plain_langgraph_sto
     assert run.summary["logical_bytes"][0] == pytest.approx(expected, rel=0.01)
 
 
+def untimed(file, folder, **grid):
+    """A timed turn is a real one, so without any the fast path has no help."""
+    grid |= {"backend": "sqlite", "durability": "sync", "out": folder / "run", "quiet": True}
+    return pipeline.measure([file], RunOptions.of(grid), Sampling(0, 0)).summary
+
+
 def test_graphs_that_can_tell_a_real_restore_get_its_like_on_the_fast_path(tmp_path):
     module = runpy.run_path(FAULTS / "telling_graphs.py")
     kinds, reducers, turns = list(module["KINDS"]), ["as-is", "delta:1000"], 7
-    grid = {"set": {"kind": kinds}, "reducer": reducers, "durability": "sync", "turns": turns}
-    options = RunOptions.of(grid | {"backend": "sqlite", "out": tmp_path / "run", "quiet": True})
-    rows = pipeline.measure([FAULTS / "telling_graphs.py"], options, Sampling(0, 0)).summary
+    grid = {"set": {"kind": kinds}, "reducer": reducers, "turns": turns}
+    rows = untimed(FAULTS / "telling_graphs.py", tmp_path, **grid)
     cases = itertools.product(kinds, reducers)
     for row, (kind, reducer) in zip(rows.itertuples(), cases, strict=True):
         edits_for_good = kind == "written_and_then_undone"
@@ -75,13 +80,13 @@ def test_graphs_that_can_tell_a_real_restore_get_its_like_on_the_fast_path(tmp_p
         assert row.logical_bytes == pytest.approx(expected, rel=0.005), (kind, reducer)
 
 
-def test_random_odd_graphs_give_the_plain_loops_bytes_or_leave_the_fast_path(measure, monkeypatch):
+def test_random_odd_graphs_give_the_plain_loops_bytes_or_leave_the_fast_path(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(INPUTS)
     import odd_graph
 
     shapes, reducers = range(26), ["as-is", "delta:5"]
-    grid = {"set": {"shape": list(shapes)}, "reducer": reducers, "durability": "sync"}
-    rows = measure(INPUTS / "odd_graph.py", turns=15, **grid).summary
+    grid = {"set": {"shape": list(shapes)}, "reducer": reducers, "turns": 15}
+    rows = untimed(INPUTS / "odd_graph.py", tmp_path, **grid)
     assert set(rows["path"]) == {"fast", "slow"}
     assert set(rows.query("reducer == 'as-is'")["status"]) == {"ok"}
     assert set(rows.query("reducer != 'as-is'")["status"]) == {"ok", "wrong_state"}
