@@ -38,6 +38,9 @@ def fleet(name, folder):
     )  # fmt: skip
     for row in sized.table.itertuples():
         written = row.verify_disk_bytes
+        if row.doubt:
+            print(f"{name:12} {row.reducer:10} {row.backend:9} error {row.verify_error:+6.1%}")
+            continue
         held = row.disk_bytes_low <= written <= row.disk_bytes_high
         print(
             f"{name:12} {row.reducer:10} {row.backend:9} {row.threads_run:4.0f} threads  written "

@@ -144,9 +144,10 @@ class RareInputs:
         )
 
     def _rate(self, turns: int) -> Floats:
-        """By turn, their mean bytes in a thread."""
+        """By turn, their mean bytes in a thread. Past the turns scanned, it is their mean."""
         at = [row.turn - 1 for row in self.scanned]
-        return np.bincount(at, list(map(_share, self.scanned)), turns)[:turns].astype(float)
+        rate = np.bincount(np.array(at, int), list(map(_share, self.scanned)), self.turns)
+        return np.concatenate([rate, np.full(turns, rate.mean())])[:turns]
 
     def _excess(self, ordinary: Floats, only: Collection[Place] | None) -> Floats:
         """[metric, thread, turns since the input]: what each of its bytes added."""

@@ -35,7 +35,7 @@ def what_if_of(store: Inspected, typed: str | None) -> WhatIf:
         return WhatIf()
     found = WhatIf(change := parse_change(typed, "--what-if"))
     left, cleanup = _left(store, change), change.cleanup
-    prunes = cleanup.prune_after is not None
+    prunes = replace(cleanup, orphans=False, retention=None).deletes
     threads, idle = store.threads, store.idle_days
     orphans = threads["orphan_bytes"] if cleanup.orphans else 0
     shares = (threads["logical_bytes"] - orphans) / threads["logical_bytes"].sum()

@@ -10,7 +10,6 @@ from ckptbench.analysis.forecast.rare_inputs import LargeInput, Sizes, large_amo
 from ckptbench.engine import remote
 from ckptbench.engine.sizing.runner import Runner
 from ckptbench.model.case import Case
-from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
 from ckptbench.support.progress import announce
 
@@ -36,7 +35,8 @@ class Scan:
 def first_scan(runner: Runner, case: Case, lengths: Lengths, seconds: float) -> Scan | None:
     """None unless it finds such inputs. With the network, making an input may cost money."""
     workload = case.workload
-    if workload.allow_network or (workload.source.builtin and workload.profile == Profile()):
+    is_own = not workload.source.builtin or runner.options.profile or runner.options.conversation
+    if workload.allow_network or not is_own:
         return None
     threads = enumerate(rare_inputs.lengths_to_scan(lengths, _FIRST_INPUTS), SCANNED_SEEDS)
     if not (sizes := _sizes(runner, case, threads, seconds)):
