@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from conftest import FORMAT_1
 from stores import compiled, days_ago, execute, open_saver, thread_id, totals, write
 
 import ckptbench
@@ -40,6 +41,14 @@ def test_one_shot_threads_need_no_extrapolation(tmp_path):
         size(found, lengths=9)
 
 
+def test_an_earlier_folder_gives_the_forecast_that_its_release_gave():
+    (then,) = ckptbench.load(FORMAT_1 / "size-of-inspect").table.itertuples()
+    row = size(FORMAT_1 / "inspect", threads_per_day=2000, retention="30d")
+    assert [row["disk_bytes"], row["logical_bytes"], row["rows"]] == pytest.approx(
+        [then.disk_bytes, then.logical_bytes, then.rows], rel=1e-4
+    )
+
+
 def test_longer_threads_than_the_stores_are_extrapolated(store, tmp_path):
     row = size(inspect(store), threads_per_day=1, lengths=60)
     assert row["disk_bytes"] == pytest.approx(totals(write(tmp_path / "l.db", [60]))[3], rel=0.03)
@@ -73,7 +82,7 @@ def test_other_tables_count_towards_the_day_that_the_disk_fills(tmp_path):
 def test_a_what_if_scales_new_threads_and_sets_the_retention(store, tmp_path):
     found = inspect(store, what_if="exit+retention:30d,prune")
     at_exit = totals(write(tmp_path / "e.db", LENGTHS, durability="exit"))
-    row = size(found, what_if="exit + retention:30d", retention=None)
+    row = size(found, what_if="retention:720h + Exit", retention=None)
     assert row["logical_bytes"] == pytest.approx(30 * at_exit[2], rel=0.02)
     assert row["disk_bytes"] == pytest.approx(30 * at_exit[3], rel=0.05)
     left = found.what_if.set_index("change")["disk_bytes"]["prune"]

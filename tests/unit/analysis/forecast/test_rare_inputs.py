@@ -53,3 +53,15 @@ def test_the_range_holds_what_uploads_add_nine_times_in_ten(kept_for):
         assert error < 0.5 * truth
         held += abs(found - truth) <= error
     assert held >= 18
+
+
+def test_uploads_go_on_at_their_mean_rate_in_threads_longer_than_those_scanned():
+    rows = [
+        GrowthRow("c", thread, turn, "", "", "", 1, size, size, size, 0, 0, 0, None)
+        for thread, sizes in enumerate([[10] * 4, [1010, 10, 10, 10]])
+        for turn, size in enumerate(sizes, 1)
+    ]
+    large = [LargeInputRow("c", 1, 1000, 1, None), LargeInputRow("c", 2, 1000, None, 50)]
+    _, rare = rare_inputs.set_apart(growth_frame(rows), large)
+    added = rare.added(np.full((4, 6), 10.0), None, goes_on=True)[LOGICAL]
+    assert list(added) == pytest.approx([0, 20, 0, 0, 5, 5])
