@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,9 @@ def settings_of(options: Options) -> dict[str, Any]:
 def manifest_of(verb: str, arguments: Sequence[object], options: Options, **facts: Any) -> Manifest:
     typed, settings = [portable(argument) for argument in arguments], settings_of(options)
     command = _command_line(verb, typed, settings)
+    if settings.get("allow_network"):
+        offered = facts.get("environments", {})
+        facts["environments"] = {name: replace(e, guard="none") for name, e in offered.items()}
     return Manifest(verb=verb, command=command, arguments=typed, settings=settings, **facts)
 
 

@@ -37,6 +37,8 @@ class Interpreter:
     default_snapshot_frequency: int | None
     superstep_bound: int = SUPERSTEP_BOUND
     """LangGraph snapshots a delta channel after this many supersteps, whatever its frequency."""
+    guard: str = field(default="", compare=False)
+    """What confines an app there, as docs/sandbox.md names it. The first folders do not say."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import platform
 
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.storage_rules import superstep_bound
+from ckptbench.worker import sandbox
 
 
 def describe() -> Interpreter:
@@ -21,5 +22,9 @@ def describe() -> Interpreter:
 
         frequency = default_snapshot_frequency()
     return Interpreter(
-        platform.python_version(), dict(sorted(packages.items())), frequency, superstep_bound()
+        platform.python_version(),
+        dict(sorted(packages.items())),
+        frequency,
+        superstep_bound(),
+        sandbox.guard(),
     )

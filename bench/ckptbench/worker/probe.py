@@ -55,7 +55,7 @@ def shape(workload: Workload) -> Shape:
         scenario.turn_input(0, 0)
         scenario.thread_config(0)
     finally:
-        sandbox.raise_if_attempted()
+        sandbox.explain_failure()
     channels = [
         item for graph in Graphs(scenario.graph).values() for item in graph.channels.items()
     ]

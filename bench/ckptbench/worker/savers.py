@@ -19,6 +19,8 @@ def open_saver(backend: str, address: Address, runner: CallRunner, api: str = "s
     with sandbox.exempt():
         saver = runner.enter(opener.open(address, api == "async"))
         opener.set_up(saver, address, runner.wait)
+    if BACKENDS[backend].has_server:
+        _exempt(saver)
     return saver
 
 
@@ -46,12 +48,20 @@ def open_custom(source: Source, runner: CallRunner, api: str) -> Any:
         with contextlib.suppress(NotImplementedError, TypeError, KeyError, ValueError):
             if runner.collect((saver.alist if api == "async" else saver.list)(None, limit=1)):
                 raise Failure("error", f"{source.name} must give an empty scratch store")
-    reads = ("get_tuple", "list", "get_delta_channel_history", "get_transcript")
-    for stem in (*reads, "put", "put_writes", "delete_thread", "prune"):
-        for name in (stem, f"a{stem}"):
-            if hasattr(saver, name):
-                setattr(saver, name, sandbox.exempted(getattr(saver, name)))
+    _exempt(saver)
     return saver
+
+
+def _exempt(saver: Any) -> None:
+    """A pool connects whenever a call needs it to. The base class only calls these methods."""
+    reads = ("get_tuple", "list", "get_delta_channel_history", "get_transcript")
+    stems = (*reads, "put", "put_writes", "delete_thread", "prune")
+    own = (
+        name
+        for name in (*stems, *(f"a{stem}" for stem in stems))
+        if getattr(type(saver), name, None) is not getattr(BaseCheckpointSaver, name, None)
+    )
+    sandbox.exempt_methods(saver, own)
 
 
 def supports_transcripts(saver: Any) -> bool:

@@ -7,6 +7,7 @@ import os
 import pkgutil
 import signal
 import sys
+import urllib.request
 from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
@@ -14,8 +15,8 @@ from typing import Any, NoReturn
 from ckptbench.backends import BACKENDS
 from ckptbench.model.wire import receive_descriptor
 from ckptbench.support.garbage import rare_collections
+from ckptbench.worker import sandbox
 from ckptbench.worker.explain import as_failure
-from ckptbench.worker.sandbox import kernel, linux
 
 _LIBRARIES = (
     *(backend.saver_module for backend in BACKENDS.values() if not backend.extra),
@@ -27,10 +28,11 @@ _LIBRARIES = (
 def main(descriptor: int) -> None:
     host = Connection(descriptor)
     workers: set[int] = set()
-    if linux.SUPPORTED:
-        # A worker's supervisor outlives it, and a container may have no init to wait for orphans.
-        linux.call("prctl", linux.PR_SET_CHILD_SUBREAPER, 1)
-    kernel.available()  # Found out once, for all workers.
+    sandbox.guard()  # Found out once, for all workers.
+    # On macOS these ask a system framework that crashes in a forked process.
+    vars(urllib.request).update(
+        getproxies_macosx_sysconf=dict, proxy_bypass_macosx_sysconf=lambda host: False
+    )
     _preload(_LIBRARIES)
     try:
         while True:
@@ -45,7 +47,6 @@ def main(descriptor: int) -> None:
             else:
                 workers.remove(argument)
                 host.send(_end(argument))
-                _reap_orphans(workers)
     except (EOFError, OSError):
         # The host is gone, however it went: leave no worker behind.
         for pid in workers:
@@ -76,17 +77,8 @@ def _end(pid: int) -> int:
     """Kill a worker and what it started. Its id is still ours, as it has not been waited for."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
+    os.kill(pid, signal.SIGTERM)  # A sandbox's keeper has left the group, and clears up first.
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
-def _reap_orphans(workers: set[int]) -> None:
-    if not linux.SUPPORTED:
-        return
-    with contextlib.suppress(ChildProcessError):
-        while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            if ended.si_pid in workers:
-                return
-            os.waitpid(ended.si_pid, 0)
 
 
 def _serve(line: Connection) -> NoReturn:

@@ -99,7 +99,9 @@ class Session:
         """One for each store."""
         states = [self._audit(thread) for thread in range(len(self._verifiers))]
         self._usage.add(self._subject.stand_ins.tally.drain())
-        coverage = Coverage(self._recorder.nodes, self._usage, self._subject.skipped())
+        coverage = Coverage(
+            self._recorder.nodes, self._usage, [*self._subject.skipped(), *sandbox.skipped()]
+        )
         return milestones_of(self._subject, self._verifiers, states, coverage)
 
     def old_restore(self, store: int) -> list[Timing]:
@@ -178,7 +180,7 @@ class Session:
         try:
             dialogue.play(send)
         finally:
-            sandbox.raise_if_attempted()
+            sandbox.explain_failure()
         turn = recorder.turn
         turn.fault = verifier.fault
         if _is_sized(verifier.turn):

@@ -15,6 +15,8 @@ import pytest
 from conftest import INPUTS, assert_ok, missing
 from langgraph.store.postgres import PostgresStore
 
+from ckptbench.worker import sandbox
+
 NOBODY = 65534
 
 
@@ -31,24 +33,22 @@ def rows(file):
     return list(csv.DictReader(file.read_text().splitlines()))
 
 
-def as_another_user():
+def unprivileged():
     """A command's prefix. Where nobody may not read this Python, its id is only mapped to ours."""
     if os.geteuid():
-        pytest.skip("only root can become another user")
+        return []
     real = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     mapped = ["unshare", f"--map-user={NOBODY}", f"--map-group={NOBODY}"]
     for prefix in (real, mapped):
         command = [*prefix, "env", sys.executable, "-c", "import ckptbench"]
         if shutil.which(prefix[0]) and not subprocess.run(command, capture_output=True).returncode:
             return prefix
-    pytest.skip("no other user can run this Python")
+    return []
 
 
-@pytest.mark.parametrize("prefix", [list, as_another_user], ids=["this user", "another user"])
-def test_tools_reach_no_server_and_change_no_file(port, prefix):
-    probe = "from ckptbench.worker.sandbox import kernel; assert kernel.available()"
-    if subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode:
-        missing("unprivileged user namespaces")
+def test_tools_reach_no_server_and_change_no_file(port):
+    if "seccomp" not in sandbox.guard():
+        missing("seccomp listener")
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         root, files = Path(name), Path(name, "files")
         files.mkdir()
@@ -58,7 +58,7 @@ def test_tools_reach_no_server_and_change_no_file(port, prefix):
         options = ["--turns=3", "--reducer=as-is", "--backend=sqlite", "--out=out", "--quiet"]
         app = INPUTS / "apps" / "reckless.py"
         subprocess.run(
-            [*prefix(), sys.executable, "-m", "ckptbench", "run", app, *options],
+            [*unprivileged(), sys.executable, "-m", "ckptbench", "run", app, *options],
             cwd=root,
             env=os.environ | {"TARGET_FOLDER": str(files), "HOME": name, "XDG_CACHE_HOME": name},
             check=True,

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ckptbench.analysis.comparison.metrics import CHECKS, COMPARED, DIFFERS, STATE, Limits
+from ckptbench.analysis.comparison.metrics import (
+    CHECKS,
+    COMPARED,
+    DIFFERS,
+    OTHER_GUARD,
+    STATE,
+    Limits,
+)
 from ckptbench.results.verdict_tables import BAD
 
 
@@ -32,7 +39,7 @@ def breaches(
         if metric == CHECKS:
             if ((checks["old"] == "pass") & checks["new"].isin(BAD)).any():
                 passed.append(metric)
-        elif lost.any() or (own.empty and metric in COMPARED):
+        elif lost.any() or (own.empty and metric in COMPARED) or OTHER_GUARD in set(own["detail"]):
             untested.append(metric)
         elif ((own["verdict"] == "worse") & ~(ratio <= 1 + limit)).any():
             passed.append(metric)

@@ -53,6 +53,7 @@ OTHER_STATE = "the final states are not the same"
 AT_LEAST = "at least, as work was skipped"
 BUSY = "the machine was busy"
 """Why a timing has no verdict."""
+OTHER_GUARD = "measured under different guards"
 CODE_CHANGED = "code_changed"
 """The kind of the caveat that names a scenario whose code differs between two folders."""
 Limits = Mapping[str, float]

@@ -39,6 +39,11 @@ class Side:
     def release(self) -> str:
         return self.interpreter.packages["langgraph"]
 
+    def has_other_guard(self, other: "Side") -> bool:
+        """Landlock only backs a guard up, and the first folders do not say which held."""
+        guards = {side.interpreter.guard.partition("+")[0] for side in (self, other)}
+        return len(guards - {""}) > 1
+
     def values(self, column: str) -> list[str]:
         return sorted({str(value) for value in self.rows[column].astype(object).fillna("")})
 
@@ -89,6 +94,13 @@ def match(old: Side, new: Side, built_in: Collection[str]) -> tuple[Side, Side, 
         was, now = (min(side.values(column)) or "none" for side in (old, new))
         evidence = f"The cases are compared although `{column}` goes from {was} to {now}."
         findings.append(Finding("paired_across", column, evidence))
+    if old.has_other_guard(new):
+        evidence = (
+            f"The sandbox's guard was `{old.interpreter.guard}` for OLD and "
+            f"`{new.interpreter.guard}` for NEW. They let an app do different things, so no change "
+            "is put down to the app."
+        )
+        findings.append(Finding("other_guard", "", evidence, "Measure both on one machine."))
     return old, new, findings
 
 

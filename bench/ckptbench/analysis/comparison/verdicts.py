@@ -14,6 +14,7 @@ from ckptbench.analysis.comparison.metrics import (
     COMPARED,
     DIFFERS,
     NOT_JUDGED,
+    OTHER_GUARD,
     OTHER_STATE,
     STATE,
     Exact,
@@ -47,6 +48,13 @@ def judge(old: Side, new: Side, limits: Limits) -> list[CompareRow]:
         else row
         for (row, shift), sure in zip(drafts, passed, strict=True)
     ]
+    if old.has_other_guard(new):
+        return [
+            row
+            if row.verdict in ("same", "unsure")
+            else replace(row, verdict="unsure", detail=OTHER_GUARD)
+            for row in rows
+        ]
     # A release that forgets part of the state stores less and restores sooner.
     unlike = {(row.case_id, row.turns) for row in rows if row.metric == STATE}
     return [

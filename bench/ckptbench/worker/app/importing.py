@@ -32,7 +32,7 @@ def load_module(source: Source) -> ModuleType:
         hint = "If that is a package, name your own environment with --python, or add it to a "
         raise Failure("error", f"{explain.describe(error)}. {hint}release with --with") from None
     finally:
-        sandbox.raise_if_attempted()
+        sandbox.explain_failure()
     explain.scenario_files.append(str(module.__file__))
     # The module may have turned tracing back on, as load_dotenv(override=True) does.
     langsmith.configure(enabled=False)

@@ -66,7 +66,7 @@ class LoadSession:
                 try:
                     conversation.play()
                 finally:
-                    sandbox.raise_if_attempted()
+                    sandbox.explain_failure()
                 conversation.judge()
                 self._filling.append((conversation, wanted))
             else:
@@ -90,7 +90,6 @@ class LoadSession:
                     turns.append(clients.submit(self._turn, offer, at))
                 else:
                     readings.append(self._meters.read())
-        sandbox.raise_if_attempted()
         before, after = readings
         return Played(
             [turn.result() for turn in turns],
@@ -115,7 +114,9 @@ class LoadSession:
 
     def coverage(self) -> Coverage:
         subject = self._subject
-        return Coverage(usage=subject.stand_ins.tally.drain(), skipped=subject.skipped())
+        return Coverage(
+            usage=subject.stand_ins.tally.drain(), skipped=[*subject.skipped(), *sandbox.skipped()]
+        )
 
     def _start(self, length: int | None = None) -> LiveConversation:
         subject = self._subject
@@ -145,7 +146,7 @@ class LoadSession:
         except AsyncOnly:
             self._idle.append(conversation)
             raise
-        except BaseException as cause:  # The sandbox refuses with one that is no Exception.
+        except BaseException as cause:  # An app may also call sys.exit.
             error = str(as_failure(cause))
         ended = now()
         if error and conversation.verifier:  # A failed turn leaves a state that nothing predicts.

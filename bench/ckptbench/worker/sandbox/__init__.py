@@ -1,67 +1,96 @@
 """Keep an app, and whatever it starts, away from the network and from the user's files."""
 
+import functools
 import os
+import tempfile
 from pathlib import Path
 
 from ckptbench.model.jobs import Address
 from ckptbench.model.source import Source
 from ckptbench.support.errors import Failure
-from ckptbench.worker.sandbox import kernel, network, refusals, scopes
+from ckptbench.worker.sandbox import (
+    audit,
+    keeper,
+    landlock,
+    linux,
+    network,
+    programs,
+    refusals,
+    scopes,
+    seccomp,
+    stacks,
+    supervisor,
+)
+from ckptbench.worker.sandbox.redirection import Redirection
 from ckptbench.worker.sandbox.refusals import WatchedCall as WatchedCall
-from ckptbench.worker.sandbox.refusals import is_unwatched as is_unwatched
-from ckptbench.worker.sandbox.refusals import raise_if_attempted as raise_if_attempted
+from ckptbench.worker.sandbox.refusals import explain_failure as explain_failure
+from ckptbench.worker.sandbox.refusals import skipped as skipped
 from ckptbench.worker.sandbox.refusals import watching as watching
 from ckptbench.worker.sandbox.scopes import exempt as exempt
-from ckptbench.worker.sandbox.scopes import exempted as exempted
+from ckptbench.worker.sandbox.scopes import exempt_methods as exempt_methods
+from ckptbench.worker.sandbox.scopes import is_unwatched as is_unwatched
+from ckptbench.worker.sandbox.scratch_copy import DEVICES, SHARED_MEMORY, ScratchCopy
 
-_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
-_FOLDER_VARIABLES = (
-    "HOME", "TMPDIR", "TEMP", "TMP", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-)  # fmt: skip
 _PROJECT_FILES = ("langgraph.json", "pyproject.toml", ".git")
 
-_guarded = False
-_confinement: kernel.Confinement | None = None
+_confined = False
+
+
+@functools.cache
+def guard() -> str:
+    """What holds on this machine: `seccomp` or else `audit`, with `+landlock` where it exists."""
+    judge = "seccomp" if seccomp.available() else "audit"
+    return f"{judge}+landlock" if landlock.available() else judge
 
 
 def confine(app: Source, store: Address | None = None, factory: Source | None = None) -> None:
-    """Confine this process for the rest of its life. Call it before any of the app's code runs.
+    """Confine the caller for the rest of its life. Call it before any of the app's code runs.
 
-    A factory's saver needs no provision here: it reaches whatever it likes under `exempt`.
+    The caller goes on in a child process, and must have one thread.
     """
-    global _guarded, _confinement
-    if _guarded:
+    global _confined
+    if _confined:
         return
-    if kernel.available():
-        file = Path(store.target if store else "")
-        try:
-            _confinement = kernel.Confinement(
-                _folders(app), file.parent.resolve() if file.is_absolute() else None
-            )
-        except OSError as error:
-            raise Failure("error", f"the worker could not be confined: {error}") from None
-        refusals.listen(_confinement.channel)
-    scopes.follow(_confinement.retag if _confinement else None)
-    network.forbid(holds())
-    _guarded = True
+    _confined = True
+    supervised, start = "seccomp" in guard(), Path.cwd()
+    file = Path(store.target if store else "")
+    try:
+        copy = ScratchCopy(_projects(app), str(file.parent) if file.is_absolute() else None)
+        channel = keeper.fork_worker(copy, supervised)
+        if guard() != "audit":
+            linux.drop_privileges()
+        # Landlock makes no exceptions, and a factory's saver may keep its store in any folder.
+        if "landlock" in guard() and not factory:
+            landlock.restrict([*copy.writable, SHARED_MEMORY], DEVICES)
+        if supervised:
+            seccomp.hand_over(seccomp.install(supervisor.ASKED, supervisor.FAILED), channel)
+            refusals.listen(channel)
+        Redirection(copy).install()
+        os.chdir(start)  # Into the copy, where the relative paths of C code then lead.
+    except OSError as error:
+        raise Failure("error", f"the worker could not be confined: {error}") from None
+    os.environ["TMPDIR"] = tempfile.tempdir = copy.temporary
+    if home := os.environ.get("HOME"):
+        os.putenv("HOME", copy.inside(home))  # Only C code sees this one.
+    if not app.builtin and not Path(app.location).is_absolute():
+        stacks.app_packages.add(app.location.partition(".")[0])
+    scopes.follow(linux.set_tag if supervised else None)
+    network.forbid(supervised)
+    if supervised:
+        programs.redirect(copy)
+    else:
+        audit.install(copy)
+        if not factory:
+            audit.refuse_as_proxy()
 
 
-def holds() -> bool:
-    """Whether the kernel confines this process."""
-    return _confinement is not None
-
-
-def _folders(app: Source) -> list[Path]:
-    """Where an app may expect to write."""
-    own = [Path(path) for path in app.import_paths]
+def _projects(app: Source) -> list[str]:
+    folders = [Path(app.deployment.folder) if app.deployment else Path.cwd()]
     if (file := Path(app.location)).is_absolute():
         projects = (
             folder
             for folder in file.parents
             if any(os.path.lexists(folder / name) for name in _PROJECT_FILES)
         )
-        own += [file.parent, next(projects, file.parent)]
-    named = filter(None, map(os.environ.get, _FOLDER_VARIABLES))
-    cache = Path(os.environ.get("HOME", "/"), ".cache")
-    return [*own, Path.cwd(), cache, *map(Path, (*named, *_TEMPORARY))]
+        folders.append(next(projects, file.parent))
+    return list(dict.fromkeys(map(str, folders)))

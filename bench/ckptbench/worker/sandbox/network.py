@@ -1,6 +1,6 @@
 """Refuse connections made from Python, at the line that makes them.
 
-This spares the waits of a client that retries, and is all there is where the kernel cannot confine.
+That spares a tool the waits of a client that retries, and refuses a name before it is looked up.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import os
 import socket
 from collections.abc import Callable
 from typing import Any, NoReturn
+from weakref import WeakSet
 
 from ckptbench.backends import DATABASES
 from ckptbench.backends.backend import ConnectionRules
@@ -19,31 +20,31 @@ from ckptbench.worker.sandbox import endpoints, scopes
 from ckptbench.worker.sandbox.refusals import Blocked as Blocked
 from ckptbench.worker.sandbox.refusals import Offline, refuse
 
+_keeper: int | None = None
+_bound: WeakSet[socket.socket] = WeakSet()
 
-def forbid(confined: bool) -> None:
-    worker = os.getpid()
+
+def forbid(supervised: bool) -> None:
+    global _keeper
+    worker, _keeper = os.getpid(), os.getppid() if supervised else None
 
     def guard(function: Callable[..., Any], judge: Callable[..., None]) -> Callable[..., Any]:
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             # A forked child is left to the supervisor, whose report reaches the worker.
-            if scopes.current() is not scopes.SAVER and not (confined and os.getpid() != worker):
+            if scopes.current() is not scopes.SAVER and not (supervised and os.getpid() != worker):
                 judge(*args, **kwargs)
             return function(*args, **kwargs)
 
         return guarded
 
-    def judge_address(_: socket.socket, *args: Any) -> None:
-        given = args[-1]
-        address = (str(given[0]), given[1]) if isinstance(given, tuple) else os.fsdecode(given)
-        if not (confined and endpoints.is_own(address, worker)):
-            raise refuse(endpoints.describe(address))
-
     # Not an audit hook: every call of id() would go through it, and slow the timed restores.
     for method in ("connect", "connect_ex", "sendto"):
-        setattr(socket.socket, method, guard(getattr(socket.socket, method), judge_address))
+        guarded = guard(getattr(socket.socket, method), lambda *args: judge_address(args[-1]))
+        setattr(socket.socket, method, guarded)
+    socket.socket.bind = guard(socket.socket.bind, lambda own, _: _bound.add(own))  # type: ignore[method-assign]
     for function in ("getaddrinfo", "gethostbyname"):
-        setattr(socket, function, guard(getattr(socket, function), _judge_name))
+        setattr(socket, function, guard(getattr(socket, function), judge_name))
 
     def guard_driver(title: str, owner: Any, name: str, error: type[Exception]) -> None:
         judge = functools.partial(_judge_driver, title, error)
@@ -56,7 +57,7 @@ def forbid(confined: bool) -> None:
     for backend in DATABASES:
         rules = ConnectionRules(
             is_app=lambda: scopes.current() is not scopes.SAVER,
-            is_loading=lambda: scopes.current() is scopes.BACKGROUND,
+            is_loading=scopes.is_loading,
             refuse=functools.partial(_judge_driver, backend.title),
             guard=functools.partial(guard_driver, backend.title),
             when_imported=when_imported,
@@ -64,7 +65,21 @@ def forbid(confined: bool) -> None:
         backend.guard_driver(rules)
 
 
-def _judge_name(host: str | bytes | None, *_: Any, **__: Any) -> None:
+def judge_address(given: object) -> None:
+    address = endpoints.of(given)
+    if not (endpoints.is_own(address, _keeper) if _keeper else _is_bound_here(address)):
+        raise refuse(endpoints.describe(address))
+
+
+def _is_bound_here(address: endpoints.Endpoint) -> bool:
+    own = [endpoints.of(each.getsockname()) for each in list(_bound) if each.fileno() >= 0]
+    if isinstance(address, str):
+        return address in own
+    ports = [name[1] for name in own if isinstance(name, tuple)]
+    return endpoints.is_local(address[0]) and address[1] in ports
+
+
+def judge_name(host: str | bytes | None, *_: Any, **__: Any) -> None:
     name = os.fsdecode(host or "")
     with contextlib.suppress(ValueError):
         ipaddress.ip_address(name)
@@ -76,5 +91,5 @@ def _judge_name(host: str | bytes | None, *_: Any, **__: Any) -> None:
 def _judge_driver(title: str, own_error: type[Exception], *_: Any, **__: Any) -> NoReturn:
     error = refuse(f"a connection to {title}")
     if isinstance(error, Offline):
-        raise own_error(str(error)) from error
+        raise own_error(error.strerror) from error
     raise error

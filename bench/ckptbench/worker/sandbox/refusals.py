@@ -1,6 +1,7 @@
-"""Charge each refusal to the watched block or the node that caused it."""
+"""Charge each refusal to the watched block that caused it, or else to a line of the app."""
 
 import contextlib
+import errno
 import itertools
 import json
 import select
@@ -12,20 +13,30 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, Self
 
-from ckptbench.support.errors import Failure
+from ckptbench.model.finding import Finding
+from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
+from ckptbench.worker import explain
 from ckptbench.worker.sandbox import linux, scopes, stacks
 from ckptbench.worker.sandbox.supervisor import MESSAGE_BYTES
 
-# A tag delays a thread's timers by as many nanoseconds, so tags are reused before they grow large.
-_TAGS = itertools.cycle(range(linux.EXEMPT_TAG + 1, 10_000))
-_WAITING_IN_PYTHON = ("threading", "queue", "selectors", "concurrent.futures.thread")
-_REMEDY = (
+NEEDS_NETWORK = (
     "Calls to model providers are answered offline, and a tool that is refused gets a stand-in "
-    "result. Move this call into a tool, or pass --allow-network"
+    "result. Move this call into a tool, or pass --allow-network."
 )
+NEEDS_COPY = (
+    "C code and other programs can change only the sandbox's copy of the files. Give them a path "
+    "relative to the working directory, or pass --allow-network, which lets real files change."
+)
+NEEDS_SUPERVISOR = (
+    "This machine cannot confine that. Measure on Linux, as in a container, or pass "
+    "--allow-network, which turns the sandbox off."
+)
+_TAGS = itertools.cycle(range(linux.LIBRARY_TAG + 1, linux.TAGS))
+_WAITING_IN_PYTHON = ("threading", "queue", "selectors", "concurrent.futures.thread")
 
 _watched: dict[int, scopes.Scope] = {}
-_by_nodes: list[str] = []
+_skipped: dict[tuple[str, str], Finding] = {}
+"""The first refusal at each line, for each remedy."""
 _calls_into_c: set[tuple[CodeType, int]] = set()
 """Where a watched block was waiting when a C library's own thread was refused for it."""
 _channel: socket.socket | None = None
@@ -33,11 +44,15 @@ _reading = threading.Lock()
 
 
 class Blocked(BaseException):
-    """Blocked is a refusal that clients neither swallow nor retry, since it is no Exception."""
+    """Blocked ends a watched block. Clients neither swallow nor retry it, as it is no Exception."""
 
 
 class Offline(ConnectionRefusedError):
     """Offline is a refusal that an app may catch and carry on from, as with no network."""
+
+
+class Forbidden(PermissionError):
+    """Forbidden is the same for a file, a program or a C function."""
 
 
 @contextlib.contextmanager
@@ -71,35 +86,68 @@ class WatchedCall:
         return bool(self._watching.__exit__(*raised) or self.refused)
 
 
-def is_unwatched() -> bool:
-    """Whether the caller is the app, outside any watched block."""
-    return scopes.current() in (scopes.NODE, scopes.BACKGROUND)
-
-
-def raise_if_attempted() -> None:
-    """Fail if a node was refused, even where it caught that, or if a refusal is being raised."""
+def skipped() -> list[Finding]:
+    """What the app was refused and carried on without, where no stand-in makes up for it."""
     _read_reports()
-    if _by_nodes:
-        raise Failure("error", _by_nodes[0])
-    error, seen = sys.exception(), set()
-    while error and id(error) not in seen:
-        if isinstance(error, Offline):
-            raise Failure("error", str(error))
-        seen.add(id(error))
-        error = error.__cause__ or error.__context__
+    return list(_skipped.values())
+
+
+def explain_failure() -> None:
+    """In a `finally`: if the app is failing after a refusal, say so in the failure."""
+    error = sys.exception()
+    if error is None or isinstance(error, AsyncOnly | ShortcutUnsafe):
+        return
+    if isinstance(error, Failure) and error.status != "error":
+        return
+    cause: BaseException | None = error
+    seen = set()
+    while cause and id(cause) not in seen:
+        if isinstance(cause, Offline | Forbidden):
+            raise Failure("error", str(cause.strerror))
+        seen.add(id(cause))
+        cause = cause.__cause__ or cause.__context__
+    detail = str(explain.as_failure(error))
+    for finding in skipped()[-1:]:
+        if finding.text not in detail:
+            raise Failure("error", f"{detail.removesuffix('.')}. Earlier: {finding.text}")
 
 
 def refuse(what: str) -> BaseException:
-    """Record an attempt by the calling thread, and give the exception to raise in it."""
-    scope, line = scopes.current(), stacks.line(stacks.of_frame(sys._getframe()))
-    if scope is scopes.NODE:
-        _by_nodes.append(_message(line or stacks.line_in_any_node(), what))
-        return Blocked()
+    """Record the calling thread's attempt to reach outside, and give the exception to raise."""
+    scope, origin = scopes.current(), stacks.origin(sys._getframe())
+    is_daemon = threading.current_thread().daemon
+    finding = _finding(origin.line or scope.line or stacks.running_line(), what, NEEDS_NETWORK)
     if _watched.get(scope.tag) is scope:
         scope.refused.append(what)
-        if not threading.current_thread().daemon:
+        if not is_daemon:
             return Blocked()
-    return Offline(f"{line or 'the app'} tries {what}, which is refused without --allow-network")
+    elif _is_apps(origin, scope):
+        _skip(finding)
+    return Offline(errno.ECONNREFUSED, finding.text)
+
+
+def forbid(what: str, remedy: str = NEEDS_COPY) -> Forbidden:
+    """As `refuse`, for work that needs no network. No stand-in makes up for that."""
+    scope, origin = scopes.current(), stacks.origin(sys._getframe())
+    finding = _finding(origin.line or scope.line or stacks.running_line(), what, remedy)
+    if is_watched := _watched.get(scope.tag) is scope and not origin.is_import:
+        scope.refused.append(what)
+    if is_watched or _is_apps(origin, scope):
+        _skip(finding)
+    return Forbidden(errno.EACCES, finding.text)
+
+
+def _is_apps(origin: stacks.Origin, scope: scopes.Scope) -> bool:
+    """What outlives a watched block is a library's, unless the app's own code is running."""
+    return bool(origin.line) or (scope.tag == linux.NO_TAG and not origin.is_import)
+
+
+def _finding(line: str, what: str, remedy: str) -> Finding:
+    return Finding("refused", line, f"{line or 'The app'} tries {what}, which is refused.", remedy)
+
+
+def _skip(finding: Finding) -> None:
+    _skipped.setdefault((finding.subject, finding.remedy), finding)
 
 
 def listen(channel: socket.socket) -> None:
@@ -121,32 +169,35 @@ def _read_reports() -> None:
         return
     with _reading, contextlib.suppress(BlockingIOError):
         while report := _channel.recv(MESSAGE_BYTES, socket.MSG_DONTWAIT):
-            _charge(*json.loads(report))
+            charge(*json.loads(report))
             _channel.send(b".", socket.MSG_DONTWAIT)
 
 
-def _charge(native_id: int, tag: int, what: str) -> None:
+def charge(native_id: int, tag: int, what: str, is_file: bool) -> None:
+    """Record an attempt by another thread or process."""
     thread = next((t for t in threading.enumerate() if t.native_id == native_id), None)
-    if thread is None:
+    starter = _watched.get(tag)
+    blamed, line = [starter] if starter else [], ""
+    if thread:
+        ident = thread.ident or 0
+        origin = stacks.origin(sys._current_frames().get(ident))
+        scope = scopes.of_thread.get(ident, scopes.APP)
+        line, is_apps = origin.line or scope.line, _is_apps(origin, scope)
+    elif tag == linux.LIBRARY_TAG:
+        return
+    else:
         in_process = Path(f"/proc/self/task/{native_id}").exists()
-        starter = _watched.get(tag)
-        blamed = [starter] if starter else []
         if in_process:
             blamed += [scope for scope in _served_by_library(starter) if scope is not starter]
         # A helper that was started earlier, such as an MCP server, may be serving any of them.
         blamed = blamed or list(_watched.values())
-        line = "" if blamed else stacks.line_in_any_node()
-    elif scope := _watched.get(tag):
-        blamed, line = [scope], ""
-    else:
-        stack = stacks.of_frame(sys._current_frames().get(thread.ident or 0))
-        blamed, line = [], stacks.line_in_node(stack)
-        if not line and scopes.of_thread.get(thread.ident or 0) is scopes.NODE:
-            line = stacks.line(stack) or stacks.line_in_any_node()
+        # A C library's own thread works for the app only while some line of the app waits.
+        is_apps = not in_process or bool(stacks.running_line())
     for scope in blamed:
         scope.refused.append(what)
-    if line:
-        _by_nodes.append(_message(line, what))
+    if (blamed and is_file) or (not blamed and is_apps):
+        remedy = NEEDS_COPY if is_file else NEEDS_NETWORK
+        _skip(_finding(line or stacks.running_line(), what, remedy))
 
 
 def _served_by_library(starter: scopes.Scope | None) -> list[scopes.Scope]:
@@ -166,7 +217,3 @@ def _served_by_library(starter: scopes.Scope | None) -> list[scopes.Scope]:
     if starter and not starter.refused:
         _calls_into_c.update(place for scope, place in waiting if scope is starter)
     return [scope for scope, place in waiting if place in _calls_into_c]
-
-
-def _message(line: str, what: str) -> str:
-    return f"{line or 'a node'} tries {what}, and would store too little without it. {_REMEDY}"

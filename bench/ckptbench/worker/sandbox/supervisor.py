@@ -1,10 +1,6 @@
-"""A process outside the sandbox that answers its system calls for sockets and signals.
-
-It is never in the path of data: a saver gets a real socket from it, and then talks on that alone.
-"""
+"""Answer the system calls by which a worker or its children could reach outside the sandbox."""
 
 import contextlib
-import ctypes
 import errno
 import json
 import os
@@ -12,10 +8,13 @@ import re
 import select
 import signal
 import socket
+import struct
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-from ckptbench.worker.sandbox import endpoints, linux
+from ckptbench.worker.sandbox import endpoints, file_calls, linux
+from ckptbench.worker.sandbox.scratch_copy import ScratchCopy
 from ckptbench.worker.sandbox.seccomp import SystemCall
 
 # For each call that sends a signal, which argument is the signal. The first is the target.
@@ -23,114 +22,107 @@ _SIGNAL_ARGUMENT = {
     "kill": 1, "tkill": 1, "tgkill": 2, "rt_sigqueueinfo": 1, "rt_tgsigqueueinfo": 2,
     "pidfd_send_signal": 1,
 }  # fmt: skip
-ASKED = ("socket", "connect", "sendto", *_SIGNAL_ARGUMENT)
-MESSAGE_BYTES = 4096
+_SOCKET_CALLS = ("socket", "bind", "connect", "sendto", "sendmsg", "sendmmsg")
+ASKED = (*_SOCKET_CALLS, *_SIGNAL_ARGUMENT, *file_calls.TARGETS)
+# Libraries fall back from the newest calls to those above. io_uring makes calls that no filter
+# sees, and System V's objects are those of the whole machine.
+FAILED = (
+    "openat2", "fchmodat2", "setxattrat", "removexattrat", "file_setattr", "io_uring_setup",
+    "shmget", "shmctl", "semget", "semctl", "msgget", "msgctl",
+)  # fmt: skip
+MESSAGE_BYTES = 32_768
 
-# The families that a network namespace, or the check on connect, keeps in.
+# Those whose addresses are understood here. Without privileges, netlink can only ask questions.
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, getattr(socket, "AF_NETLINK", None))
 # The C library tries these to look up a user, and does without them. The app has asked for nothing.
 _NAME_SERVICES = ("/var/run/nscd/", "/run/nscd/", "/run/systemd/userdb/", "/var/lib/sss/")
-_SOCKET_TYPE_MASK = 0xF
 _ADDRESS_BYTES = 128
+_MESSAGE_HEADER = struct.Struct("QI52x")  # The name and its length, in a struct mmsghdr.
 # The worker looks at a refused thread's stack while it waits, unless that thread holds the GIL.
 _LOOK_SECONDS = 0.05
 
 
-class Supervisor:
-    """A supervisor answers the system calls of one worker and its children, until it ends."""
+class Supervisor(contextlib.AbstractContextManager["Supervisor"]):
+    """A supervisor judges the held calls of this process's descendants, and ends them at last."""
 
-    def __init__(self, worker: int, channel: socket.socket) -> None:
-        self._worker, self._channel = worker, channel
-        channel.recv(1)  # It has made its namespaces.
-        self._map_users()
-        channel.send(b".")
-        _, (self._listener,), _, _ = socket.recv_fds(channel, 1, 1)
-        self._namespace = _namespace(worker)
-        channel.setblocking(False)
+    def __init__(self, channel: socket.socket, copy: ScratchCopy) -> None:
+        self._channel, self._files = channel, file_calls.FileJudge(copy)
+        self.listener: int = socket.recv_fds(channel, 1, 1)[1][0]
 
-    def serve(self) -> None:
-        events = select.poll()
-        events.register(self._listener, select.POLLIN)
-        events.register(self._channel, select.POLLHUP)
-        while not any(event & select.POLLHUP for _, event in events.poll()):
-            with contextlib.suppress(OSError):  # The caller was interrupted, or has ended.
-                request = SystemCall.receive(self._listener)
-                try:
-                    self._answer(request)
-                except OSError as error:
-                    request.fail(error.errno or errno.EPERM)
-                except (ValueError, OverflowError):
-                    request.fail(errno.EINVAL)
-        # Children that left the worker's process group would outlive it.
-        for process in self._inside():
+    def __exit__(self, *_: object) -> None:
+        """Children that left the worker's process group would outlive it."""
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                    for process in linux.descendants(os.getpid()):
+                        with contextlib.suppress(OSError):
+                            os.kill(process, signal.SIGKILL)
+                    os.wait()
+        for name in self._files.shared_memory:
             with contextlib.suppress(OSError):
-                os.kill(process, signal.SIGKILL)
+                Path(name).unlink()
 
-    def _map_users(self) -> None:
-        """Everyone keeps their id. Only root may name users other than itself."""
-        worker = Path(f"/proc/{self._worker}")
-        (worker / "setgroups").write_text("deny")
-        for name, own in (("uid_map", os.geteuid()), ("gid_map", os.getegid())):
-            ranges = map(str.split, Path("/proc/self", name).read_text().splitlines())
-            everyone = "".join(f"{first} {first} {count}\n" for first, _, count in ranges)
+    def answer_next(self) -> None:
+        with contextlib.suppress(OSError):  # The caller was interrupted, or has ended.
+            request = SystemCall.receive(self.listener)
             try:
-                (worker / name).write_text(everyone)
-            except PermissionError:
-                (worker / name).write_text(f"{own} {own} 1")
+                self._answer(request)
+            except OSError as error:
+                request.fail(error.errno or errno.EPERM)
+            except (ValueError, OverflowError, struct.error):
+                request.fail(errno.EINVAL)
 
     def _answer(self, request: SystemCall) -> None:
         tag = linux.tag_of(request.thread)
         if tag == linux.EXEMPT_TAG:
-            return _give_socket(request) if request.name == "socket" else request.allow()
+            return request.allow()
         if request.name == "socket":
-            refused, error = _refused_socket(request), errno.EACCES
-        elif request.name in _SIGNAL_ARGUMENT:
-            refused, error = self._refused_signal(request), errno.EPERM
+            if request.integer(0) not in _FAMILIES:
+                raise OSError(errno.EAFNOSUPPORT, "")
+            return request.allow()
+        if request.name in _SIGNAL_ARGUMENT:
+            refused, error = _refused_signal(request), errno.EPERM
+        elif request.name in file_calls.TARGETS:
+            refused, error = self._files.refused(request), errno.EROFS
+        elif request.name == "bind":
+            (address,) = _addresses(request)
+            is_file = isinstance(address, str) and address[:1] not in ("", "\0")
+            refused = self._files.refused_binding(str(address), request) if is_file else None
+            error = errno.EROFS
         else:
             refused, error = _refused_address(request), errno.ECONNREFUSED
         if not refused:
             return request.allow()
-        self._report(request.thread, tag, refused)
+        self._report(request.thread, tag, refused, error == errno.EROFS)
         return request.fail(error)
 
-    def _report(self, thread: int, tag: int, refused: str) -> None:
+    def _report(self, *report: object) -> None:
         with contextlib.suppress(BlockingIOError):
-            while self._channel.recv(1):  # Acknowledgements that came too late.
+            while self._channel.recv(1, socket.MSG_DONTWAIT):  # Acknowledgements that came late.
                 pass
         with contextlib.suppress(BlockingIOError):
-            self._channel.send(json.dumps([thread, tag, refused]).encode())
+            self._channel.send(json.dumps(report).encode(), socket.MSG_DONTWAIT)
             select.select([self._channel], [], [], _LOOK_SECONDS)
 
-    def _refused_signal(self, request: SystemCall) -> str | None:
-        target = ctypes.c_int(request.arguments[0]).value
-        if request.arguments[_SIGNAL_ARGUMENT[request.name]] == 0:
-            return None  # It only asks whether the process exists.
-        if request.name == "pidfd_send_signal":
-            facts = Path(f"/proc/{request.thread}/fdinfo/{target}").read_text()
-            found = re.search(r"^Pid:\s*(\d+)", facts, re.MULTILINE)
-            if not found:
-                raise ProcessLookupError(errno.ESRCH, "")
-            target = int(found[1])
-        if target > 0:
-            os.getpgid(target)  # Raises the right error if there is no such process.
-            inside = _namespace(target) == self._namespace
-        elif target == -1:
-            inside = False
-        else:
-            group = -target or os.getpgid(request.thread)
-            os.killpg(group, 0)
-            inside = any(_group(process) == group for process in self._inside())
-        return None if inside else "a signal to another process"
 
-    def _inside(self) -> list[int]:
-        processes = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit())
-        return [process for process in processes if _namespace(process) == self._namespace]
-
-
-def _namespace(process: int) -> str | None:
-    with contextlib.suppress(OSError):
-        return os.readlink(f"/proc/{process}/ns/user")  # noqa: PTH115
-    return None
+def _refused_signal(request: SystemCall) -> str | None:
+    target = request.integer(0)
+    if request.integer(_SIGNAL_ARGUMENT[request.name]) == 0:
+        return None  # It only asks whether the process exists.
+    if request.name == "pidfd_send_signal":
+        facts = Path(f"/proc/{request.thread}/fdinfo/{target}").read_text()
+        found = re.search(r"^Pid:\s*(\d+)", facts, re.MULTILINE)
+        if not found:
+            raise ProcessLookupError(errno.ESRCH, "")
+        target = int(found[1])
+    if target > 0:
+        os.getpgid(target)  # Raises the right error if there is no such process.
+        targets = [target]
+    else:
+        group = -target or os.getpgid(request.thread)
+        targets = [each for each in linux.processes() if target == -1 or _group(each) == group]
+    inside = all(linux.descends(process, os.getpid()) for process in targets)
+    return None if inside else "a signal to another process"
 
 
 def _group(process: int) -> int | None:
@@ -139,37 +131,28 @@ def _group(process: int) -> int | None:
     return None
 
 
-def _give_socket(request: SystemCall) -> None:
-    """A socket stays in the network namespace where it was made."""
-    family, kind, protocol, *_ = request.arguments
-    made = linux.call("socket", family, kind, protocol)
-    try:
-        request.give(made, kind & os.O_CLOEXEC)
-    finally:
-        os.close(made)
-
-
-def _refused_socket(request: SystemCall) -> str | None:
-    family, kind, *_ = request.arguments
-    if family not in _FAMILIES:
-        raise OSError(errno.EAFNOSUPPORT, "")
-    # It could name its peer in sendmsg, where a filter cannot see.
-    if family == socket.AF_UNIX and kind & _SOCKET_TYPE_MASK == socket.SOCK_DGRAM:
-        return "a unix datagram socket"
+def _refused_address(request: SystemCall) -> str | None:
+    for address in _addresses(request):
+        if isinstance(address, str) and address.startswith(_NAME_SERVICES):
+            raise FileNotFoundError(errno.ENOENT, "")
+        if address is not None and not endpoints.is_own(address, os.getpid()):
+            return endpoints.describe(address)
     return None
 
 
-def _refused_address(request: SystemCall) -> str | None:
-    pointer, length = request.arguments[1:3] if request.name == "connect" else request.arguments[4:]
-    address = _parse(request.read(pointer, min(length, _ADDRESS_BYTES)))
-    if address is None or endpoints.is_own(address, request.thread):
-        return None
-    if isinstance(address, str) and address.startswith(_NAME_SERVICES):
-        raise FileNotFoundError(errno.ENOENT, "")
-    return endpoints.describe(address)
+def _addresses(request: SystemCall) -> Iterator[endpoints.Endpoint | None]:
+    _, second, third, _, fifth, sixth = request.arguments
+    if request.name in ("sendmsg", "sendmmsg"):
+        count = request.integer(2) if request.name == "sendmmsg" else 1
+        headers = request.read(second, count * _MESSAGE_HEADER.size)
+        places = list(_MESSAGE_HEADER.iter_unpack(headers.ljust(_MESSAGE_HEADER.size)))
+    else:
+        places = [(fifth, sixth) if request.name == "sendto" else (second, third)]
+    for pointer, length in places:
+        yield _parse(request.read(pointer, min(length, _ADDRESS_BYTES))) if pointer else None
 
 
-def _parse(raw: bytes) -> str | tuple[str, int] | None:
+def _parse(raw: bytes) -> endpoints.Endpoint | None:
     """A struct sockaddr, or None for a family that leads nowhere."""
     family, port = int.from_bytes(raw[:2], sys.byteorder), int.from_bytes(raw[2:4], "big")
     if family == socket.AF_INET:

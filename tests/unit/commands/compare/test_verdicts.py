@@ -28,12 +28,13 @@ CALM = [(2.0, 0)] * 10
 def compared(tmp_path):
     numbers = itertools.count()
 
-    def folder(code="a", timings=CALM, seed=0, **changes):
+    def folder(code="a", timings=CALM, seed=0, guard="seccomp+landlock", **changes):
         row, out = replace(ROW, **changes), tmp_path / str(next(numbers))
         out.mkdir()
+        interpreter = Interpreter("3.11", {"langgraph": row.release}, None, guard=guard)
         Manifest(
             verb="run", command="", seed=seed, cases=["c1"], scenarios={row.scenario: code},
-            environments={"current": Interpreter("3.11", {"langgraph": row.release}, None)},
+            environments={"current": interpreter},
         ).write(out)  # fmt: skip
         samples = [
             SampleRow("c1", 20, turn, 0, "restore", ms, None, busy=busy)
@@ -157,3 +158,16 @@ def test_an_incomplete_side_trips_the_gate_and_its_fewer_bytes_are_no_gain(compa
     found = row(result, "logical_bytes")
     assert (found["new"], found["verdict"]) == (10_000, "unsure") and "at least" in found["detail"]
     assert "bytes_better" not in set(result.findings["kind"])
+
+
+@pytest.mark.parametrize(
+    ("guard", "verdict"),
+    [("audit", "unsure"), ("none", "unsure"), ("seccomp", "worse"), ("", "worse")],
+)
+def test_a_difference_in_guards_is_not_put_down_to_the_app(compared, guard, verdict):
+    result = compared("logical_bytes:5%", guard=guard, logical_bytes=700_000)
+    assert row(result, "logical_bytes")["verdict"] == verdict
+    assert row(result, "disk_bytes")["verdict"] == "same"
+    assert ("other_guard" in [caveat.kind for caveat in result.caveats]) == (verdict == "unsure")
+    assert ("could not be compared" in result.tripped[0]) == (verdict == "unsure")
+    assert row(compared(guard=guard, status="incomplete"), "status")["verdict"] == verdict
