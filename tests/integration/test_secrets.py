@@ -65,10 +65,10 @@ def test_a_misplaced_url_is_not_quoted(cli, words):
 def test_names_are_kept_apart_whatever_an_apps_variables_hold(
     measure, write_graph, tmp_path, monkeypatch
 ):
-    """Two are ordinary settings, and the passwords equal names of the app's or of ours."""
+    """Some are ordinary settings, and the passwords equal names of the app's or of ours."""
     for remembered in ("_secrets", "_pieces"):
         monkeypatch.setattr(masking, remembered, set())
-    passwords = ["support_agent", "node", "sqlite", "turns", "cases", "blobs"]
+    passwords = ["support_agent", "ticket_notes", "node", "sqlite", "turns", "cases", "blobs"]
     variables = {"INDEX": "product_docs", "COLLECTION": "ticket_notes"}
     variables |= {f"PASSWORD_{number}": word for number, word in enumerate(passwords)}
     app = {"graphs": {"support_agent": "./support_agent.py:graph"}, "env": variables}
