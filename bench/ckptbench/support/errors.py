@@ -38,3 +38,17 @@ class AsyncOnly(Exception):
 
 class SharingUnsafe(ShortcutUnsafe):
     """This is raised where one run may not give each store what a run of its own would."""
+
+
+CASE_ERRORS = (Failure, AsyncOnly, InputError, OSError)
+"""These end one case and not the command, as do the errors of the case's own store."""
+
+
+def failure_of(error: Exception) -> Failure:
+    """For one of `CASE_ERRORS`, or an error of a store."""
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, AsyncOnly):
+        return Failure("unsupported", "the graph has async-only parts; use --api async")
+    cause = str(error).strip().partition("\n")[0]
+    return Failure("error", f"the store failed: {cause}")

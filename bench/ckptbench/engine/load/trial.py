@@ -9,7 +9,6 @@ from ckptbench.analysis.capacity.figures import turn_rows, with_figures
 from ckptbench.analysis.capacity.limits import limit_of
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.failures import as_failures
 from ckptbench.engine.load.service import Service, running
 from ckptbench.engine.load.setups import Setup
 from ckptbench.engine.measuring.summary import case_columns
@@ -17,7 +16,7 @@ from ckptbench.engine.options import GridOptions
 from ckptbench.model.finding import in_words
 from ckptbench.model.usage import Usage
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
-from ckptbench.support.errors import AsyncOnly, Failure, Status
+from ckptbench.support.errors import CASE_ERRORS, AsyncOnly, Status, failure_of
 from ckptbench.support.progress import announce
 from ckptbench.support.units import format_ms, format_number
 
@@ -56,14 +55,18 @@ class LoadTester:
         """Without `rates` it searches. `save` is called whenever the trial has changed."""
         case = trial.setup.case
         announce(f"Filling the store for {trial.setup.label}", self.options.quiet)
+        errors: tuple[type[Exception], ...] = (
+            *CASE_ERRORS,
+            *self.context.stores(case.backend).errors,
+        )
         try:
-            with as_failures([case], self.context):
-                self._offer_each(trial, rates, save)
-        except AsyncOnly:
-            trial.setup = replace(trial.setup, case=replace(case, api="async"))
-            trial.rows, trial.turns = [], []
-            return self.run(trial, rates, save)
-        except Failure as failure:
+            self._offer_each(trial, rates, save)
+        except errors as error:
+            if isinstance(error, AsyncOnly) and not case.api:
+                trial.setup = replace(trial.setup, case=replace(case, api="async"))
+                trial.rows, trial.turns = [], []
+                return self.run(trial, rates, save)
+            failure = failure_of(error)
             if failure.status == "wrong_state" and trial.rows:  # Speed is worth nothing then.
                 trial.mark_every_row(failure.status, failure.detail)
             else:
