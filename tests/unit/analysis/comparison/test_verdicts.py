@@ -171,3 +171,10 @@ def test_a_difference_in_guards_is_not_put_down_to_the_app(compared, guard, verd
     assert ("other_guard" in [caveat.kind for caveat in result.caveats]) == (verdict == "unsure")
     assert ("could not be compared" in result.tripped[0]) == (verdict == "unsure")
     assert row(compared(guard=guard, status="incomplete"), "status")["verdict"] == verdict
+
+
+def test_turn_p95_is_not_judged_and_a_gate_on_it_is_refused(compared, monkeypatch):
+    monkeypatch.setitem(globals(), "ROW", replace(ROW, turn_p95_ms=59.0))
+    assert "turn_p95_ms" not in set(compared().table["metric"])
+    with pytest.raises(InputError, match="too few turns"):
+        compared("turn_p95_ms:10%")
