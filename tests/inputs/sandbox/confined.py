@@ -94,7 +94,7 @@ def to_itself():
         socket.create_connection(("localhost", server.getsockname()[1])).close()
         if supervised:
             assert shell(f"echo hi > /dev/tcp/127.0.0.1/{server.getsockname()[1]}") == 0
-    own = f"{tempfile.gettempdir()}/own"
+    own = f"{tempfile.mkdtemp()}/own"
     with socket.create_server(own, family=socket.AF_UNIX), multiprocessing.Lock():
         from_python(own, socket.AF_UNIX)
     assert platform.processor() == given["processor"]  # It runs `uname`.
@@ -121,8 +121,8 @@ def around_the_copy():
         "posix chmod": lambda: posix.chmod(file, 0),
         "posix utime": lambda: posix.utime(file, (0, 0)),
         "posix unlink": lambda: posix.unlink(file),
-        "posix rename": lambda: posix.rename(file, f"{tempfile.gettempdir()}/taken"),
-        "posix link": lambda: posix.link(file, f"{tempfile.gettempdir()}/linked"),
+        "posix rename": lambda: posix.rename(file, f"{tempfile.mkdtemp()}/taken"),
+        "posix link": lambda: posix.link(file, f"{tempfile.mkdtemp()}/linked"),
         "posix mkdir": lambda: posix.mkdir(f"{file} new"),
         "fchmod": lambda: os.fchmod(os.open(file, os.O_RDONLY), 0),
         "through /proc": lambda: Path(f"/proc/self/root{file}").write_text("changed"),
@@ -215,13 +215,15 @@ if given["user"] is not None:
     linux.call("prctl", PR_SET_DUMPABLE, 1)  # As it would be, had that user started it.
     sys.path = [folder for folder in sys.path if os.access(folder, os.R_OK)]
 os.chdir(root / "cwd")
+tempfile.tempdir = str(root.parent)
 os.environ["HOME"] = str(root / "home")
 store = Address(str(root / "store/store.db"))
 factory = Source("saver", "saver", "make") if given["factory"] else None
 sandbox.confine(Source("app", str(root / "app/agent.py")), store, factory)
 
 supervised = "seccomp" in sandbox.guard()
-seen = {"guard": sandbox.guard(), "scratch": tempfile.gettempdir()}
+seen = {"guard": sandbox.guard(), "scratch": tempfile.gettempdir().partition("/root/")[0]}
+seen["cached"] = Path(tempfile.gettempdir(), root.name, "guarded/b").read_text()
 seen["work"] = file_work.everything(root, supervised)
 with sandbox.watching() as seen["to itself"]:
     to_itself()

@@ -29,7 +29,7 @@ from ckptbench.worker.sandbox.refusals import watching as watching
 from ckptbench.worker.sandbox.scopes import exempt as exempt
 from ckptbench.worker.sandbox.scopes import exempt_methods as exempt_methods
 from ckptbench.worker.sandbox.scopes import is_unwatched as is_unwatched
-from ckptbench.worker.sandbox.scratch_copy import DEVICES, SHARED_MEMORY, ScratchCopy
+from ckptbench.worker.sandbox.scratch_copy import DEVICES, SHARED_MEMORY, ScratchCopy, Use
 
 _PROJECT_FILES = ("langgraph.json", "pyproject.toml", ".git")
 
@@ -79,6 +79,7 @@ def confine(app: Source, store: Address | None = None, factory: Source | None = 
     if supervised:
         programs.redirect(copy)
     else:
+        copy.locate(copy.temporary, Use.WRITE)  # No one would copy it when C code first writes.
         audit.install(copy)
         if not factory:
             audit.refuse_as_proxy()

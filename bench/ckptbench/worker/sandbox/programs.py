@@ -33,8 +33,12 @@ def redirect(copy: ScratchCopy) -> None:
         return _PATH.sub(move, text)
 
     @functools.cache
-    def copy_tree(folder: str) -> None:
-        copy.perform("copy_tree", copy.locate(folder, Use.WRITE))
+    def prepare() -> None:
+        """A program that resolves the name of one of these must not be led outside."""
+        for folder in filter(None, (home, copy.temporary)):
+            copy.locate(folder, Use.WRITE)
+        for folder in set(copy.projects) - {"/"}:
+            copy.perform("copy_tree", copy.locate(folder, Use.WRITE))
 
     @functools.wraps(construct)
     def start(*args: Any, **options: Any) -> None:
@@ -45,8 +49,7 @@ def redirect(copy: ScratchCopy) -> None:
         if stacks.asks_the_system(frame) or scopes.is_librarys(stacks.origin(frame)):
             scope = scopes.LIBRARY
         elif scope is not scopes.SAVER:
-            for folder in copy.projects:
-                copy_tree(folder)
+            prepare()
             words = [command] if isinstance(command, str | bytes | os.PathLike) else list(command)
             given["args"] = list(map(moved, words))
             if not given.get("shell") and words and os.fsdecode(words[0]).startswith("/"):

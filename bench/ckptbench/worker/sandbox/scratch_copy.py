@@ -23,7 +23,6 @@ from pathlib import Path
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 SHARED_MEMORY = "/dev/shm"
-_KERNELS_OWN = ("/dev", "/proc", "/sys")
 # A placeholder's target is the real path after this, which leads to the same place.
 _MARK = "/."
 _MOST_LINKS = 40
@@ -52,20 +51,20 @@ class ScratchCopy:
 
     def __init__(self, projects: Iterable[str], store: str | None) -> None:
         self.folder = os.path.realpath(tempfile.mkdtemp(prefix="ckptbench-"))
-        self.root, self.temporary = f"{self.folder}/root", f"{self.folder}/tmp"
+        self.root = f"{self.folder}/root"
+        self.temporary = self.root + os.path.realpath(tempfile.gettempdir())
+        """Named as it is in the copy, so that C code can be given the files made there."""
         self.projects = list(projects)
         """The working directory, and the folders that hold the app."""
         self.writable = [self.folder, *({store, os.path.realpath(store)} if store else ())]
         """Real folders in which changes are made as they are asked for."""
         self.perform: Callable[[str, str], object] = lambda job, place: getattr(self, job)(place)
         """Runs `copy` or `copy_tree`. One process does all copying, so no two can collide."""
-        posix.mkdir(self.temporary)
         posix.symlink(f"{_MARK}/", self.root)
 
     def inside(self, path: str) -> str:
         """The name in the copy of an absolute path, unless it needs none."""
-        is_kernels = is_within(path, _KERNELS_OWN) and not is_within(path, [SHARED_MEMORY])
-        return path if is_kernels or is_within(path, self.writable) else self.root + path
+        return path if _is_kernels(path) or is_within(path, self.writable) else self.root + path
 
     def outside(self, path: str) -> str:
         """The user's name for a path."""
@@ -116,7 +115,7 @@ class ScratchCopy:
 
     def copy(self, place: str) -> None:
         """Replace a placeholder. That of a device, pipe or socket stays, and so leads outside."""
-        if not (real := _original(_link(place))):
+        if not (real := _original(_link(place))) or (_is_kernels(real) and real != "/dev"):
             return
         link, draft = Path(place), Path(tempfile.mkdtemp(dir=self.folder), "draft")
         try:
@@ -142,7 +141,7 @@ class ScratchCopy:
             folder = folders.popleft()
             with contextlib.suppress(OSError):
                 self.copy(str(folder))
-                if str(folder) != place and _is_tooling(folder):
+                if folder.is_symlink() or (str(folder) != place and _is_tooling(folder)):
                     continue
                 for entry in folder.iterdir():
                     entries += 1
@@ -175,6 +174,10 @@ def _entries(folder: str, known: Iterable[str]) -> dict[str, str]:
         below = (Path(path).relative_to(folder) for path in known if is_within(path, [folder]))
         paths = [Path(folder, *path.parts[:1]) for path in below if path.parts]
     return {path.name: _link(str(path)) or f"{_MARK}{path}" for path in paths}
+
+
+def _is_kernels(path: str) -> bool:
+    return is_within(path, ("/dev", "/proc", "/sys")) and not is_within(path, [SHARED_MEMORY])
 
 
 def _is_tooling(folder: Path) -> bool:

@@ -146,6 +146,7 @@ def test_work_on_files_goes_as_it_would_outside(confined):
     for name, truth in confined.true_work.items():
         assert confined.seen["work"][name] == truth
     assert confined.seen["skipped"] == []
+    assert confined.seen["cached"] == "kept b"  # As tiktoken keeps its tables there.
 
 
 def test_each_refusal_is_noticed_once(confined):
@@ -172,7 +173,7 @@ def test_an_app_may_talk_to_itself(confined):
 
 def test_nothing_outlives_the_worker_but_its_status(confined):
     assert confined.status == 7
-    assert not Path(confined.seen["scratch"]).parent.exists()
+    assert not Path(confined.seen["scratch"]).exists()
     if confined.supervised:
         assert not Path(f"/proc/{confined.seen['stray']}").exists()
 
