@@ -3,6 +3,8 @@
 import time
 from typing import NamedTuple
 
+from ckptbench.results.tables import GrowthRow
+
 
 def utc(seconds: float | None) -> str:
     return "" if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
@@ -175,6 +177,7 @@ TABLES: dict[str, type] = {
     "threads": ThreadRow,
     "lengths": LengthRow,
     "turns": TurnRow,
+    "growth": GrowthRow,
     "days": DayRow,
     "causes": CauseRow,
     "what_if": WhatIfRow,

@@ -35,7 +35,12 @@ def what_if_of(store: Inspected, typed: str | None) -> WhatIf:
         return WhatIf()
     found = WhatIf(change := parse_change(typed, "--what-if"))
     left, cleanup = _left(store, change), change.cleanup
-    prunes = replace(cleanup, orphans=False, retention=None).deletes
+    if cleanup.deletes and store.manifest.settings.keys() & {"only", "except_"}:
+        raise InputError(
+            f"--what-if {typed} was sized for some threads only, which says nothing of new ones; "
+            "run `inspect` again without --only and --except"
+        )
+    prunes = cleanup.prune_after is not None or cleanup.keep is not None
     threads, idle = store.threads, store.idle_days
     orphans = threads["orphan_bytes"] if cleanup.orphans else 0
     shares = (threads["logical_bytes"] - orphans) / threads["logical_bytes"].sum()
@@ -50,7 +55,7 @@ def what_if_of(store: Inspected, typed: str | None) -> WhatIf:
         )
     if not prunes:
         return found
-    after_days = (cleanup.prune_after or 0) / DAY
+    after_days = 0 if cleanup.keep else (cleanup.prune_after or 0) / DAY
     if not (old := kept[idle[kept.index] >= (after_days or -np.inf)].sum()):
         raise InputError(f"no thread of the store is old enough to show what {typed} leaves")
     share = ((left / found.factors)[DISK] - (kept.sum() - old)) / old

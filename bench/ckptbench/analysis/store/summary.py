@@ -13,6 +13,7 @@ from ckptbench.model.cleanup_policy import Reason
 from ckptbench.model.finding import code
 from ckptbench.model.rows import Row
 from ckptbench.results import inspect_tables as tables
+from ckptbench.results.store_growth import growth_rows
 from ckptbench.support.units import DAY, format_bytes, plural
 
 _NEGLIGIBLE = 0.02
@@ -49,6 +50,7 @@ def summarise(scan: Scan) -> dict[str, Sequence[object]]:
         "threads": sorted(totals.threads, key=lambda row: (-row.logical_bytes, row.thread_id)),
         "lengths": [tables.LengthRow(n, round(k)) for n, k in sorted(sums.turns.ending.items())],
         "turns": list(_turns(sums.turns)),
+        "growth": list(growth_rows(_turns(sums.turns), store)),
         "days": [
             tables.DayRow(tables.utc(day * DAY)[:10], round(sums.day_threads[day]), round(size))
             for day, size in sorted(sums.day_bytes.items())

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from conftest import FORMAT_1
 from stores import compiled, days_ago, execute, open_saver, thread_id, totals, write
@@ -37,6 +38,9 @@ def test_one_shot_threads_need_no_extrapolation(tmp_path):
     row = size(found := inspect(store), threads_per_day=60)
     assert row["logical_bytes"] == pytest.approx(totals(store)[2], rel=0.001)
     assert row["extrapolated_share"] == 0
+    (mean,) = pd.read_csv(found.folder / "growth.csv").itertuples()
+    assert (mean.turn, mean.rows) == (1, sum(totals(store)[:2]) / 60)
+    assert mean.logical_bytes == pytest.approx(totals(store)[2] / 60, abs=1)
     with pytest.raises(InputError, match="growth of one of 9 is unknown"):
         size(found, lengths=9)
 
@@ -80,14 +84,18 @@ def test_other_tables_count_towards_the_day_that_the_disk_fills(tmp_path):
 
 
 def test_a_what_if_scales_new_threads_and_sets_the_retention(store, tmp_path):
-    found = inspect(store, what_if="exit+retention:30d,prune")
+    found = inspect(store, what_if="exit+retention:30d,prune,keep:2")
     at_exit = totals(write(tmp_path / "e.db", LENGTHS, durability="exit"))
     row = size(found, what_if="retention:720h + Exit", retention=None)
     assert row["logical_bytes"] == pytest.approx(30 * at_exit[2], rel=0.02)
     assert row["disk_bytes"] == pytest.approx(30 * at_exit[3], rel=0.05)
-    left = found.what_if.set_index("change")["disk_bytes"]["prune"]
-    row = size(found, what_if="prune", retention="11d")
-    assert row["disk_bytes"] == pytest.approx(totals(store)[3] + 10 * left, rel=0.07)
+    for change in ("prune", "keep:2"):
+        left = found.what_if.set_index("change")["disk_bytes"][change]
+        row = size(found, what_if=change, retention="11d")
+        assert row["disk_bytes"] == pytest.approx(totals(store)[3] + 10 * left, rel=0.07)
+    (tmp_path / "spared.txt").write_text(thread_id(5))
+    with pytest.raises(InputError, match="some threads only"):
+        size(inspect(store, what_if="prune", except_="spared.txt"), what_if="prune")
     with pytest.raises(InputError, match="add delta:9 to its --what-if"):
         size(found, what_if="delta:9")
     with pytest.raises(InputError, match="differs"):
