@@ -29,19 +29,16 @@ def storage_budget(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "R
     ) -> "Run":
         __tracebackhide__ = True
         from ckptbench.commands.run import RunOptions
+        from ckptbench.commands.run.pipeline import measure
         from ckptbench.engine.measuring.schedule import Sampling
-        from ckptbench.engine.recording import as_typed
-        from ckptbench.engine.runs import measure_run
         from ckptbench.report.run.budget import Budget, breaches, gaps
-        from ckptbench.report.run.result import Run
         from ckptbench.support.errors import InputError
 
         usual = {"reducer": "as-is", "backend": "sqlite", "quiet": True}
         usual |= {"turns": [max(turns // 2, 1), turns], "out": tmp_path_factory.mktemp("ckptbench")}
         try:
             budget = Budget.of(max_bytes, max_disk_bytes, max_doubling_ratio)
-            given = RunOptions.of(usual | options)
-            run = Run(measure_run(as_typed([scenario]), given, Sampling(1, 1)))
+            run = measure([scenario], RunOptions.of(usual | options), Sampling(1, 1))
             problems = [*gaps(run, allow_unreached), *breaches(run, budget)]
         except InputError as error:
             problems = [str(error)]

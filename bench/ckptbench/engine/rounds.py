@@ -9,8 +9,7 @@ from ckptbench.engine.machines import Machines
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.options import GridOptions
-from ckptbench.engine.planning.grid import Defaults, Grid, plan
-from ckptbench.engine.planning.manifest import grid_manifest
+from ckptbench.engine.planning.grid import Defaults, Grid, grid_manifest, plan
 from ckptbench.model.case import Case
 from ckptbench.model.reducer import DELTA
 from ckptbench.results.folder import new_folder, writing

@@ -8,23 +8,14 @@ from pathlib import Path
 from ckptbench.engine import resuming
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import longest_first
-from ckptbench.engine.machines import Machines, machines_for
+from ckptbench.engine.machines import Machines
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.options import ClusterOptions, GridOptions
-from ckptbench.engine.planning.grid import Grid, plan
-from ckptbench.engine.planning.manifest import grid_manifest
+from ckptbench.engine.planning.grid import Grid, grid_manifest
 from ckptbench.results.folder import new_folder, writing
 from ckptbench.results.manifest import read_manifest
 from ckptbench.results.profile_file import write_profile
-
-
-def measure_run(scenarios: Sequence[str], options: GridOptions, sampling: Sampling) -> Path:
-    """Plan a grid, and measure it into the new folder `options.out`."""
-    with RunContext(options) as context:
-        machines = machines_for(context, _scheduler(context))
-        grid = plan(scenarios, options, context)
-        return measure_grid(scenarios, grid, sampling, machines, context)
 
 
 def measure_grid(
@@ -37,7 +28,7 @@ def measure_grid(
 ) -> Path:
     """Into a new folder, or else the cases that the folder `resumed` lacks."""
     options = context.options
-    assert isinstance(options, GridOptions)
+    assert isinstance(options, GridOptions) and isinstance(options, ClusterOptions)
     grid.substitutions.extend(machines.prepare([case.workload for case in grid.cases]))
     manifest = grid_manifest("run", scenarios, grid, context)
     folder = resumed or new_folder(options.out, "run")
@@ -52,14 +43,10 @@ def measure_grid(
         try:
             machines.run(longest_first(specs), lambda _, found: tables.add(found))
         except BaseException as error:
-            where = f" --scheduler {address}" if (address := _scheduler(context)) else ""
+            where = f" --scheduler {options.scheduler}" if options.scheduler else ""
             error.add_note(f"To finish the run: ckptbench run --resume --out {folder}{where}")
             raise
         finally:
             with contextlib.suppress(OSError):  # A full disk must not hide the first error.
                 replace(manifest, notes=context.notes).write(folder)
     return folder
-
-
-def _scheduler(context: RunContext) -> str | None:
-    return context.options.scheduler if isinstance(context.options, ClusterOptions) else None

@@ -2,18 +2,22 @@
 
 import base64
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup, escape
 
+from ckptbench.backends import backend_named
 from ckptbench.report.figures import png
 from ckptbench.report.page import KIND_TONES, Page, Table, first_rows
 from ckptbench.report.spans import TextSpan, spans, without_backticks
 from ckptbench.report.terms import Glossary
+from ckptbench.results.manifest import Manifest
 from ckptbench.support.processes import forking_cores, mapped
+
+_SHOWN_PACKAGES = ("langgraph", "langchain-core")
 
 
 class Picture(NamedTuple):
@@ -53,7 +57,7 @@ _TEMPLATES.filters |= {
 }
 
 
-def write_report(page: Page, provenance: Mapping[str, str], folder: Path) -> None:
+def write_report(page: Page, manifest: Manifest, folder: Path) -> None:
     def draw(name: str) -> Picture:
         figure = page.plots[name].draw()
         data = png(figure)
@@ -64,7 +68,7 @@ def write_report(page: Page, provenance: Mapping[str, str], folder: Path) -> Non
     with mapped(draw, page.plots, min(len(page.plots), forking_cores())) as drawn:
         pictures = dict(zip(page.plots, drawn, strict=True))
     html = _TEMPLATES.get_template("report.html").render(
-        page=page, provenance=provenance, pictures=pictures, glossary=Glossary(page)
+        page=page, provenance=_provenance(manifest), pictures=pictures, glossary=Glossary(page)
     )
     (folder / "report.html").write_text(html, encoding="utf-8")
 
@@ -72,3 +76,27 @@ def write_report(page: Page, provenance: Mapping[str, str], folder: Path) -> Non
 def fragment(page: Page) -> str:
     """The answer and the short tables, for a notebook."""
     return _TEMPLATES.get_template("fragment.html").render(page=page)
+
+
+def _provenance(manifest: Manifest) -> dict[str, str]:
+    """How a result was made, in words."""
+    machine, said = manifest.machine, {"Command": manifest.command}
+    for label, found in manifest.environments.items():
+        packages = [
+            f"{name} {version}"
+            for name, version in found.packages.items()
+            if name.startswith(_SHOWN_PACKAGES) or name == "langchain"
+        ]
+        text = ", ".join([f"Python {found.python}", *packages])
+        if frequency := found.default_snapshot_frequency:
+            text += f"; default snapshot frequency {frequency}"
+        said[f"Environment: {label}"] = text
+    for name, server in manifest.servers.items():
+        backend = backend_named(name)
+        where = ", a private server" if server.private else ", a given server"
+        said[backend.title] = server.version + (where if backend.has_server else "")
+    said["Machine"] = (
+        f"{machine.cores} cores of {machine.processor}, {machine.system}; "
+        f"ckptbench {manifest.ckptbench}, {manifest.started}"
+    )
+    return said

@@ -10,7 +10,6 @@ import pandas as pd
 from ckptbench.model.finding import Finding
 from ckptbench.report import markdown, terminal
 from ckptbench.report.page import Page
-from ckptbench.report.provenance import provenance
 from ckptbench.results.cells import as_frame, read_frame, write_rows
 from ckptbench.results.manifest import read_manifest
 from ckptbench.support.errors import InputError
@@ -69,7 +68,7 @@ class Result:
 
         page = self.page()
         write_rows(self._findings(page), Finding, self.folder / "findings.csv")
-        write_report(page, provenance(self.manifest), self.folder)
+        write_report(page, self.manifest, self.folder)
 
     @property
     def findings(self) -> pd.DataFrame:

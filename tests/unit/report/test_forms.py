@@ -20,6 +20,7 @@ from ckptbench.report.markdown import markdown
 from ckptbench.report.page import Column, Page, Section, Table
 from ckptbench.report.spans import TextSpan, code, spans
 from ckptbench.report.terms import TERMS, Glossary
+from ckptbench.results.manifest import Manifest
 from ckptbench.support.units import format_bytes
 
 ROWS = pd.DataFrame({"name": [f"row{n}" for n in range(90)], "size": 123_456, "verdict": "worse"})
@@ -46,7 +47,7 @@ def piped(page):
 @pytest.fixture
 def as_html(tmp_path):
     def as_html(page):
-        html.write_report(page, {}, tmp_path)
+        html.write_report(page, Manifest(verb="run", command=""), tmp_path)
         return (tmp_path / "report.html").read_text().partition("<body>")[2]
 
     return as_html

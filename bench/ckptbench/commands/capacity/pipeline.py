@@ -12,9 +12,8 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.load.remedies import try_remedies
 from ckptbench.engine.load.setups import setups_of
 from ckptbench.engine.load.trial import LoadTester, Trial
-from ckptbench.engine.planning.grid import Defaults, plan
+from ckptbench.engine.planning.grid import Defaults, grid_manifest, plan
 from ckptbench.engine.planning.lengths import read_lengths
-from ckptbench.engine.planning.manifest import grid_manifest
 from ckptbench.engine.recording import as_typed
 from ckptbench.model.case import Case
 from ckptbench.model.finding import Finding, substituted

@@ -16,11 +16,13 @@ from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import outline_of, shapes_of, with_parameters, workload_of
+from ckptbench.engine.recording import manifest_of
 from ckptbench.model.case import AXES, Case, Workload
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, Outline, ServerFacts, Shape
 from ckptbench.model.option import flag
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
+from ckptbench.results.manifest import Manifest
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import remember_variables
 from ckptbench.support.progress import announce
@@ -157,3 +159,21 @@ def _cases(
             backend = backend_named(values["backend"])
             values = {name: v for name, v in values.items() if backend.applies(name, v)}
             yield Case(workload, turns, factory=options.backend.get(values["backend"]), **values)
+
+
+def grid_manifest(
+    verb: str, arguments: Sequence[object], grid: Grid, context: RunContext
+) -> Manifest:
+    """Its run.json."""
+    return manifest_of(
+        verb,
+        arguments,
+        context.options,
+        seed=grid.cases[0].seed,
+        servers=grid.servers,
+        environments=grid.interpreters,
+        scenarios=grid.scenarios,
+        cases=[case.id for case in grid.cases],
+        notes=context.notes,
+        substitutions=grid.substitutions,
+    )

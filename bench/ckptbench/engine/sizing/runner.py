@@ -16,8 +16,7 @@ from ckptbench.engine.executor import LocalExecutor, measure_each
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.options import GridOptions
-from ckptbench.engine.planning.grid import Grid, plan
-from ckptbench.engine.planning.manifest import grid_manifest
+from ckptbench.engine.planning.grid import Grid, grid_manifest, plan
 from ckptbench.engine.recording import SECRET_DIFFERS, recorded_options
 from ckptbench.model.case import Case
 from ckptbench.results.grown_run import write_grown_run
