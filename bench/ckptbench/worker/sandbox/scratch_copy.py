@@ -10,6 +10,7 @@ Paths are strings here, and `posix` is called directly, since the worker redirec
 
 import contextlib
 import errno
+import itertools
 import os
 import posix
 import shutil
@@ -60,6 +61,7 @@ class ScratchCopy:
         """Real folders in which changes are made as they are asked for."""
         self.perform: Callable[[str, str], object] = lambda job, place: getattr(self, job)(place)
         """Runs `copy` or `copy_tree`. One process does all copying, so no two can collide."""
+        self._drafts = itertools.count()
         posix.symlink(f"{_MARK}/", self.root)
 
     def inside(self, path: str) -> str:
@@ -117,7 +119,7 @@ class ScratchCopy:
         """Replace a placeholder. That of a device, pipe or socket stays, and so leads outside."""
         if not (real := _original(_link(place))) or (_is_kernels(real) and real != "/dev"):
             return
-        link, draft = Path(place), Path(tempfile.mkdtemp(dir=self.folder), "draft")
+        link, draft = Path(place), Path(f"{self.folder}/draft-{next(self._drafts)}")
         try:
             mode = Path(real).stat().st_mode
             if stat.S_ISREG(mode):
@@ -131,8 +133,6 @@ class ScratchCopy:
                 draft.rename(link)
         except FileNotFoundError:  # It has been deleted since its folder was copied.
             link.unlink()
-        finally:
-            shutil.rmtree(draft.parent)
 
     def copy_tree(self, place: str) -> None:
         """Copy all that a folder holds, since `find` and `grep -r` pass over links."""
