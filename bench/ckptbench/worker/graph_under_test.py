@@ -18,7 +18,7 @@ from ckptbench.model.reducer import TRANSCRIPT
 from ckptbench.model.storage_rules import superstep_bound
 from ckptbench.model.turn_inputs import Update
 from ckptbench.support.errors import Failure, SharingUnsafe
-from ckptbench.worker import internals, loader, savers, serializers
+from ckptbench.worker import internals, loader, sandbox, savers, serializers
 from ckptbench.worker.app.configs import run_config, stored_by_server
 from ckptbench.worker.app.factories import READ, RUN, UPDATE
 from ckptbench.worker.app.store import kept_apart
@@ -131,7 +131,7 @@ class GraphUnderTest:
 
     def skipped(self) -> list[Finding]:
         """All the work that has been cut short so far."""
-        return [*self.scenario.skipped, *self.stand_ins.tools.skipped()]
+        return [*self.scenario.skipped, *self.stand_ins.tools.skipped(), *sandbox.skipped()]
 
     def config(self, thread: int, checkpoint: str | None = None, **more: Any) -> dict[str, Any]:
         config = self.configs[thread]

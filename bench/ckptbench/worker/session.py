@@ -99,9 +99,7 @@ class Session:
         """One for each store."""
         states = [self._audit(thread) for thread in range(len(self._verifiers))]
         self._usage.add(self._subject.stand_ins.tally.drain())
-        coverage = Coverage(
-            self._recorder.nodes, self._usage, [*self._subject.skipped(), *sandbox.skipped()]
-        )
+        coverage = Coverage(self._recorder.nodes, self._usage, self._subject.skipped())
         return milestones_of(self._subject, self._verifiers, states, coverage)
 
     def old_restore(self, store: int) -> list[Timing]:

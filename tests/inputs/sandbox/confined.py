@@ -216,6 +216,7 @@ if given["user"] is not None:
     sys.path = [folder for folder in sys.path if os.access(folder, os.R_OK)]
 os.chdir(root / "cwd")
 tempfile.tempdir = str(root.parent)
+sys.dont_write_bytecode = True  # As in a worker.
 os.environ["HOME"] = str(root / "home")
 store = Address(str(root / "store/store.db"))
 factory = Source("saver", "saver", "make") if given["factory"] else None

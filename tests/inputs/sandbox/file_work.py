@@ -63,7 +63,7 @@ def at_random(folder, seed):
         try:
             seen.append(draw.choice(CHANGES)(path(), path()))
         except OSError as error:
-            seen.append(str(error))
+            seen.append(str(error) if error.errno else "failed")
     return [*seen, listing(folder)]
 
 

@@ -114,9 +114,7 @@ class LoadSession:
 
     def coverage(self) -> Coverage:
         subject = self._subject
-        return Coverage(
-            usage=subject.stand_ins.tally.drain(), skipped=[*subject.skipped(), *sandbox.skipped()]
-        )
+        return Coverage(usage=subject.stand_ins.tally.drain(), skipped=subject.skipped())
 
     def _start(self, length: int | None = None) -> LiveConversation:
         subject = self._subject

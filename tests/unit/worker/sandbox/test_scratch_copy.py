@@ -46,3 +46,8 @@ def test_a_tree_is_copied_without_tooling_or_its_largest_files(copy, tmp_path, m
 def test_the_kernels_files_are_never_copied(copy):
     assert copy.reached_by(f"{copy.root}/proc/version", Use.WRITE, os.getpid()) == "/proc/version"
     assert copied(copy) == set()
+
+
+def test_a_path_that_steps_back_out_of_a_real_folder_still_sees_a_change(copy, tmp_path):
+    changed = copy.locate(f"{tmp_path}/app.py", Use.WRITE)
+    assert copy.locate(f"{tmp_path}/data/../app.py", Use.READ) == changed
