@@ -24,8 +24,8 @@ REFUSED = (sqlite3.IntegrityError, psycopg.IntegrityError)
 KINDS = {
     "plain": (None, "async"),
     "plain at exit": (None, "exit"),
-    "delta": (4, "sync"),
-    "delta at exit": (4, "exit"),
+    "delta": (7, "sync"),
+    "delta at exit": (7, "exit"),
 }
 EDIT = {"messages": ["edited"]}
 
@@ -109,24 +109,26 @@ def test_without_the_guard_a_thread_that_began_again_is_reported_and_kept(fresh,
     assert inspect(store).facts.broken_threads == 0
 
 
-def test_a_run_that_read_a_thread_before_it_expired_fails(fresh, inspect):
+@pytest.mark.parametrize("guarded", [True, False])
+def test_a_run_that_read_a_thread_before_it_expired_fails_or_is_reported(fresh, inspect, guarded):
     store = fresh()
     threads = old_threads(store)
-    script = script_of(inspect(store, cleanup="retention:90d"))
     with open_saver(store) as saver, contextlib.ExitStack() as stack:
-        runs = []
+        talk(chat(saver), "recent", 1)
+        script, runs, lost = script_of(inspect(store, cleanup="retention:90d"), guarded), [], set()
         for thread, (frequency, *_) in threads.items():
-            config = {"configurable": {"thread_id": thread}}
-            run = chat(saver, frequency).stream(
-                EDIT, config, stream_mode="values", durability="exit"
-            )
+            graph, config = chat(saver, frequency), {"configurable": {"thread_id": thread}}
+            run = graph.stream(EDIT, config, stream_mode="values", durability="exit")
             next(stack.enter_context(contextlib.closing(run)))
-            runs.append(run)
+            runs.append((thread, graph, config, run))
         run_script(store, script)
-        for run in runs:
-            with pytest.raises(REFUSED):
-                list(run)
-    assert totals(store)[0] == 0
+        for thread, graph, config, run in runs:
+            with pytest.raises(REFUSED) if guarded else contextlib.nullcontext():
+                *_, returned = run
+                if graph.get_state(config).values != returned:
+                    lost.add(thread)
+    assert bool(lost) != guarded
+    assert set(inspect(store).threads.query("broken == 1")["thread_id"]) == lost
 
 
 @contextlib.contextmanager
