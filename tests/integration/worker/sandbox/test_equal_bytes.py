@@ -68,5 +68,5 @@ def test_bytes_are_the_true_ones_or_the_case_is_not_ok(measure, write_graph, tmp
         for text in ("kept" + "more " * 100 * turn, ",".join(["a note"] * turn), *names)
     ]
     for state in (usual["state_bytes"], float(writer["state_bytes"])):
-        assert state == len(ormsgpack.packb(texts))
+        assert state == len(ormsgpack.packb({"log": texts}))
     assert float(writer["logical_bytes"]) == usual["logical_bytes"]
