@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 ARGS ?=
 
 .PHONY: setup bench reference test lowest lint pins notebooks check-table postgres postgres-down \
-	microbench speed timings verdicts forecasts inspection profiles capacity cleanup
+	mongodb mongodb-down microbench speed timings verdicts forecasts inspection profiles capacity cleanup
 
 setup: $(READY)
 
@@ -65,5 +65,12 @@ postgres:
 	docker compose up --detach --wait
 	@echo "export CKPTBENCH_POSTGRES_URL=postgresql://ckptbench:ckptbench@127.0.0.1:54329/ckptbench"
 
+mongodb:
+	docker compose up --detach --wait mongodb
+	@echo "export CKPTBENCH_MONGODB_URL=mongodb://ckptbench:ckptbench@127.0.0.1:27029"
+
 postgres-down:
 	docker compose down --volumes
+
+mongodb-down:
+	docker compose rm --stop --force --volumes mongodb

@@ -1,4 +1,4 @@
-# A throwaway Postgres for machines that have no server binaries: `make postgres`.
+# Throwaway servers for machines that have no server programs: `make postgres`, `make mongodb`.
 services:
   postgres:
     image: postgres:17
@@ -13,4 +13,18 @@ services:
       test: ["CMD", "pg_isready", "--host=127.0.0.1", "--username=ckptbench"]
       interval: 1s
       timeout: 3s
+      retries: 60
+  mongodb:
+    image: mongo:8.0
+    profiles: [mongodb]
+    environment:
+      MONGO_INITDB_ROOT_USERNAME: ckptbench
+      MONGO_INITDB_ROOT_PASSWORD: ckptbench
+    ports:
+      - "127.0.0.1:27029:27017"
+    healthcheck:
+      # By the container's name, because the image's set-up server answers only on loopback.
+      test: ["CMD", "mongosh", "--quiet", "--host=mongodb", "--eval=db.runCommand('ping')"]
+      interval: 2s
+      timeout: 10s
       retries: 60

@@ -10,20 +10,26 @@ INTRODUCTION = """# Checks by release
 for each release of langgraph, with the savers that it shipped with. Releases with the same
 results share a column, and two marks in a cell are SQLite's and Postgres's. `n/a` means that the
 release or its saver lacks the feature. `differs` is no failure: delta departs from `add_messages`
-there by design, and in no other way.
+there by design, and in no other way. MongoDB is checked on the newest release only, with its newest
+saver.
 
 A newer saver can pass a check that the shipped one does not. `prune_delta` is `n/a` with every
 shipped saver, and passes with Postgres saver 3.3.1. To see that with your own packages, run
 `ckptbench check --check prune_delta --backend postgres`."""
 
 
-def checks_page(rows):
+def checks_page(rows, mongodb):
+    """`mongodb` has the rows of one release."""
     in_order = oldest_release_first(rows)
     matrix = Matrix.of(in_order.assign(name=in_order["release"]))
     cells = matrix.statuses.map(lambda cell: " ".join(MARKS.get(w, w) for w in cell.split()))
     meanings = rows.groupby("check", sort=False)["meaning"].first()
     changing, steady = cells[matrix.differs], cells[~matrix.differs].iloc[:, 0]
     failing_first = steady.sort_values(key=lambda marks: marks == "ok", kind="stable")
+    [release] = mongodb["release"].unique()
+    title = f"MongoDB, {release}"
+    on_mongodb = mongodb.set_index("check")["status"].map(lambda status: MARKS.get(status, status))
+    changing = changing.assign(**{title: on_mongodb})
     blocks = [
         INTRODUCTION,
         "## Checks that differ between releases",
@@ -32,8 +38,11 @@ def checks_page(rows):
         table(["Check", "Passing means"], ((name, [meanings[name]]) for name in changing.index)),
         "## Checks with the same result on every release",
         table(
-            ["Check", "Result", "Passing means"],
-            ((name, [mark, meanings[name]]) for name, mark in failing_first.items()),
+            ["Check", "Result", title, "Passing means"],
+            (
+                (name, [mark, on_mongodb[name], meanings[name]])
+                for name, mark in failing_first.items()
+            ),
         ),
     ]
     return "\n\n".join(blocks) + "\n"

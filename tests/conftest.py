@@ -10,6 +10,7 @@ import pytest
 import warm_launcher
 from hypothesis import settings
 
+from ckptbench.backends import BACKENDS
 from ckptbench.backends.postgres import cluster
 from ckptbench.commands.run import RunOptions, pipeline
 from ckptbench.engine.measuring.schedule import Sampling
@@ -23,7 +24,8 @@ settings.register_profile(
     "seeded", derandomize=True, max_examples=100, deadline=None, database=None
 )
 settings.load_profile("seeded")
-os.environ.pop("CKPTBENCH_POSTGRES_URL", None)  # Tests touch only the servers that they start.
+for backend in BACKENDS.values():
+    os.environ.pop(backend.url_variable, None)  # Tests touch only the servers that they start.
 
 
 def pytest_configure(config):

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from ckptbench.backends.backend import Backend, Database
 from ckptbench.backends.memory import Memory
+from ckptbench.backends.mongodb import MongoDB
 from ckptbench.backends.postgres import Postgres
 from ckptbench.backends.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from ckptbench.backends.disk_model import DiskModel
 
-DATABASES: list[Database] = [Sqlite(), Postgres()]
+DATABASES: list[Database] = [Sqlite(), Postgres(), MongoDB()]
 BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (*DATABASES, Memory())}
 BUNDLED = [backend for backend in DATABASES if not backend.extra]
 """Their savers come with ckptbench and with every release, and they make the default grid."""

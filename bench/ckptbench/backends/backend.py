@@ -85,6 +85,8 @@ class Backend(Protocol):
     """Whether its saver can be given a pool of connections."""
     prunes: bool = False
     """Whether its saver has a `prune` of its own."""
+    has_cleanup: bool = False
+    """Whether `inspect --cleanup` writes a script for it."""
     has_one_writer: bool = False
     """Whether writes take turns across all processes, whatever the saver does."""
     turns_to_double_cost: int = 150

@@ -40,6 +40,15 @@ class Logged(NamedTuple):
     """A sentence on the server's settings that the figures rest on."""
 
 
+class WritingOrder(NamedTuple):
+    """A writing order is what a model assumes of which rows lie side by side."""
+
+    assumption: str
+    """A sentence."""
+    at_most: float
+    """The times as much disk that another order may take."""
+
+
 WalModel = Callable[[Written, bool, Mapping[str, str]], Logged]
 """From what was written, whether it is later deleted, and the server's settings."""
 
@@ -58,6 +67,8 @@ class DiskModel:
     """The share of a table that deleted rows reach before their space is reused."""
     wal: WalModel | None = None
     """None unless it keeps a log that grows with all that is written."""
+    order: WritingOrder | None = None
+    """None unless rows are compressed together, so that what one takes depends on the others."""
 
 
 def page_bytes(model: DiskModel | None, rows: Sequence[Row]) -> Costs:

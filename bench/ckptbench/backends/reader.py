@@ -51,7 +51,7 @@ class ThreadCount(NamedTuple):
 
 
 class RowPage(NamedTuple):
-    """A row page is what one request gave, in the order of the rows' keys."""
+    """A row page is what one request gave, in the order of the table's index."""
 
     rows: list[Row]
     resume_after: RowKey | None
@@ -70,15 +70,6 @@ class StoreReader(Protocol):
         """At most `limit` rows, and fewer where they are large."""
 
     @abstractmethod
-    def keys(
-        self, table: str, threads: ThreadRange, after: RowKey | None, limit: int
-    ) -> list[RowKey]:
-        """The keys of such a page, from an index, which may be sound where some rows are not."""
-
-    @abstractmethod
-    def row(self, table: str, key: RowKey) -> Row | None: ...
-
-    @abstractmethod
     def thread_counts(self, after: str | None, limit: int) -> list[ThreadCount]:
         """In the database's own order of ids."""
 
@@ -86,9 +77,23 @@ class StoreReader(Protocol):
     def payloads(self, rows: Sequence[Row]) -> Iterator[bytes]:
         """The serialized value of each row, in order. It is empty if the row has gone since."""
 
-    @abstractmethod
     def is_damage(self, error: Exception) -> bool:
         """Whether the database itself says that what it stored is corrupt."""
+        return False
+
+    def keys(
+        self, table: str, threads: ThreadRange, after: RowKey | None, limit: int
+    ) -> list[RowKey]:
+        """The keys of a page that met damage, from an index, which may be sound."""
+        return []
+
+    def row(self, table: str, key: RowKey) -> Row | None:
+        """For one of those keys."""
+        return None
+
+    def expiry_seconds(self) -> float | None:
+        """The age at which the database itself deletes each row, if it does."""
+        return None
 
     @abstractmethod
     def table_sizes(self) -> list[TableSize]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ckptbench.model.rows import INTERRUPT
+from ckptbench.model.rows import INTERRUPT, STRUCTURE, UNREADABLE, Facts, make_facts
 from ckptbench.model.storage_rules import COUNTERS
 
 Version = str | int | float
@@ -87,3 +87,44 @@ class MetadataReader:
             if value is not None and not isinstance(value, (dict, list)):
                 return metadata, (key, value if isinstance(value, str) else json.dumps(value))
         return metadata, None
+
+
+class _WholeCheckpoint(CheckpointFields, gc=False):
+    channel_values: dict[str, msgspec.Raw]
+
+
+FORMATS: dict[str, Any] = {"msgpack": msgspec.msgpack, "json": msgspec.json}
+"""By the type that a saver records. Any other is encrypted, pickled or the app's own."""
+_DECODERS = {kind: module.Decoder(_WholeCheckpoint).decode for kind, module in FORMATS.items()}
+
+
+def whole_checkpoint(
+    kind: str,
+    blob: bytes,
+    metadata: bytes,
+    reader: MetadataReader,
+    parent: str | None,
+    namespace: str,
+) -> tuple[list[tuple[str, int]], Facts]:
+    """For one that holds all of its values. Each channel's bytes are the span that it takes."""
+    try:
+        about, group = reader.read(metadata or b"{}")
+        called_from = about.called_from() if namespace else None
+        if kind not in _DECODERS:
+            facts = Facts(parent, about.source, about.step, about.counters)
+            return [(UNREADABLE, len(blob))], facts._replace(called_from=called_from, group=group)
+        saved = _DECODERS[kind](blob)
+        parts, rest, seen = [], len(blob), saved.versions_seen
+        for name, raw in saved.channel_values.items():
+            parts.append((name, len(raw)))
+            rest -= len(raw)
+        parts.append((STRUCTURE, rest))
+        if (start := seen.start.version) is None and about.source == "loop":
+            start = entrypoint_input(FORMATS[kind].decode, blob)
+        return parts, make_facts((
+            parent, about.source, about.step, about.counters, saved.channel_versions,
+            start, hash(bytes(seen.resumed)), saved.ts, False,
+            saved.v, saved.updated_channels, called_from, group, (), (),
+        ))  # fmt: skip
+    except MALFORMED:
+        return [(UNREADABLE, len(blob))], Facts(parent, damaged=True)  # The row still counts.

@@ -81,6 +81,9 @@ class RunContext(contextlib.ExitStack):
     def backends(self) -> list[str]:
         """Those that were chosen, or else each bundled database that is to be had."""
         found = []
+        for name in (backend.name for backend in BACKENDS.values() if backend.extra):
+            if self.options.urls.get(f"{name}_url") and name not in self.options.backend:
+                raise InputError(f"--{name}-url would not be used; add --backend {name}")
         for name in self.options.backend or [backend.name for backend in BUNDLED]:
             if not (remedy := self.stores(name).unavailable):
                 found.append(name)

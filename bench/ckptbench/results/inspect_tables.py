@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from ckptbench.model.finding import Finding
 from ckptbench.results.tables import GrowthRow
 
 
@@ -184,4 +185,5 @@ TABLES: dict[str, type] = {
     "rows": StoredRow,
     "groups": GroupRow,
     "cleanup": CleanupRow,
+    "caveats": Finding,
 }

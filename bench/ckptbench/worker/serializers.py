@@ -20,11 +20,18 @@ from ckptbench.support.errors import Failure
 from ckptbench.worker import explain, internals
 from ckptbench.worker.app.importing import load_named
 
-_MEASURED_SAVERS = tuple(f"langgraph.checkpoint.{n}" for n in BACKENDS)
 _OTHER_SAVER = (
     "It was not used, so these figures are for the backend that they name. To measure it, give "
     "--backend a module:factory that opens an empty scratch copy."
 )
+
+
+def _how_to_measure(saver: Any) -> str:
+    """Nothing, for a saver of the default grid or the one in memory."""
+    for name, backend in BACKENDS.items():
+        if type(saver).__module__.startswith(f"langgraph.checkpoint.{name}"):
+            return backend.extra and f"Only the figures of `--backend {name}` are for that saver."
+    return _OTHER_SAVER
 
 
 def production_serde(graph: Any, deployment: Deployment | None) -> tuple[Any, list[str]]:
@@ -40,8 +47,8 @@ def production_serde(graph: Any, deployment: Deployment | None) -> tuple[Any, li
             f"langgraph.json names its own checkpointer, {name}, which may have its own "
             f"serializer. {_OTHER_SAVER}"
         )
-    elif saver and not type(saver).__module__.startswith(_MEASURED_SAVERS):
-        notes.append(f"The graph is compiled with a {type(saver).__name__}. {_OTHER_SAVER}")
+    elif saver and (remedy := _how_to_measure(saver)):
+        notes.append(f"The graph is compiled with a {type(saver).__name__}. {remedy}")
     if section.get("ttl"):
         notes.append(
             "langgraph.json gives threads a time to live, which was not applied: these figures "

@@ -30,6 +30,8 @@ def backend(request):
 
 @pytest.fixture(scope="module")
 def stores(backend):
+    if not any(importlib.metadata.distributions(name=backend.saver_package)):
+        missing(backend.saver_package)
     with backend.stores(None) as stores:
         if stores.unavailable:
             missing(f"{backend.title} server: {stores.unavailable}")
@@ -104,6 +106,7 @@ def test_each_row_is_given_once_with_the_turn_that_wrote_it(store, saver):
 @every_database
 def test_a_users_store_reads_as_the_scratch_store_does_page_by_page(backend, store, saver):
     play(saver, store, [100, 200, 300])
+    store.disk_use()  # It brings the files up to date.
     assert backend_at(store.address.target) is backend
     found = backend.user_store(store.address.target, None)
     with contextlib.closing(found.open()) as reader:
@@ -142,6 +145,7 @@ def fleet(backend, stores, measure):
 @every_database
 def test_the_disk_model_gives_the_disk_that_was_measured(backend, fleet):
     modelled = fleet.growth.groupby("case_id")["page_bytes"].sum()
+    modelled += backend.disk_model().empty_bytes / 2  # Each file's last pages are part filled.
     measured = fleet.summary.set_index("case_id").eval("disk_bytes * threads")
     assert dict(modelled) == pytest.approx(dict(measured), rel=0.06)
 

@@ -12,6 +12,7 @@ from ckptbench.analysis.forecast.thread_model import TurnBytes
 from ckptbench.backends import backend_named
 from ckptbench.backends.disk_model import DiskModel, Written
 from ckptbench.results.size_tables import CourseRow, SizingRow
+from ckptbench.results.store_growth import STORE_CASE
 from ckptbench.support.units import DAY
 
 PAGE_ERROR = 0.035
@@ -85,6 +86,8 @@ def _on_disk(
     row: SizingRow, demand: Demand, course: Course, model: DiskModel
 ) -> tuple[SizingRow, list[CourseRow]]:
     fleet, each = course.fleet, _per_thread(demand, course.fleet, DISK)
+    if model.order and row.case_id != STORE_CASE:  # A store's own order has been observed.
+        each = each._replace(high=each.high * model.order.at_most)
     live, bloat = course.live_threads, course.dead_threads * each.expected
     days = course.days_until(
         fleet.horizon_days or _SHOWN_PERIODS * (fleet.days + fleet.days_in_use), _SHOWN_POINTS

@@ -219,6 +219,6 @@ class ThreadModel:
             logical, stored, disk, _ = sums / sums[LOGICAL]
         else:
             logical = stored = disk = 1.0
-            if backend.compresses and not at_worst:
+            if backend.compressions and not at_worst:
                 stored = disk = _TEXT_COMPRESSION
         return np.array([logical, stored, disk, 0.0])

@@ -73,6 +73,13 @@ _WORDING: dict[CauseKind, _Wording] = {
         "Stop the job that deletes rows, and restore these threads from a backup; see threads.csv.",
     ),
 }
+_WITHOUT_SCRIPT: dict[CauseKind, str] = {
+    "history": f"Keeping each thread's last {KEPT_TURNS} turns would free {{old_turns}}. ckptbench "
+    "writes no script for this database, and a delta thread needs some of its older rows.",
+    "idle": "Delete each with the saver's `delete_thread`, unless it is paused; see threads.csv.",
+    "orphans": "Have the job that deletes checkpoints delete their writes too.",
+}
+"""The remedies on a backend that has no `--cleanup`."""
 
 
 def causes(scan: Scan, store: StoreRow) -> Iterator[CauseRow]:
@@ -94,6 +101,8 @@ def causes(scan: Scan, store: StoreRow) -> Iterator[CauseRow]:
     for kind, subject in ordered:
         if size := round(sizes[kind, subject]):
             cause, remedy = _WORDING[kind]
+            if not backend_named(scan.backend).has_cleanup:
+                remedy = _WITHOUT_SCRIPT.get(kind, remedy)
             remedy = remedy.format(old_turns=format_bytes(sums.freed["old turns"]))
             if kind == "idle" and scan.own_retention:
                 remedy = scan.own_retention

@@ -78,6 +78,8 @@ class Scan(NamedTuple):
     thread_ids: frozenset[str] = frozenset()
     """Also of those that a sample did not read. Empty where one thread is shown."""
     own_retention: str | None = None
+    expiry_seconds: float | None = None
+    """The age at which the database itself deletes each row, if it does."""
 
 
 class _Turns(NamedTuple):
@@ -193,6 +195,8 @@ def _count_thread(
         "paused": paused,
         "at exit": whole and not lone and not thread.stepwise(),
         "relinked": pruned and thread.root and not thread.root[0].facts.parent,
+        # A namespace with a task's id in it lasts for one call.
+        "subgraph memory": any(name and ":" not in name for name in thread.heads),
     }
     for trait, holds in traits.items():
         if holds:

@@ -6,6 +6,7 @@ from datetime import datetime
 from ckptbench.analysis.store.causes import causes
 from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.counting import Scan
+from ckptbench.analysis.store.expiry import expiry_caveats
 from ckptbench.analysis.store.totals import TODAY, StoreTotals, Sums, TurnSums
 from ckptbench.backends import disk_model_of
 from ckptbench.backends.reader import TableSize
@@ -59,6 +60,7 @@ def summarise(scan: Scan) -> dict[str, Sequence[object]]:
         "causes": list(causes(scan, store)),
         "what_if": [_what_if(change, scan) for change in scan.questions.changes],
         "rows": [_stored_row(row) for row in scan.shown_rows],
+        "caveats": list(expiry_caveats(scan)),
     }
 
 
@@ -152,10 +154,13 @@ def _what_if(change: StoreChange, scan: Scan) -> tables.WhatIfRow:
                 change.typed, None, None, None, f"The rows cannot tell: {detail}."
             )
         notes.append(f"Left as it is: {detail}.")
+    model = disk_model_of(scan.backend)
+    if model.order:
+        notes.append("The disk is not known, since this database compresses rows together.")
     return tables.WhatIfRow(
         change.typed,
         round(logical),
-        round(sums.bytes.disk[change.typed] + disk_model_of(scan.backend).empty_bytes),
+        None if model.order else round(sums.bytes.disk[change.typed] + model.empty_bytes),
         totals.margin(totals.variances.logical[change.typed]),
         " ".join([*notes, *_spared(change, totals)]),
     )

@@ -18,7 +18,9 @@ CauseKind = Literal[
     "growing", "trimmed", "unchanged", "rewritten", "sends", "subgraph",
     "history", "old turns", "links", "idle", "orphans", "free", "broken",
 ]  # fmt: skip
-Trait = Literal["any", "delta", "pruned", "broken", "paused", "at exit", "relinked"]
+Trait = Literal[
+    "any", "delta", "pruned", "broken", "paused", "at exit", "relinked", "subgraph memory"
+]
 _LARGEST_ROWS = 20
 _MOST_UNREAD = 0.2
 """With more of a table unread, the totals and causes would describe some other store."""

@@ -24,6 +24,7 @@ class Postgres(Database):
     delays = True
     compresses = True
     pools = True
+    has_cleanup = True
     prunes = True
     turns_to_double_cost = 60
     # It also takes the URLs that no backend has, and says which system each is for.

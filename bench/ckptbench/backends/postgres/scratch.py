@@ -5,16 +5,17 @@ import functools
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import psycopg
 from psycopg.conninfo import make_conninfo
 
 from ckptbench.backends import sql_deletes
 from ckptbench.backends.activity import ActivityMonitor
+from ckptbench.backends.delay import DelayedLink
 from ckptbench.backends.postgres.activity import Monitor
 from ckptbench.backends.postgres.cluster import HOW_TO_GET
 from ckptbench.backends.postgres.connecting import connect, unless_refused, with_settings
-from ckptbench.backends.postgres.delay import DelayedLink
 from ckptbench.backends.postgres.reader import NAMES, PostgresReader
 from ckptbench.backends.postgres.servers import Servers
 from ckptbench.backends.scratch import (
@@ -57,10 +58,9 @@ class PostgresScratch(MarkedScratch):
                 conninfo = with_settings(conninfo, default_toast_compression=compression)
             self._link = None
             if rtt_ms:
-                self._link = opened.enter_context(DelayedLink(self.connection.info, rtt_ms))
-                # A password file has no line for the relay's port.
-                password = self.connection.info.password or None
-                conninfo = make_conninfo(conninfo, password=password, **self._link.parameters)
+                server = self.connection.info
+                self._link = opened.enter_context(DelayedLink(_socket_of(server), rtt_ms))
+                conninfo = _through(self._link, conninfo, server)
             self.address = Address(conninfo, schema, servers.given)
             self.push(opened.pop_all())
 
@@ -150,6 +150,21 @@ class PostgresScratch(MarkedScratch):
     def delay(self, active: bool) -> None:
         if self._link:
             self._link.active = active
+
+
+def _socket_of(server: psycopg.ConnectionInfo) -> str | tuple[str, int]:
+    if server.host.startswith("/"):
+        return f"{server.host}/.s.PGSQL.{server.port}"
+    return server.hostaddr, server.port
+
+
+def _through(link: DelayedLink, conninfo: str, server: psycopg.ConnectionInfo) -> str:
+    # A password file has no line for the relay.
+    conninfo = make_conninfo(conninfo, password=server.password or None)
+    if isinstance(link.address, str):
+        return make_conninfo(conninfo, host=str(Path(link.address).parent), port=server.port)
+    hostaddr, port = link.address
+    return make_conninfo(conninfo, host=server.host, hostaddr=hostaddr, port=port)
 
 
 class Stores(ScratchStores):

@@ -71,7 +71,8 @@ def read_url(text: str) -> ServerUrl:
         system = _OTHER_SYSTEMS.get(scheme, "another system")
         raise InputError(
             f"{scheme}:// is a URL for {system}, not for Postgres. ckptbench reads Postgres "
-            "(postgresql://) and SQLite; `run --backend module:factory` measures other savers"
+            "(postgresql://), MongoDB and SQLite; `run --backend module:factory` measures other "
+            "savers"
         )
     parameters = _libpq_parameters(f"postgresql://{url['address']}")
     parameters |= _query(url["query"], jdbc=bool(url["jdbc"]))

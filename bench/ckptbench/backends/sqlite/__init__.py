@@ -18,6 +18,7 @@ class Sqlite(Database):
     saver_package = "langgraph-checkpoint-sqlite"
     # Its async saver called `is_alive`, which aiosqlite 0.22 dropped.
     older_companions = (("3.0.3", "aiosqlite<0.22"),)
+    has_cleanup = True
     has_one_writer = True
     is_file = True
 

@@ -9,17 +9,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
 from ckptbench.backends.reader import FREE, STATEMENT_SECONDS, RowPage, TableSize
-from ckptbench.backends.saved_fields import (
-    MALFORMED,
-    CheckpointFields,
-    MetadataReader,
-    entrypoint_input,
-)
+from ckptbench.backends.saved_fields import MetadataReader, whole_checkpoint
 from ckptbench.backends.sql_reader import SqlReader, compare_key
-from ckptbench.model.rows import METADATA, STRUCTURE, UNREADABLE, Facts, Row, make_facts, make_row
+from ckptbench.model.rows import METADATA, Row, make_row
 
 Access = Literal["shared", "idle", "copied"]
 """With locks; without, and past any -wal file; or without, and with the -wal's index in memory."""
@@ -31,12 +24,6 @@ _OBJECT_SIZES = """
     from objects o where name != 'checkpoints' group by 1, 2"""
 
 
-class _Checkpoint(CheckpointFields, gc=False):
-    channel_values: dict[str, msgspec.Raw]
-
-
-_FORMATS: dict[str, Any] = {"msgpack": msgspec.msgpack, "json": msgspec.json}
-_DECODERS = {kind: module.Decoder(_Checkpoint).decode for kind, module in _FORMATS.items()}
 _INDEX_COLUMN_BYTES = 2
 _ROWS_BETWEEN_CLOCKS = 16
 _PAYLOAD_COLUMNS = {"checkpoints": "checkpoint", "writes": "value"}
@@ -167,32 +154,9 @@ class SqliteReader(SqlReader):
         return map(self._checkpoint if table == "checkpoints" else _write, found)
 
     def _checkpoint(self, found: tuple[Any, ...]) -> Row:
-        """Its bytes by channel come from the span that each value takes in it."""
         thread, namespace, key, parent, kind, blob, metadata, keys, mark = found
         size, metadata_size = len(blob), len(metadata)
-        parts = [(UNREADABLE, size)]
-        try:
-            about, group = self._metadata.read(metadata or b"{}")
-            called_from = about.called_from() if namespace else None
-            if kind in _DECODERS:
-                saved = _DECODERS[kind](blob)
-                parts, rest, seen = [], size, saved.versions_seen
-                for name, raw in saved.channel_values.items():
-                    parts.append((name, len(raw)))
-                    rest -= len(raw)
-                parts.append((STRUCTURE, rest))
-                if (start := seen.start.version) is None and about.source == "loop":
-                    start = entrypoint_input(_FORMATS[kind].decode, blob)
-                facts = make_facts((
-                    parent, about.source, about.step, about.counters, saved.channel_versions,
-                    start, hash(bytes(seen.resumed)), saved.ts, False,
-                    saved.v, saved.updated_channels, called_from, group, (), (),
-                ))  # fmt: skip
-            else:
-                facts = Facts(parent, about.source, about.step, about.counters)
-                facts = facts._replace(called_from=called_from, group=group)
-        except MALFORMED:
-            facts = Facts(parent, damaged=True)  # The row still counts.
+        parts, facts = whole_checkpoint(kind, blob, metadata, self._metadata, parent, namespace)
         parts.append((METADATA, metadata_size))
         indexed = len(f"{thread}{namespace}{key}")
         return make_row((

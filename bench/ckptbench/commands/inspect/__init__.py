@@ -45,7 +45,11 @@ def _thread_list(name: str, option: str) -> ThreadList:
 class InspectOptions(OutputOptions):
     """Inspect options say which part of a store is read, and which changes are sized."""
 
-    schema: str | None = declare(single("The schema. [default: by the search path]", "NAME"))
+    schema: str | None = declare(
+        single(
+            "The schema, or MongoDB's two collections. [default: the store that is found]", "NAME"
+        )
+    )
     what_if: tuple[StoreChange, ...] = declare(
         listed(
             "Changes to size: delta:K, exit, keep:20, orphans, prune, prune:7d, retention:30d. "
@@ -119,6 +123,6 @@ class InspectOptions(OutputOptions):
 COMMAND = Command(
     "inspect",
     "Show what fills an existing database, and what each change would save. It only reads.",
-    (Argument("FILE|URL", "A SQLite file or a Postgres URL."),),
+    (Argument("FILE|URL", "A SQLite file, or a Postgres or MongoDB URL."),),
     InspectOptions,
 )

@@ -42,7 +42,7 @@ def scan_store(
         # Each of these may take a second, so they are done while the readers work.
         with contextlib.closing(store.open()) as reader:
             sizes, others = reader.table_sizes(), reader.other_tables()
-            learnt = learn(reader, threads)
+            learnt, expiry = learn(reader, threads), reader.expiry_seconds()
         importlib.import_module("ckptbench.report.html")
         for spans, part in zip(work, parts, strict=True):
             totals.add(part)
@@ -51,7 +51,18 @@ def scan_store(
     totals.settle_lone_threads()
     shown = sorted(totals.largest, key=lambda row: -row.logical)
     ids = frozenset([*(each.thread for each in threads), *(t.thread_id for t in totals.threads)])
-    return Scan(store.name, reader.backend, totals, questions, shown, sizes, others, learnt, ids)
+    return Scan(
+        store.name,
+        reader.backend,
+        totals,
+        questions,
+        shown,
+        sizes,
+        others,
+        learnt,
+        ids,
+        expiry_seconds=expiry,
+    )
 
 
 def scan_thread(store: UserStore, id_: str, questions: Questions) -> Scan:

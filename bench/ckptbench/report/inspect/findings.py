@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ckptbench.analysis.store.causes import FREE_SPACE, STRUCTURAL
+from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding
 from ckptbench.model.rows import UNREADABLE
 from ckptbench.report.inspect.result import Inspection
@@ -33,13 +34,14 @@ def findings(store: Inspection) -> Iterator[Finding]:
     yield from _alarms(store)
     yield _size(store)
     if facts.broken_threads:
+        has_script = backend_named(facts.backend).has_cleanup
+        guard = ", or let cleanup.sql install its guard" if has_script else ""
         yield Finding(
             "broken",
             facts.name,
             f"State is missing from {plural(facts.broken_threads, 'thread')}, because rows that "
             "a restore reads have been deleted.",
-            "Stop the job that deletes them, or let cleanup.sql install its guard; threads.csv "
-            "says which threads.",
+            f"Stop the job that deletes them{guard}; threads.csv says which threads.",
         )
     yield from _other_tables(store)
     yield from _structure(store)

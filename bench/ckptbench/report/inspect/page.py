@@ -60,7 +60,7 @@ def page(store: Inspection) -> Page:
         list(findings(store)),
         sections,
         list(_notes(store)),
-        list(caveats(store)),
+        [*store.caveats, *caveats(store)],
         _lead(store, causes),
         _TERMS,
     )

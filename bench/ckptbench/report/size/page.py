@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.backends import USUAL
+from ckptbench.backends import USUAL, disk_model_of
 from ckptbench.model.finding import Finding
 from ckptbench.report.naming import CASE, names, percent, usual, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
@@ -13,6 +13,7 @@ from ckptbench.report.size import wording
 from ckptbench.report.size.result import Sizing
 from ckptbench.report.spans import code
 from ckptbench.results.size_tables import AT_LEAST
+from ckptbench.results.store_growth import STORE_CASE
 from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import format_bytes, format_ms, format_number
 
@@ -108,7 +109,11 @@ def page(result: Sizing) -> Page:
         ),
         Section("What was measured", tables=[Table(rows, _MEASURED)], folded=True),
     ]
-    notes = [*(text for row in leading[:1] for text in wording.basis(row)), *result.manifest.notes]
+    notes = [
+        *(text for row in leading[:1] for text in wording.basis(row)),
+        *_orders(on_disk),
+        *result.manifest.notes,
+    ]
     return Page(
         "Production storage",
         findings,
@@ -117,6 +122,12 @@ def page(result: Sizing) -> Page:
         result.caveats,
         lead if len(on_disk) else None,
     )
+
+
+def _orders(rows: pd.DataFrame) -> Iterator[str]:
+    for name in rows.loc[rows["case_id"] != STORE_CASE, "backend"].unique():
+        if order := disk_model_of(name).order:
+            yield order.assumption
 
 
 def _with_shown_columns(rows: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:

@@ -43,6 +43,8 @@ def test_the_page_says_what_fails_what_broke_and_since_when_a_fix_holds(tmp_path
 
 
 def test_the_document_shows_first_what_differs_between_releases():
-    text = runpy.run_path(ROOT / "benchmarks" / "checks_page.py")["checks_page"](ROWS)
-    assert "| Check | 1.2.9 to 1.2.10 | 1.2.11 | 1.2.12 |" in text
-    assert text.index("| `gets_fixed` | ok / **fail** | ok | ok |") < text.index("`always_right`")
+    mongodb = ROWS.query("release == '1.2.12' and backend == 'sqlite'").assign(status="fail")
+    text = runpy.run_path(ROOT / "benchmarks" / "checks_page.py")["checks_page"](ROWS, mongodb)
+    assert "| Check | 1.2.9 to 1.2.10 | 1.2.11 | 1.2.12 | MongoDB, 1.2.12 |" in text
+    fixed = text.index("| `gets_fixed` | ok / **fail** | ok | ok | **fail** |")
+    assert fixed < text.index("| `always_right` | ok | **fail** |")

@@ -1,13 +1,12 @@
-"""A relay that delays traffic to Postgres, as a network between the two would."""
+"""A relay that delays traffic to a server, as a network on the way would."""
 
 import contextlib
 import queue
 import socket
 import threading
 import time
+from pathlib import Path
 from typing import Any
-
-from psycopg import ConnectionInfo
 
 from ckptbench.backends.cleanup import scratch_folder
 
@@ -21,21 +20,18 @@ class DelayedLink(contextlib.ExitStack):
     authentication work as they would without it.
     """
 
-    def __init__(self, server: ConnectionInfo, rtt_ms: float) -> None:
+    def __init__(self, upstream: str | tuple[str, int], rtt_ms: float) -> None:
+        """`upstream` is a unix socket's path, or a host and a port."""
         super().__init__()
         self.active = True
-        self._one_way_seconds = rtt_ms / 1000 / 2
-        self._upstream: Any
-        if server.host.startswith("/"):
-            folder = str(self.enter_context(scratch_folder(parent="/tmp")))
-            self._upstream = f"{server.host}/.s.PGSQL.{server.port}"
-            listener = socket.create_server(f"{folder}/.s.PGSQL.5432", family=socket.AF_UNIX)
-            self.parameters = {"host": folder, "port": "5432"}
+        self._upstream, self._one_way_seconds = upstream, rtt_ms / 1000 / 2
+        if isinstance(upstream, str):
+            path = self.enter_context(scratch_folder(parent="/tmp")) / Path(upstream).name
+            listener = socket.create_server(str(path), family=socket.AF_UNIX)
         else:
-            self._upstream = (server.hostaddr, server.port)
             listener = socket.create_server(("127.0.0.1", 0))
-            port = str(listener.getsockname()[1])
-            self.parameters = {"host": server.host, "hostaddr": "127.0.0.1", "port": port}
+        self.address: str | tuple[str, int] = listener.getsockname()
+        """A socket of the same name in another folder, or a port on loopback."""
         self._own(listener)
         _background(self._accept, listener)
 

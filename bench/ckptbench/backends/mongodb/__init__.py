@@ -1,0 +1,58 @@
+"""MongoDBSaver, on a private mongod or on a server that the user gives."""
+
+import importlib.util
+from typing import TYPE_CHECKING
+
+from ckptbench.backends.backend import ConnectionRules, Database, SaverOpener
+from ckptbench.backends.mongodb import unconnected
+from ckptbench.support.errors import InputError
+
+if TYPE_CHECKING:
+    from ckptbench.backends.disk_model import DiskModel
+    from ckptbench.backends.scratch import ScratchStores
+    from ckptbench.backends.user_store import UserStore
+
+
+class MongoDB(Database):
+    """MongoDB keeps the whole state in one document at every step."""
+
+    name = "mongodb"
+    title = "MongoDB"
+    saver_package = "langgraph-checkpoint-mongodb"
+    aliases = ("mongo",)
+    extra = "mongodb"
+    has_server = True
+    compressions = ("snappy", "zstd")
+    delays = True
+
+    def saver(self) -> SaverOpener:
+        from ckptbench.backends.mongodb.saver import Opener
+
+        return Opener()
+
+    def guard_driver(self, rules: ConnectionRules) -> None:
+        unconnected.install(rules)
+
+    def stores(self, url: str | None) -> "ScratchStores":
+        _require_extra()
+        from ckptbench.backends.mongodb.scratch import Stores
+
+        return Stores(url)
+
+    def disk_model(self) -> "DiskModel":
+        from ckptbench.backends.mongodb.disk_model import MODEL
+
+        return MODEL
+
+    def user_store(self, address: str, schema: str | None) -> "UserStore":
+        _require_extra()
+        from ckptbench.backends.mongodb.user_store import find
+
+        return find(address, schema)
+
+
+def _require_extra() -> None:
+    if not all(map(importlib.util.find_spec, ("pymongo", "cramjam"))):
+        raise InputError(
+            "MongoDB needs an extra; install it with: pip install 'ckptbench[mongodb]'"
+        )
