@@ -26,12 +26,15 @@ _IDLE_SHARE = 0.02
 """Of a core. The looks themselves take less."""
 _ENDLESS_WAIT = re.compile(r"\.(acquire|get)\((block=True)?\)$")
 """A wait of `threading`, `queue` or `concurrent.futures` without a limit ends in such a line."""
+_OWN_THREADS = "ckptbench-"
+"""Starts the names of this thread and the sandbox's, which end no wait of the app's."""
 _FIXED_IN = (1, 2, 15)
 
 
 def watch(report: Callable[[Failure], None]) -> None:
     """From now on. The sandbox must be in place, since it confines only later threads."""
-    threading.Thread(target=lambda: report(_first_deadlock()), daemon=True).start()
+    name = f"{_OWN_THREADS}deadlock"
+    threading.Thread(target=lambda: report(_first_deadlock()), name=name, daemon=True).start()
 
 
 def _first_deadlock() -> Failure:
@@ -48,9 +51,9 @@ def _first_deadlock() -> Failure:
 
 
 def stuck_frames(threads: Sequence[threading.Thread]) -> list[FrameType]:
-    """Where each of the other threads waits. Empty if any of them could go on by itself."""
+    """Where each of the app's threads waits. Empty if any of them could go on by itself."""
     now = sys._current_frames()
-    others = [t for t in threads if t.ident in now and t is not threading.current_thread()]
+    others = [t for t in threads if t.ident in now and not t.name.startswith(_OWN_THREADS)]
     every = [now[t.ident] for t in others if t.ident]
     # LangGraph waits only for its own pools, so a driver's background thread cannot help it.
     working = [now[t.ident] for t in others if t.ident and not t.daemon]

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from ckptbench.backends import BACKENDS
 from ckptbench.model.wire import receive_descriptor
 from ckptbench.support.garbage import rare_collections
-from ckptbench.worker import sandbox
+from ckptbench.worker import deadlock, sandbox
 from ckptbench.worker.explain import as_failure
 
 _LIBRARIES = (
@@ -94,6 +94,7 @@ def _serve(line: Connection) -> NoReturn:
                 result = call(*arguments, **named)
                 if keep:
                     subject, result = result, None
+                    deadlock.watch(line.send)  # While the call waits, nothing else sends.
             except BaseException as error:
                 result = as_failure(error)
             line.send(result)
