@@ -6,6 +6,7 @@ where other threads come between them. So a case's documents are laid out in pag
 turn among other threads' turns, and compressed as the server does it.
 """
 
+import hashlib
 import math
 import zlib
 from collections import defaultdict
@@ -31,6 +32,8 @@ _PAGE_BYTES = 0.9 * 4 * 32_768
 _PAGE_OVERHEAD = 64 + 4096 / 2
 """Its header, and on average half of the block that it ends in."""
 _CELL_BYTES = 3
+_SNAPPY_BLOCK = 65_536
+"""Snappy forgets what it has seen at each such distance from a page's start."""
 _SMALL_TURN, _LIKE_SIZE = 4096, 1.1
 _HOLDS_STATE = 1500
 """A smaller checkpoint has little in common with its thread's others but the names of its keys."""
@@ -75,10 +78,20 @@ def kept_shares(documents: Iterable[Written], compression: str) -> Iterator[tupl
 def _shares(
     page: list[Written], compression: str, overhead: float
 ) -> Iterator[tuple[Written, float]]:
+    compressed, offset = COMPRESSORS[compression], 0
     for run in _without_copies(page):
-        data = b"".join(each.document.raw for each in run)
-        kept = (COMPRESSORS[compression](data) + _CELL_BYTES * len(run)) / len(data)
+        data = b"".join(map(_with_own_thread, run))
+        cut = -offset % _SNAPPY_BLOCK if compression == "snappy" else 0
+        size = sum(map(compressed, filter(None, (data[:cut], data[cut:]))))
+        kept, offset = (size + _CELL_BYTES * len(run)) / len(data), offset + len(data)
         yield from ((each, kept + overhead) for each in run)
+
+
+def _with_own_thread(written: Written) -> bytes:
+    """Its bytes, with a thread id that no other turn has, as neighbours in production have none."""
+    thread = written.document["thread_id"].encode()
+    own = hashlib.shake_128(b"%d" % written.turn).hexdigest(len(thread))[: len(thread)].encode()
+    return bytes(written.document.raw).replace(thread + b"\0", own + b"\0", 1)
 
 
 def _without_copies(page: list[Written]) -> Iterator[list[Written]]:

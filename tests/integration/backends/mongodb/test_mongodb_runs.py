@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import INPUTS, assert_ok
+from conftest import INPUTS, assert_ok, run_notebook
 from mongodb_stores import PASSWORD, mongod  # noqa: F401
 
+import ckptbench
 from ckptbench.backends import BACKENDS
 from ckptbench.support.errors import InputError
 
@@ -44,6 +45,24 @@ def test_the_bytes_are_those_of_the_hand_written_loop(measure, mongod):
     assert not mongod.scratch_databases()
     assert "WAL" not in run.markdown()
     assert not any(PASSWORD[3:] in file.read_text() for file in run.folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def pair(measure, mongod):
+    return measure("chat", turns="3,6", threads=3, reducer="plain", backend="sqlite,mongodb")
+
+
+def test_the_range_allows_for_other_orders_of_writing(pair, tmp_path, no_reports):
+    load = {"threads_per_day": 1000, "retention": "30d", "lengths": 6}
+    sized = ckptbench.size(pair, **load, out=tmp_path / "size", quiet=True)
+    above = sized.table.set_index("backend").eval("disk_bytes_high / disk_bytes")
+    assert above["mongodb"] / above["sqlite"] == pytest.approx(1.6, rel=0.1)
+    assert "compresses neighbouring documents" in sized.markdown()
+    assert not any("WAL" in section.heading for section in sized.page().sections)
+
+
+def test_the_notebook_runs(pair):
+    assert len(run_notebook("9-databases", pair.folder)) == 1
 
 
 def test_a_document_that_the_saver_changes_is_counted_at_its_new_size(mongod):
@@ -146,3 +165,11 @@ def test_a_killed_run_leaves_no_server_folder_or_database(mongod):
                 break
             time.sleep(0.1)
         assert not any(left())
+
+
+@pytest.mark.postgres
+def test_each_backend_of_a_run_takes_its_own_compression(measure, mongod):
+    grid = {"backend": "sqlite,postgres,mongodb", "compression": "lz4,zstd", "reducer": "plain"}
+    rows = measure("append", turns=1, **grid).summary
+    found = sorted(zip(rows["backend"], rows["compression"], strict=True))
+    assert found == [("mongodb", "zstd"), ("postgres", "lz4"), ("sqlite", "")]
