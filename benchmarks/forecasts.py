@@ -78,9 +78,7 @@ def edits():
         print(advice.text, advice.caveats, advice.code, sep="\n")
         subprocess.run(["patch", "-p0", "-i", f"before/{advice.patch}"], check=True)
         (row,) = ckptbench.size(source, **load, reducer="as-is", out="after").table.itertuples()
-    print(
-        f"{row.status}: it stores {row.disk_bytes / advice.promised_bytes - 1:+.2%} of the promise"
-    )
+    print(f"{row.status}: it stores {row.disk_bytes / advice.patch_bytes - 1:+.2%} of the promise")
 
 
 def speed():

@@ -83,6 +83,8 @@ class Backend(Protocol):
     """Whether a write waits for its values to be compressed, so that more connections pay."""
     pools: bool = False
     """Whether its saver can be given a pool of connections."""
+    unlocked_pool_from: str = "0"
+    """The first version of its async saver that takes no lock when it has a pool."""
     prunes: bool = False
     """Whether its saver has a `prune` of its own."""
     has_cleanup: bool = False

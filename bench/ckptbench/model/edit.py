@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 Position = tuple[int, int]
 """A line, from 1, and a column in bytes of UTF-8, as `ast` gives them."""
+PRIVATE_REDUCER = "_messages_delta_reducer"
+"""LangGraph's reducer for batches of messages. A fold of the public `add_messages` restores half
+as quickly, and gives new ids on every read to messages that were written as tuples or text."""
 
 
 class Edit(NamedTuple):

@@ -79,11 +79,13 @@ class AdviceRow(NamedTuple):
     code: str
     caveats: str
     promised_bytes: float | None = None
-    """With that reducer, on the channels that `code` reaches."""
+    """As measured with that reducer."""
     exit_bytes: float | None = None
     """The same under `exit` durability."""
     patch: str = ""
     """The file in the results folder that makes the edits of `code`."""
+    patch_bytes: float | None = None
+    """With that file's edits alone, which may not reach every channel."""
 
 
 class LargeInputRow(NamedTuple):

@@ -1,6 +1,7 @@
 """Find the edits that make an app use DeltaChannel, and try them without touching its files."""
 
 import inspect
+import itertools
 from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
 from typing import Any
@@ -25,15 +26,15 @@ def find(job: Job, frequency: int) -> list[Edit]:
     make = StateGraph.__init__
 
     def noting(builder: Any, *args: Any, **kwargs: Any) -> None:
-        frames = [each for each in inspect.stack(context=0) if is_users(each.filename)]
         sites = [
             CallSite(
                 each.filename,
                 (each.positions.end_lineno, each.positions.end_col_offset),
                 each.frame.f_globals | dict(each.frame.f_locals),
+                dict(called.frame.f_locals),
             )
-            for each in frames
-            if each.positions
+            for called, each in itertools.pairwise(inspect.stack(context=0))
+            if each.positions and is_users(each.filename)
         ]
         made.append((builder, sites))
         make(builder, *args, **kwargs)

@@ -7,14 +7,13 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ckptbench.model.edit import Edit
+from ckptbench.model.edit import PRIVATE_REDUCER, Edit
 from ckptbench.worker.explain import is_users
 from ckptbench.worker.source_file import SourceFile
 from ckptbench.worker.swap import holds_messages, kind_of, reducer_of
 
 _SCHEMA_ARGUMENT = "state_schema"
 _DELTA_IMPORT = "from langgraph.channels.delta import DeltaChannel"
-_MESSAGES_REDUCER = "_messages_delta_reducer"
 _IN_BATCHES = """def in_batches(reducer):
     return lambda state, writes: functools.reduce(reducer, writes, state)"""
 
@@ -25,6 +24,8 @@ class CallSite(NamedTuple):
     file: str
     end: tuple[int | None, int | None]
     names: Mapping[str, Any]
+    arguments: Mapping[str, Any]
+    """Those that the called function got, by their names."""
 
 
 class SchemaEditor:
@@ -87,7 +88,7 @@ class SchemaEditor:
             return False
         given = next((k.value for k in call.keywords if k.arg == _SCHEMA_ARGUMENT), None)
         if given:
-            schema = file.value_of(given, site.names)
+            schema = file.value_of(given, site.names) or site.arguments.get(_SCHEMA_ARGUMENT)
         elif parameter.default is None:
             schema = inspect.unwrap(factory).__globals__.get("AgentState")
         else:
@@ -194,8 +195,8 @@ class SchemaEditor:
     def _channel(self, file: SourceFile, channel: Any, reducer: str) -> str:
         file.need(_DELTA_IMPORT)
         if holds_messages(channel) and not (kind_of(channel) == "delta" and reducer):
-            file.need(f"from langgraph.graph.message import {_MESSAGES_REDUCER}")
-            reducer = _MESSAGES_REDUCER
+            file.need(f"from langgraph.graph.message import {PRIVATE_REDUCER}")
+            reducer = PRIVATE_REDUCER
         elif kind_of(channel) != "delta":
             file.need("import functools", _IN_BATCHES)
             reducer = f"in_batches({reducer})"

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from packaging.version import Version
+
+from ckptbench.backends import backend_named
 from ckptbench.results.capacity_tables import CapacityRow
 
 NONE, UNKNOWN = "none", "unknown"
@@ -35,6 +38,13 @@ def limit_of(row: CapacityRow, has_one_writer: bool) -> str:
     if cpu > MOST:
         return CPU
     return DATABASE if (row.saver_share or 0) > MOST else UNKNOWN
+
+
+def saver_that_lifts_lock(row: Mapping[Any, Any]) -> str | None:
+    """The version to upgrade to, if the row's saver is limited by a lock that later ones drop."""
+    first = backend_named(row["backend"]).unlocked_pool_from
+    is_older = row["saver_version"] and Version(row["saver_version"]) < Version(first)
+    return first if row["limit"] == LOCK and is_older else None
 
 
 def helps(before: Mapping[Any, Any], after: Mapping[Any, Any]) -> bool:

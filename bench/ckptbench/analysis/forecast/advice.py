@@ -12,14 +12,13 @@ from ckptbench.analysis.forecast.history import Place
 from ckptbench.analysis.forecast.latency import restore_p95
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.thread_model import ThreadModel
+from ckptbench.analysis.frequency import ALIKE, lowest_good_frequency
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
 from ckptbench.results.tables import FAILED, WITH_FIGURES, SummaryRow
 
 FREQUENCIES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 # A change must save this much to be worth a beta feature.
 WORTH_SHARE, WORTH_BYTES = 0.25, 1e9
-_ALIKE = 1.1
-"""Of options within this factor of the least disk, the quickest is taken."""
 _TODAY = (AS_IS, PLAIN)
 _FAULTS = ("wrong_state", "error")
 """With one snapshot frequency, these speak against all. A limit of time or disk does not."""
@@ -73,6 +72,8 @@ class Advice:
     candidate: Choice | None = None
     failure: SummaryRow | None = None
     edits: Edits | None = None
+    edited_size: float | None = None
+    """With those edits alone, which is more than the candidate's if they miss a channel."""
     deltas: Sequence[Choice] = ()
     barred: Collection[Reducer] = ()
     may_exit: bool = True
@@ -83,11 +84,14 @@ class Advice:
         return self.candidate if self.verdict == "change" else self.today
 
     @property
+    def choices(self) -> list[Choice]:
+        """Today's, and the one that is advised in its place."""
+        return list(dict.fromkeys(filter(None, [self.today, self.chosen])))
+
+    @property
     def exit_choices(self) -> list[Choice]:
-        """Those whose size under `exit` is worth giving. It is not run with partial edits."""
-        is_whole_change = self.verdict == "change" and not (self.edits and self.edits.missed)
-        choices = filter(None, [self.today, self.candidate if is_whole_change else None])
-        return [c for c in choices if self.may_exit and c.model.case.durability != "exit"]
+        """Those whose size under `exit` is worth giving."""
+        return [c for c in self.choices if self.may_exit and c.model.case.durability != "exit"]
 
 
 def propose(growth: Growth, forecasts: Sequence[Forecast], fleet: Fleet) -> Iterator[Advice]:
@@ -154,25 +158,15 @@ def _proposal(
     if deltas := [c for c in usable if c.model.reducer.is_delta and c.model.has_reducers]:
         advice = Advice(case, "search", today, deltas=deltas, barred=barred)
         proven = [choice for choice in deltas if _is_proven(choice.model, fleet)]
-        return (
-            advice
-            if fleet.budget_ms
-            else weighed(advice, quickest_of_smallest(proven or deltas), fleet)
-        )
+        if fleet.budget_ms:
+            return advice
+        options = {choice: (choice.size, choice.frequency) for choice in proven or deltas}
+        return weighed(advice, lowest_good_frequency(options, today.size), fleet)
     if failures:
         return Advice(case, "failed", today, failure=(faults or failures)[0])
     if not today.model.has_reducers:
         return Advice(case, "no_reducers", today)
     return Advice(case, "no_delta_case" if has_delta_channel else "no_delta_channel", today)
-
-
-def quickest_of_smallest(choices: Sequence[Choice]) -> Choice:
-    """Without sound timings, the lowest frequency is the quickest, as it replays least."""
-    least = min(choice.size for choice in choices)
-    alike = [choice for choice in choices if choice.size <= _ALIKE * least]
-    if any(choice.p95 is None for choice in alike):
-        return min(alike, key=lambda choice: choice.frequency)
-    return min(alike, key=lambda choice: choice.p95 or math.inf)
 
 
 def weighed(advice: Advice, candidate: Choice, fleet: Fleet) -> Advice:
@@ -191,18 +185,18 @@ def _is_proven(model: ThreadModel, fleet: Fleet) -> bool:
 
 
 def with_edits(advice: Advice, edits: Edits, fleet: Fleet) -> Advice:
-    """A channel that no edit reaches is counted as it is today."""
+    """The verdict stands on what was measured, whether or not the edits reach every channel."""
     today, candidate, lengths = advice.today, advice.candidate, fleet.lengths
     assert today and candidate
     if not edits.missed:
-        return replace(advice, edits=edits)
+        return replace(advice, edits=edits, edited_size=candidate.size)
 
     def missed(choice: Choice) -> float:
         whole = choice.model.mean_bytes(lengths)
         return choice.size * choice.model.mean_bytes(lengths, only=edits.missed) / whole
 
-    partial = replace(candidate, size=candidate.size - missed(candidate) + missed(today))
-    return weighed(replace(advice, edits=edits), partial, fleet)
+    size = candidate.size - missed(candidate) + missed(today)
+    return replace(advice, edits=edits, edited_size=size)
 
 
 def longest_delta(advice: Advice) -> Choice:
@@ -222,7 +216,7 @@ def reducer_to_try(advice: Advice, tried: Sequence[ThreadModel], fleet: Fleet) -
         and Reducer("delta", frequency) not in advice.barred
         and not fleet.is_over_budget(restore_p95(timed, lengths, frequency, pool))
     }
-    alike = [frequency for frequency, size in sizes.items() if size <= _ALIKE * min(sizes.values())]
+    alike = [frequency for frequency, size in sizes.items() if size <= ALIKE * min(sizes.values())]
     return Reducer("delta", min(alike)) if alike else None
 
 

@@ -24,6 +24,7 @@ class Postgres(Database):
     delays = True
     compresses = True
     pools = True
+    unlocked_pool_from = "3.3.0"
     has_cleanup = True
     prunes = True
     turns_to_double_cost = 60

@@ -41,7 +41,10 @@ def _tried(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[Rem
     unserved = {row.rate: row for row in trial.rows if row.rate and row.outcome != "served"}
     if not unserved or (worst := unserved[rate := max(unserved)]).status != "ok":
         return
-    for remedy in itertools.islice(_remedies_for(trial.setup, worst.limit), _MOST_TRIED):
+    remedies = _remedies_for(trial.setup, worst.limit)
+    if limits.saver_that_lifts_lock(vars(worst)):  # This saver would lock a pool too.
+        remedies = (each for each in remedies if each.setup.pool == trial.setup.pool)
+    for remedy in itertools.islice(remedies, _MOST_TRIED):
         alike = (other for other in known if other.setup == remedy.setup and other.row_at(rate))
         if (changed := next(alike, None)) is None:
             known.append(changed := Trial(remedy.setup, trial.number))

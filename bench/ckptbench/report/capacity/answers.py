@@ -73,7 +73,12 @@ def findings_of(name: str, rows: pd.DataFrame, remedies: pd.DataFrame) -> Iterat
         )
     for worst in unserved[-1:]:
         said = evidence(worst, backend_named(worst["backend"]).title)
-        yield Finding(f"limit_{worst['limit']}", name, said, _advice(worst, remedies))
+        advice = _advice(worst, remedies)
+        if version := limits.saver_that_lifts_lock(worst):
+            advice = _upgrade(worst, version) + (
+                f" If you cannot upgrade: {advice}" if advice else ""
+            )
+        yield Finding(f"limit_{worst['limit']}", name, said, advice)
 
 
 def _capacity(name: str, measured: Sequence[Row], unserved: Sequence[Row]) -> str:
@@ -108,6 +113,13 @@ def _turns(count: float) -> str:
 
 def _p95(row: Row) -> str:
     return ("over " if row["given_up"] else "") + format_ms(row["restore_p95_ms"])
+
+
+def _upgrade(row: Row, version: str) -> str:
+    return (
+        f"Upgrade the saver from {row['saver_version']} to {version} or later, whose async form "
+        "takes no lock on a pool. `--release latest --api async --pool 16` measures that."
+    )
 
 
 def _advice(before: Row, remedies: pd.DataFrame) -> str:

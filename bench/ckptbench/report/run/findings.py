@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ckptbench.analysis.frequency import lowest_good_frequency
 from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.model.finding import Finding
 from ckptbench.model.growth import Runaway
@@ -88,10 +89,23 @@ class ScenarioOutcome:
         # A store that has not yet filled its first pages has not grown at all.
         self._size = "disk_bytes" if (self.compared["disk_bytes"] > 0).all() else "logical_bytes"
         self._first: Any = next(self.compared.itertuples())
-        self._least: Any = next(self.compared.sort_values(self._size, kind="stable").itertuples())
+        self._least = self._best()
+
+    def _best(self) -> Any:
+        """The row of the reducer that stores least or, among deltas, of the one to advise."""
+        rows: list[Any] = list(self.compared.sort_values(self._size, kind="stable").itertuples())
+        if not Reducer.parse(rows[0].reducer).is_delta:
+            return rows[0]
+        usual = self._run.manifest.environments[rows[0].environment].default_snapshot_frequency
+        options = {
+            index: (getattr(row, self._size), reducer.frequency or usual or 0)
+            for index, row in enumerate(rows)
+            if (reducer := Reducer.parse(row.reducer)).is_delta
+        }
+        return rows[lowest_good_frequency(options, getattr(self._first, self._size))]
 
     def growth(self, by_channel: bool) -> Finding:
-        """The first reducer beside the one that stores least. The remedy may name channels."""
+        """The first reducer beside the best one. The remedy may name channels."""
         first, least = self._first, self._least
         what = "disk" if self._size == "disk_bytes" else "logical bytes"
         evidence = (

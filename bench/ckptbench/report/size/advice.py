@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from ckptbench.analysis.forecast.advice import WORTH_SHARE, Advice, Choice
 from ckptbench.analysis.forecast.fleet import Fleet
+from ckptbench.model.edit import PRIVATE_REDUCER
 from ckptbench.model.finding import code
 from ckptbench.model.rows import qualified
 from ckptbench.report.naming import percent
@@ -34,6 +35,7 @@ def advice_row(advice: Advice, fleet: Fleet, setting: str, app: str, patch: str)
         round(chosen.size) if chosen else None,
         round(exit_size) if exit_size else None,
         patch,
+        round(advice.edited_size) if patch and advice.edited_size else None,
     )
 
 
@@ -58,7 +60,9 @@ def _text(advice: Advice, fleet: Fleet, app: str) -> str:
         reached = plural(candidate.model.case.turns, "turn")
         said.append(f"A real run to {reached} confirms that it is within {_budget(fleet)}.")
     if missed := _missed(advice):
-        said.append(f"No edit reaches {missed}, which is counted as it is today.")
+        said.append(f"ckptbench has no edit for {missed}, so make that `DeltaChannel` by hand.")
+        if advice.edits and advice.edits.code and advice.edited_size:
+            said.append(f"The edits below alone give {_size(candidate, advice.edited_size)}.")
     if Version(advice.case.release) < Version(_SOUND_DELTA_RELEASE):
         said.append(f"Upgrade to langgraph {_SOUND_DELTA_RELEASE} or later first.")
     return " ".join(said)
@@ -80,8 +84,7 @@ def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
             "trial_short": f"a real run of {name} reached only {turns}; raise `--measure-for`",
         }[advice.verdict]
     if today and candidate and advice.verdict == "saves_little":
-        missed, saving = _missed(advice), _saving(today, candidate)
-        return f"no edit reaches {missed}, and so {saving}" if missed else saving
+        return _saving(today, candidate)
     if candidate:
         command = code(f"ckptbench size {shlex.quote(app)}")
         return (
@@ -112,6 +115,12 @@ def _caveats(advice: Advice) -> Iterator[str]:
     if advice.verdict == "change":
         if advice.edits and (cause := advice.edits.untried_because):
             yield f"These lines are untried, and cover the root graph alone: {cause}."
+        if advice.edits and PRIVATE_REDUCER in advice.edits.code:
+            yield (
+                f"The edits import {code(PRIVATE_REDUCER)}, a private name, as LangGraph has no "
+                f"public one. It was run on langgraph {advice.case.release} only, so pin that "
+                "release, and run `ckptbench compare` before you leave it."
+            )
         yield f"DeltaChannel is in beta. {known_faults(advice.case.release, advice.case.backend)}"
     sizes = [f"{_size(c, c.exit_size)} with {_name(c)}" for c in advice.exit_choices if c.exit_size]
     if sizes:

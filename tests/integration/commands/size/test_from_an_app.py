@@ -104,15 +104,15 @@ def test_the_edits_store_what_was_promised(tmp_path):
     load = LOAD | {"lengths": 10, "turns": 10, "threads": 1}
     before = ckptbench.size("nested_agents.py", **load, reducer="as-is,delta:50")
     (advice,) = before.advice.itertuples()
-    assert "No edit reaches `spent`" in advice.text
+    assert "no edit for `spent`" in advice.text and "a private name" in advice.caveats
     for edit in ("In class Question", "In class Search", "state_schema=DeltaAgentState"):
         assert edit in advice.code
     subprocess.run(["patch", "-p0", "-i", before.folder / advice.patch], check=True)
     after = ckptbench.size("nested_agents.py", **load, reducer="as-is")
-    assert after.table["disk_bytes"][0] == pytest.approx(advice.promised_bytes, rel=0.01)
+    assert after.table["disk_bytes"][0] == pytest.approx(advice.patch_bytes, rel=0.01)
 
 
-def test_a_channel_that_no_edit_reaches_is_counted_as_it_is(write_graph, tmp_path):
+def test_the_measured_saving_is_given_apart_from_what_the_patch_reaches(write_graph, tmp_path):
     code = """
         def node(state):
             return {"log": ["x" * 3000], "held": ["y" * 1000]}
@@ -125,7 +125,15 @@ def test_a_channel_that_no_edit_reaches_is_counted_as_it_is(write_graph, tmp_pat
     (advice,) = before.advice.itertuples()
     subprocess.run(["patch", "-p0", "-i", before.folder / advice.patch], check=True)
     after = ckptbench.size("agent.py", **load, reducer="as-is").table["disk_bytes"][0]
-    assert 2 * before.table["disk_bytes"][1] < after == pytest.approx(advice.promised_bytes, 0.03)
+    assert 2 * before.table["disk_bytes"][1] < after == pytest.approx(advice.patch_bytes, 0.03)
+    assert advice.promised_bytes == pytest.approx(before.table["disk_bytes"][1])
+
+
+def test_a_schema_that_a_call_returns_is_edited():
+    load = LOAD | {"lengths": 12, "turns": 12, "threads": 1, "reducer": "as-is,delta:50"}
+    sized = ckptbench.size(INPUTS / "apps" / "schema_from_call.py", **load)
+    (advice,) = sized.advice.itertuples()
+    assert "In class Plain" in advice.code and advice.patch_bytes == advice.promised_bytes
 
 
 def test_further_threads_that_pass_the_disk_budget_leave_the_first_ones_forecast():

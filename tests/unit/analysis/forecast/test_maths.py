@@ -1,7 +1,5 @@
 """The sampling error, the choice of threads, extrapolation and snapshots, against known values."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,14 +8,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ckptbench.analysis.forecast import extrapolation
-from ckptbench.analysis.forecast.advice import Choice, quickest_of_smallest
 from ckptbench.analysis.forecast.allocation import allocate
 from ckptbench.analysis.forecast.snapshots import cadence
 from ckptbench.analysis.forecast.store import trend
 from ckptbench.analysis.forecast.variation import error_from_spread, sampling_error
 from ckptbench.engine.planning.lengths import read_lengths
 from ckptbench.model.growth import level_from
-from ckptbench.model.reducer import Reducer
 
 
 def test_with_equal_lengths_the_error_is_students():
@@ -93,20 +89,6 @@ def test_snapshots_fall_where_a_counter_would_put_them(updates, frequency, at_ex
     found = cadence(np.full(10, updates), np.full(10, 9), frequency, at_exit, 200)
     assert list(found.snapshots) == expected
     assert found.unsnapshotted[0, -1] == count
-
-
-def test_of_options_within_a_tenth_in_disk_the_quickest_is_taken():
-    def pick(*options):
-        choices = [
-            Choice(SimpleNamespace(reducer=Reducer("delta", k)), size, ms)
-            for k, size, ms in options
-        ]
-        return quickest_of_smallest(choices).frequency
-
-    assert pick((1000, 100, 20), (100, 106, 10)) == 100
-    assert pick((1000, 100, 20), (100, 112, 10)) == 1000
-    assert pick((1000, 100, 9), (100, 106, 10)) == 1000
-    assert pick((1000, 100, 9), (100, 106, None)) == 100
 
 
 def test_a_stores_trend_is_found_through_its_weekends():

@@ -33,3 +33,12 @@ def test_the_advice_follows_from_what_the_change_did(after, advice):
     tried = RemedyRow(**vars(replace(BEHIND, **after)), change="a pool", options="--pool 16")
     *_, limit = findings_of("It", as_frame([BEHIND], CapacityRow), as_frame([tried], RemedyRow))
     assert limit.kind == "limit_saver_lock" and limit.remedy.startswith(advice)
+
+
+@pytest.mark.parametrize(("version", "first"), [("3.2.0", "Upgrade the"), ("3.3.0", "Use 2 proc")])
+def test_a_saver_that_locks_its_pool_is_upgraded_before_processes_are_added(version, first):
+    behind = replace(BEHIND, saver_version=version)
+    served = replace(behind, turns_per_second=100, outcome="served")
+    tried = RemedyRow(**vars(served), change="2 processes", options="--processes 2")
+    *_, limit = findings_of("It", as_frame([behind], CapacityRow), as_frame([tried], RemedyRow))
+    assert limit.remedy.startswith(first) and "Use 2 processes" in limit.remedy

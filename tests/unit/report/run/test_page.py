@@ -46,7 +46,7 @@ def grid(run, heading):
 
 
 def test_the_answer_quotes_the_usual_setting(reference, chat):
-    plain, delta = (chat.loc["postgres", "async", name] for name in ("plain", "delta:1000"))
+    plain, delta = (chat.loc["postgres", "async", name] for name in ("plain", "delta:100"))
     said = reference.findings.query("kind == 'growth' and subject == 'chat'").iloc[0]
     figures = [
         f"{format_bytes(plain.disk_bytes)} of disk per thread with `plain`",
@@ -56,7 +56,7 @@ def test_the_answer_quotes_the_usual_setting(reference, chat):
         f"{format_ms(delta.restore_p95_ms)} in place of {format_ms(plain.restore_p95_ms)}",
     ]
     assert [figure for figure in figures if figure not in said.evidence] == []
-    assert "`snapshot_frequency=1000`" in said.remedy
+    assert "`snapshot_frequency=100`" in said.remedy
 
 
 def test_shared_advice_names_its_scenarios_and_they_are_called_samples(reference):
