@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ckptbench.worker import session as session
     from ckptbench.worker.checks import catalogue as catalogue
     from ckptbench.worker.checks import differential as differential
+    from ckptbench.worker.checks import existing_threads as existing_threads
     from ckptbench.worker.checks import reducers as reducers
 else:
 
@@ -26,8 +27,9 @@ else:
         def __getattr__(self, function: str) -> str:
             return f"{self.__name__}:{function}"
 
-    catalogue, differential, reducers = (
-        _Module(f"checks.{name}") for name in ("catalogue", "differential", "reducers")
+    catalogue, differential, existing_threads, reducers = (
+        _Module(f"checks.{name}")
+        for name in ("catalogue", "differential", "existing_threads", "reducers")
     )
 
     def __getattr__(name: str) -> _Module:

@@ -60,6 +60,8 @@ class Outline:
     """Of the scenario's code, so that unlike workloads are not taken for the same."""
     imports: tuple[str, ...] = ()
     """Slow libraries that are worth importing once for all cases."""
+    files: tuple[str, ...] = ()
+    """The user's own that were imported."""
 
 
 class Shape(NamedTuple):

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+GIT = "git:"
+"""Starts the name of a side that is the app at a commit."""
+
 
 @dataclass(frozen=True)
 class Deployment:

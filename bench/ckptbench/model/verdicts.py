@@ -1,10 +1,18 @@
 """What passes between the host and a worker that runs checks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ckptbench.model.jobs import Address
 from ckptbench.model.source import Source
+
+UPGRADE, ROLLBACK = "upgrade", "rollback"
+REHEARSED = {
+    UPGRADE: "Threads that OLD left finished or paused keep their state under NEW, and go on.",
+    ROLLBACK: "Threads that NEW went on with or started keep their state under OLD, and go on.",
+}
+"""The checks that need two sides, with what it means to pass each."""
 
 
 @dataclass(frozen=True)
@@ -58,3 +66,43 @@ class NamedCheck(NamedTuple):
 
     meaning: str
     seconds: float
+
+
+class LeftThread(NamedTuple):
+    """A left thread is what one process knows of a thread, for another that takes it up."""
+
+    seed: int
+    snapshots: bool = False
+    """Whether its delta channels are made to take snapshots, which they otherwise do only late."""
+    stopped: bool = False
+    """Whether ckptbench stopped its run between two steps, as a deployment may."""
+    thread_id: str = ""
+    runs: int = 0
+    heads: tuple[str, ...] = ()
+    """The last checkpoint of each whole turn."""
+    paused_at: str = ""
+    """A checkpoint, unless it is finished."""
+    waits: tuple[str, ...] = ()
+    """The nodes that are then still to run."""
+    shown: frozenset[str] = frozenset()
+    """What `get_state` says of the pause."""
+    states: bytes = b""
+    """What its last run held in memory. Only workers read it."""
+
+
+class Break(NamedTuple):
+    """A break is the first thing that went wrong with a thread that was taken up."""
+
+    thread: LeftThread
+    what: str
+    """The rest of a sentence that starts with the thread."""
+
+
+class Visit(NamedTuple):
+    """A visit is what one process did with a store's threads."""
+
+    threads: Sequence[LeftThread]
+    """Those that it went on with or started, and left sound."""
+    breaks: Sequence[Break]
+    cut_short: str
+    """Sentences on the work that was not done."""

@@ -52,3 +52,5 @@ class BisectRow(NamedTuple):
     detail: str
     meaning: str = ""
     """What the checks that were bisected mean for an app."""
+    failure: str = ""
+    """How the first of them that fails does so."""

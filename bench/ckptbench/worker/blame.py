@@ -52,7 +52,7 @@ def made_up_cause(error: BaseException, stand_ins: StandIns) -> str:
     task = next((note[1] for note in notes if note), None)
     in_task = [each for each in values if task and task in each.task]
     in_turn = [each for each in values if each.turn is stand_ins.turn() and each.kind != "input"]
-    fields = _refused_fields(error)
+    fields = refused_fields(error)
     said = " ".join(_complaints(error)).casefold()
     certain = [
         each for each in values if any(_is_quoted(text, said) for text in _texts(each.value))
@@ -117,7 +117,7 @@ def _shown(made_up: MadeUp) -> str:
     return f"{made_up.what}, which ckptbench made up ({excerpt})"
 
 
-def _refused_fields(error: BaseException) -> str:
+def refused_fields(error: BaseException) -> str:
     """Those that Pydantic names, in this error or in one that caused it."""
     for each in _chain(error):
         if isinstance(each, ValidationError):

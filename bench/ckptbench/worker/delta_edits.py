@@ -3,7 +3,6 @@
 import inspect
 import itertools
 from collections.abc import Mapping
-from importlib.machinery import SourceFileLoader
 from typing import Any
 from unittest.mock import patch
 
@@ -13,6 +12,7 @@ from ckptbench.model.edit import Edit
 from ckptbench.model.jobs import Job
 from ckptbench.model.rows import namespace_kind
 from ckptbench.worker import sandbox
+from ckptbench.worker.app.importing import with_edits
 from ckptbench.worker.explain import is_users
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.schema_editor import CallSite, SchemaEditor
@@ -50,13 +50,8 @@ def find(job: Job, frequency: int) -> list[Edit]:
 
 def missed(job: Job, frequency: int, sources: Mapping[str, bytes]) -> set[tuple[str, str]]:
     """Run the app with these files' new text. Gives the channels that the edits did not reach."""
-    get_code, prepare = SourceFileLoader.get_code, GraphUnderTest.prepare
+    prepare = GraphUnderTest.prepare
     only, found = job.case.workload.channels, set()
-
-    def edited_code(loader: SourceFileLoader, name: str) -> Any:
-        if loader.path in sources:
-            return loader.source_to_code(sources[loader.path], loader.path)
-        return get_code(loader, name)
 
     def noting(subject: GraphUnderTest, arguments: dict[str, Any]) -> None:
         namespace = namespace_kind(arguments["config"]["configurable"].get("checkpoint_ns", ""))
@@ -68,10 +63,7 @@ def missed(job: Job, frequency: int, sources: Mapping[str, bytes]) -> set[tuple[
                     found.add((graph, name))
         prepare(subject, arguments)
 
-    with (
-        patch.object(SourceFileLoader, "get_code", edited_code),
-        patch.object(GraphUnderTest, "prepare", noting),
-    ):
+    with with_edits(sources), patch.object(GraphUnderTest, "prepare", noting):
         _play(job)
     return found
 

@@ -1,6 +1,7 @@
 """Play one thread's turns: the scenario's inputs, and answers wherever the graph pauses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from langgraph.types import Command
@@ -20,6 +21,19 @@ Send = Callable[[Any, str | None], Loop]
 """Gives the graph an input or an Update, at a checkpoint or at the head. Returns its run."""
 
 
+@dataclass(frozen=True)
+class _StoredPause:
+    """A stored pause stands for the run that paused in another process."""
+
+    checkpoint_id: str
+    asked: dict[str, list[Any]]
+    paused = True
+    is_update = False
+
+    def interrupts(self) -> dict[str, list[Any]]:
+        return self.asked
+
+
 class Dialogue:
     """A dialogue is the user's side of one thread.
 
@@ -30,9 +44,14 @@ class Dialogue:
     def __init__(self, scenario: Scenario, seed: int, stand_ins: StandIns) -> None:
         self._scenario, self._seed, self._stand_ins = scenario, seed, stand_ins
         self._next_input: list[Any] = []
-        self._waiting: Loop | None = None
+        self._waiting: Loop | _StoredPause | None = None
         self.heads: list[str] = []
         """The last checkpoint of each turn."""
+
+    def take_up(self, heads: Sequence[str], paused_at: str, asked: dict[str, list[Any]]) -> None:
+        """Go on with a thread that another process left, after whole turns or at a pause."""
+        self.heads = list(heads)
+        self._waiting = _StoredPause(paused_at, asked) if paused_at else None
 
     def play(self, send: Send) -> None:
         self._stand_ins.begin_turn(self._seed, len(self.heads))

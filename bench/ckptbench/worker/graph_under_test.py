@@ -5,7 +5,7 @@ import itertools
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langgraph.cache.memory import InMemoryCache
@@ -51,7 +51,7 @@ class GraphUnderTest:
         self._runs = Counter[int]()
         """By thread."""
         self.graph = self.scenario.graph
-        self.seeds = range(case.seed, case.seed + case.threads)
+        self.seeds: Sequence[int] = range(case.seed, case.seed + case.threads)
         self.configs = [self.scenario.thread_config(seed) for seed in self.seeds]
         self.thread_ids = [config["configurable"]["thread_id"] for config in self.configs]
         if len(set(self.thread_ids)) < case.threads:
@@ -74,6 +74,19 @@ class GraphUnderTest:
             self._reader = (
                 graph if self.originals[""].keys() <= graph.channels.keys() else self.graph
             )
+
+    def add_thread(self, seed: int, thread_id: str, runs: int) -> int:
+        """A new thread or, given its id, one that has had `runs` elsewhere. Gives its number."""
+        config = self.scenario.thread_config(seed)
+        thread_id = thread_id or config["configurable"]["thread_id"]
+        if thread_id in self.thread_ids:  # As where `config(seed)` is meant for one thread.
+            thread_id = f"{thread_id}-{seed}"
+        config["configurable"]["thread_id"] = thread_id
+        self.seeds = [*self.seeds, seed]
+        self.configs.append(config)
+        self.thread_ids.append(thread_id)
+        self._runs[number := len(self.seeds) - 1] = runs
+        return number
 
     def _swap(self, graphs: Graphs) -> None:
         for graph in graphs.values():
@@ -185,6 +198,10 @@ class GraphUnderTest:
         with self._on(self.savers[store]):
             read = self._method(self._reader, "get_state")
             return self._timed(read, self.config(thread, checkpoint))
+
+    def head(self, thread: int) -> Any:
+        """What `get_state` gives."""
+        return self.runner.wait(self._method(self._reader, "get_state")(self.config(thread)))
 
     def time_history(self, thread: int, store: int) -> float:
         history = self._method(self._reader, "get_state_history")

@@ -44,6 +44,7 @@ def parameters(workload: Workload) -> Outline:
         defaults={p.name: p.default for p in declared if isinstance(p.default, simple)},
         digest=digest((code, Text()("sample", 500))),
         imports=tuple(name for name in _SLOW_IMPORTS if name in sys.modules),
+        files=tuple(map(str, own)),
     )
 
 

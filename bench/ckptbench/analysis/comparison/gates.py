@@ -37,7 +37,7 @@ def breaches(
         own = rows[rows["metric"] == metric]
         ratio = own["paired_ratio"].fillna(own["ratio"])
         if metric == CHECKS:
-            if ((checks["old"] == "pass") & checks["new"].isin(BAD)).any():
+            if (checks["old"].isin(["pass", ""]) & checks["new"].isin(BAD)).any():
                 passed.append(metric)
         elif lost.any() or (own.empty and metric in COMPARED) or OTHER_GUARD in set(own["detail"]):
             untested.append(metric)

@@ -35,6 +35,10 @@ class Side:
     key: tuple[str, ...] = KEY
     """Without the columns that changed along with the app."""
 
+    def without(self, columns: Collection[str]) -> "Side":
+        """Its cases are then paired whatever they have in these columns."""
+        return replace(self, key=tuple(column for column in self.key if column not in columns))
+
     @property
     def release(self) -> str:
         return self.interpreter.packages["langgraph"]
@@ -78,18 +82,9 @@ def match(old: Side, new: Side, built_in: Collection[str]) -> tuple[Side, Side, 
         raise InputError("unlike workloads: the two runs have different profiles")
     for name in (name for name in changed if name in built_in):
         raise InputError(f"unlike workloads: the two runs have different versions of {name}")
-    key = tuple(column for column in KEY if column not in free)
-    old, new = replace(old, key=key), replace(new, key=key)
+    old, new = old.without(free), new.without(free)
     _require_a_common_case(old, new)
-    findings = [
-        Finding(
-            CODE_CHANGED,
-            name,
-            f"The code of {name} changed between the two runs, so the figures show the effect of "
-            "that change too.",
-        )
-        for name in changed
-    ]
+    findings = [code_changed(name, "runs") for name in changed]
     for column in free:
         was, now = (min(side.values(column)) or "none" for side in (old, new))
         evidence = f"The cases are compared although `{column}` goes from {was} to {now}."
@@ -102,6 +97,15 @@ def match(old: Side, new: Side, built_in: Collection[str]) -> tuple[Side, Side, 
         )
         findings.append(Finding("other_guard", "", evidence, "Measure both on one machine."))
     return old, new, findings
+
+
+def code_changed(scenario: str, between: str) -> Finding:
+    return Finding(
+        CODE_CHANGED,
+        scenario,
+        f"The code of {scenario} changed between the two {between}, so the figures show the effect "
+        "of that change too.",
+    )
 
 
 def _may_differ(old: Side, new: Side, built_in: Collection[str]) -> list[str]:

@@ -15,7 +15,10 @@ class BisectOptions(GridOptions):
     """Bisect options name the change that is looked for."""
 
     check: tuple[str, ...] = declare(
-        listed("Find where this check's status changes.", metavar="NAME")
+        listed(
+            "Find where this check's status changes. `upgrade` and `rollback` are from OLD.",
+            metavar="NAME",
+        )
     )
     fail_on: Mapping[str, float] = declare(
         limits_option("Find where a metric moves this much, either way.")

@@ -13,6 +13,7 @@ from ckptbench.analysis.comparison.metrics import CHECKS, COMPARED, ROUNDS, STAT
 from ckptbench.analysis.comparison.verdicts import judge
 from ckptbench.backends.cleanup import scratch_folder
 from ckptbench.commands.bisect import COMMAND, BisectOptions
+from ckptbench.engine.checking.existing_threads import check_existing_threads
 from ckptbench.engine.checking.running import run_checks
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import index
@@ -22,13 +23,14 @@ from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.recording import as_typed, manifest_of
 from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
+from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.bisect.page import Boundary
 from ckptbench.report.naming import names, times
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import as_frame, write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.tables import FAILED
-from ckptbench.results.verdict_tables import BisectRow, CompareRow
+from ckptbench.results.verdict_tables import BAD, BisectRow, CheckRow, CompareRow
 from ckptbench.support.errors import InputError
 from ckptbench.support.progress import announce
 
@@ -45,7 +47,7 @@ def bisect(old: str, new: str, *scenarios: str | Path, **options: Any) -> Bounda
     first, last = _version(old), _version(new)
     if Version(first) >= Version(last):
         raise InputError(f"{old} is not older than {new}")
-    probe = _by_check(first, given) if given.check else _by_metric(first, typed, given)
+    probe = _by_check(first, typed, given) if given.check else _by_metric(first, typed, given)
     rows = search(index.releases(first, last), probe)
     folder = new_folder(given.out, "bisect")
     manifest_of("bisect", [first, last, *typed], given).write(folder)
@@ -73,19 +75,38 @@ def _version(text: str) -> str:
     return release.version
 
 
-def _by_check(first: str, options: BisectOptions) -> Probe:
+def _by_check(first: str, scenarios: Sequence[str], options: BisectOptions) -> Probe:
     seen: dict[str, list[str]] = {}
 
     def probe(release: str) -> BisectRow:
-        with RunContext(options) as context:
-            start_environments(context, [release])
-            rows = run_checks(dict.fromkeys(context.backends(), options.check), context)
+        rows = [*_checked(release, options), *_rehearsed([first, release], scenarios, options)]
         seen[release] = [row.status for row in rows]
         detail = "; ".join(f"{row.check} on {row.backend}: {row.status}" for row in rows)
         meaning = " ".join(dict.fromkeys(row.meaning for row in rows))
-        return BisectRow(release, "old" if seen[release] == seen[first] else "new", detail, meaning)
+        side = "old" if seen[release] == seen[first] else "new"
+        failure = next((row.detail for row in rows if row.status in BAD), "")
+        return BisectRow(release, side, detail, meaning, failure)
 
     return probe
+
+
+def _checked(release: str, options: BisectOptions) -> list[CheckRow]:
+    if not (patterns := [name for name in options.check if name not in REHEARSED]):
+        return []
+    with RunContext(options) as context:
+        start_environments(context, [release])
+        return run_checks(dict.fromkeys(context.backends(), patterns), context)
+
+
+def _rehearsed(
+    pair: Sequence[str], scenarios: Sequence[str], options: BisectOptions
+) -> list[CheckRow]:
+    if REHEARSED.keys().isdisjoint(options.check):
+        return []
+    with RunContext(options) as context:
+        twins = plan_rounds(pair, scenarios, options, 1, context).twins
+        rows = check_existing_threads(twins, (), options.timeout, ThisMachine(context))
+    return [row for row in rows if row.check in options.check]
 
 
 def _by_metric(first: str, scenarios: Sequence[str], options: BisectOptions) -> Probe:
@@ -114,11 +135,11 @@ def _compared(
 ) -> pd.DataFrame:
     """The rows that `compare` would give. Bytes alone need one round, and hardly a timing."""
     exact = all(isinstance(COMPARED[metric], Exact) for metric in options.fail_on)
-    rounds, sampling = (1, Sampling(1, 1)) if exact else (ROUNDS, SAMPLING)
+    count, sampling = (1, Sampling(1, 1)) if exact else (ROUNDS, SAMPLING)
     with scratch_folder() as out:
         options = replace(options, out=out, quiet=True)
         with RunContext(options) as context:
-            grid = plan_rounds(pair, scenarios, options, rounds, context)
-            run = Run(measure_rounds(pair, grid, sampling, ThisMachine(context), context))
+            rounds = plan_rounds(pair, scenarios, options, count, context)
+            run = Run(measure_rounds(pair, rounds, sampling, ThisMachine(context), context))
         old, new = run.sides()
         return as_frame(judge(old, new, options.fail_on), CompareRow)

@@ -1,4 +1,4 @@
-"""`compare`: what changes between two releases, or two results folders?"""
+"""`compare`: what changes between two releases, commits or results folders?"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ class CompareOptions(GridOptions, ClusterOptions):
     fail_on: Mapping[str, float] = declare(
         limits_option(
             "Exit with 1 if a metric gets this much worse, as in logical_bytes:5%; "
-            "`checks`, if a check that passed now fails; or `state`, if the final states differ."
+            "`checks`, if existing threads break or a check that passed now fails; or `state`, "
+            "if the final states differ."
         )
     )
     rounds: int = declare(
@@ -36,11 +37,11 @@ class CompareOptions(GridOptions, ClusterOptions):
 
 COMMAND = Command(
     "compare",
-    "Show what changes between two releases or two results folders.\n\n"
-    "For releases, --turns defaults to 50,200 and --reducer to plain (or as-is),delta.",
+    "Show what changes between two releases, commits or results folders.\n\n"
+    "But for folders, --turns defaults to 50,200 and --reducer to plain (or as-is),delta.",
     (
-        Argument("OLD", "A release, as for `run --release`, or a results folder."),
-        Argument("NEW", "Likewise."),
+        Argument("OLD", "A release, as for `run --release`, git:REF or a results folder."),
+        Argument("NEW", "Likewise. Beside git:REF, `current` is the working tree."),
         SCENARIOS,
     ),
     CompareOptions,

@@ -1,4 +1,4 @@
-"""`compare`: two releases or two results folders, to a results folder of verdicts."""
+"""`compare`: two releases, commits or results folders, to a results folder of verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from ckptbench.analysis.comparison.metrics import CHECKS
-from ckptbench.analysis.comparison.sides import match
+from ckptbench.analysis.comparison.sides import code_changed, match
 from ckptbench.analysis.comparison.verdicts import judge
 from ckptbench.commands.compare import COMMAND, CompareOptions
+from ckptbench.engine.checking.existing_threads import check_existing_threads
 from ckptbench.engine.checking.running import check_both_releases
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import machines_for
+from ckptbench.engine.machines import Machines, machines_for
 from ckptbench.engine.recording import as_typed, manifest_of, settings_of
-from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
+from ckptbench.engine.rounds import SAMPLING, Rounds, measure_rounds, plan_rounds
 from ckptbench.model.finding import Finding
 from ckptbench.model.option import flag
+from ckptbench.model.source import GIT
 from ckptbench.report.compare.result import Comparison, note_on_timings, with_busy_caveat
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import write_rows
@@ -32,12 +34,13 @@ def compare(
     """Bytes, latency and correctness, each on its own.
 
     >>> ckptbench.compare("1.2.17", "1.2.18", "my_agent.py", fail_on="logical_bytes:5%")
+    >>> ckptbench.compare("git:main", "current", "langgraph.json", fail_on="checks")
     """
     given = CompareOptions.of(options)
     require_unused(given.out)
     pair = [str(side.folder if isinstance(side, Run) else side) for side in (old, new)]
     of_folders = any(Path(side, "run.json").exists() for side in pair)
-    _refuse_what_does_not_apply(scenarios, given, of_folders)
+    _refuse_what_does_not_apply(pair, scenarios, given, of_folders)
     folder = _folders(pair, given) if of_folders else _releases(pair, as_typed(scenarios), given)
     result = Comparison(folder)
     result.write_report()
@@ -48,15 +51,28 @@ def _releases(pair: Sequence[str], scenarios: Sequence[str], options: CompareOpt
     with RunContext(options) as context:
         machines = machines_for(context, options.scheduler)
         with importing_in_background("scipy.stats", "ckptbench.report.html"):
-            grid = plan_rounds(pair, scenarios, options, options.rounds, context)
-        run = Run(measure_rounds([*pair, *scenarios], grid, SAMPLING, machines, context))
-        old, new = run.sides()
+            rounds = plan_rounds(pair, scenarios, options, options.rounds, context)
+        run = Run(measure_rounds([*pair, *scenarios], rounds, SAMPLING, machines, context))
+        old, new = (side.without(rounds.set_by_the_app) for side in run.sides())
         write_rows(judge(old, new, options.fail_on), CompareRow, run.folder / "compare.csv")
+        if caveats := [code_changed(name, "sides") for name in rounds.edited]:
+            write_rows(caveats, Finding, run.folder / "caveats.csv")
         if not options.no_checks:
-            checks = check_both_releases([case.backend for case in grid.cases], machines)
+            checks = _checks(rounds, options, machines, context)
             write_rows(checks, CheckRow, run.folder / "checks.csv")
-        replace(run.manifest, notes=context.notes).write(run.folder)
+        replace(run.manifest, notes=list(dict.fromkeys(context.notes))).write(run.folder)
     return run.folder
+
+
+def _checks(
+    rounds: Rounds, options: CompareOptions, machines: Machines, context: RunContext
+) -> list[CheckRow]:
+    rows = check_existing_threads(rounds.twins, rounds.edited, options.timeout, machines)
+    old, new = (launcher.environment.python for launcher in context.launchers.values())
+    if rounds.of_copies and old == new:
+        context.notes.append("The sides share their packages, so LangGraph itself was not checked.")
+        return rows
+    return rows + check_both_releases([case.backend for case in rounds.grid.cases], machines)
 
 
 def _folders(pair: Sequence[str], options: CompareOptions) -> Path:
@@ -77,9 +93,16 @@ def _folders(pair: Sequence[str], options: CompareOptions) -> Path:
 
 
 def _refuse_what_does_not_apply(
-    scenarios: Sequence[object], options: CompareOptions, of_folders: bool
+    pair: Sequence[str], scenarios: Sequence[object], options: CompareOptions, of_folders: bool
 ) -> None:
     COMMAND.refuse_unused(options)
+    if any(side.startswith(GIT) for side in pair):
+        if of_folders:
+            raise InputError(
+                "git:REF is compared with another, `current` or a release; not a folder"
+            )
+        if options.scheduler:
+            raise InputError("git:REF is measured on this machine, without --scheduler")
     if CHECKS in options.fail_on and (of_folders or options.no_checks):
         raise InputError("--fail-on checks needs two releases, and their checks")
     unused = ["a scenario"] if scenarios else []

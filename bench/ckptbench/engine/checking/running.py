@@ -13,7 +13,7 @@ from ckptbench.engine.checking import suite
 from ckptbench.engine.checking.suite import Arguments, Result, Suite, check_row
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import Machines
-from ckptbench.model.verdicts import Catalogue, Site
+from ckptbench.model.verdicts import REHEARSED, Catalogue, Site
 from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import Failure, InputError
 from ckptbench.support.progress import Progress
@@ -63,6 +63,8 @@ def _catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
     """Also proves that each pattern picks a check."""
     catalogue = context.ask(next(iter(context.interpreters)), remote.catalogue.catalogue)
     for pattern in itertools.chain(*patterns.values()):
+        if pattern in REHEARSED:
+            raise InputError(f"the check {pattern} needs two sides; `compare` and `bisect` run it")
         if not suite.chosen(catalogue, [pattern]):
             close = difflib.get_close_matches(pattern, suite.meanings(catalogue), cutoff=0.3)
             closest = ", ".join(close or ["delta_fork"])

@@ -1,10 +1,11 @@
 """Build a release's environment: on its own, or from an app's packages with LangGraph changed."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -26,7 +27,7 @@ FAMILY = ("langgraph", "langgraph-checkpoint", "langgraph-prebuilt", "langgraph-
 
 def declared(python: str, needs: Dependencies, preferred: Mapping[str, str]) -> Installation:
     """An environment of what these files list, with their own pins."""
-    try:
+    with _installing(needs):
         found = index.resolve(
             python, (), files=needs.files, preferred={**needs.locked(), **preferred}
         )
@@ -35,10 +36,47 @@ def declared(python: str, needs: Dependencies, preferred: Mapping[str, str]) -> 
         # A line such as `-e .` means something else in another folder.
         name = f"declared-{digest((Installation.of(python).build, found, folders, Path.cwd()))}"
         return Installation.of(_environment(name, python, lambda: found, found.versions, folders))
+
+
+def without_projects(
+    start: Installation, needs: Dependencies, base: Path, keeps_others: bool
+) -> tuple[str, list[Path]]:
+    """An interpreter with what an app lists, and the folders among that, which are not installed.
+
+    What the app leaves open has the version that `start` has. With `keeps_others`, it also has
+    the packages of `start` that it does not list.
+    """
+    with _installing(needs):
+        wanted, preferred = ["langgraph", *needs.packages], start.versions | needs.locked()
+        found = index.resolve(
+            start.python, wanted, files=needs.files, preferred=preferred, base=base
+        )
+        named = {line: _folder_in(line, base) for line in found.others}
+        folders = [folder for folder in named.values() if folder]
+        found = replace(found, others=tuple(line for line in named if not named[line]))
+        if not found.others and found.versions.items() <= start.versions.items():
+            return start.python, folders
+        others = (start.path, sorted(start.versions.items())) if keeps_others else None
+        name = f"app-{digest((start.build, found.lines, others))}"
+        app = start if keeps_others else None
+        return _environment(name, start.python, lambda: found, found.versions, (), app), folders
+
+
+def _folder_in(line: str, base: Path) -> Path | None:
+    """Of a line such as `-e .` or `name @ file:///folder`."""
+    text = line.removeprefix("-e ").partition(" ; ")[0].rpartition(" @ ")[2].strip()
+    path = base / (unquote(text.removeprefix("file://")) if text.startswith("file://") else text)
+    return path.resolve() if path.is_dir() else None
+
+
+@contextlib.contextmanager
+def _installing(needs: Dependencies) -> Iterator[None]:
+    try:
+        yield
     except UvError as error:
         raise InputError(
-            f"cannot install what {', '.join(file.name for file in needs.files)} lists; "
-            f"--python .venv uses an environment that you have. {error}"
+            f"cannot install what {', '.join(file.name for file in needs.files) or 'the app'} "
+            f"lists; --python .venv uses an environment that you have. {error}"
         ) from None
 
 

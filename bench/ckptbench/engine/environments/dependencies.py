@@ -1,16 +1,19 @@
 """What an app needs installed, as `--with` or its langgraph.json declares it."""
 
 import json
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ckptbench.support.errors import InputError
 
 MANIFEST = "langgraph.json"
 _LISTS = ("pyproject.toml", "requirements.txt")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
+_INCLUDE = re.compile(r"^\s*(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)", re.MULTILINE)
 
 
 @dataclass
@@ -26,6 +29,17 @@ class Dependencies:
         for text in typed:
             found._add(text, Path())
         return found
+
+    def add_nearest(self, folder: Path, top: Path) -> None:
+        """The list of packages in that folder, or else in the nearest one above it, up to `top`."""
+        for each in (folder, *folder.parents):
+            if not each.is_relative_to(top) or self._add_folder(each):
+                return
+
+    def asked(self) -> list[object]:
+        """Equal for two copies of an app that need the same packages."""
+        listed = (part for file in self.files for part in _asked(file, ()))
+        return [self.packages, self.locked(), *listed]
 
     @property
     def projects(self) -> list[Path]:
@@ -87,7 +101,20 @@ class Dependencies:
                 self._add_folder(file.parent)  # As for "./src", whose list is beside the manifest.
 
 
-def _toml(file: Path) -> dict[str, list[dict[str, str]]]:
+def _asked(file: Path, within: tuple[Path, ...]) -> Iterator[object]:
+    """Of a file and those that it includes, without a project's other settings."""
+    if file.name == "pyproject.toml":
+        project, tool = (_toml(file).get(table, {}) for table in ("project", "tool"))
+        yield project.get("dependencies"), tool.get("uv"), tool.get("poetry")
+        if "dependencies" in project.get("dynamic", ()):
+            yield from _asked(file.with_name("requirements.txt"), within)
+    elif file.is_file() and file not in within:
+        yield (text := file.read_text("utf-8-sig", "replace"))
+        for name in _INCLUDE.findall(text):
+            yield from _asked((file.parent / name).resolve(), (*within, file))
+
+
+def _toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except ValueError as error:

@@ -37,7 +37,7 @@ class Published:
     day: date | None
 
 
-def uv(*arguments: object, stdin: str = "") -> str:
+def uv(*arguments: object, stdin: str = "", folder: Path | None = None) -> str:
     with tempfile.NamedTemporaryFile("w", suffix=".toml", encoding="utf-8") as settings:
         settings.write(tomlkit.dumps(index_settings.settings()))
         settings.flush()
@@ -48,6 +48,7 @@ def uv(*arguments: object, stdin: str = "") -> str:
             capture_output=True,
             text=True,
             env=index_settings.variables(),
+            cwd=folder,
         )
     if done.returncode:
         said = done.stderr
@@ -62,6 +63,8 @@ class Resolution:
     versions: dict[str, str]
     others: tuple[str, ...] = ()
     """Lines that name a folder, a URL or an index."""
+    base: Path | None = None
+    """What their paths start from, unless it is the working folder."""
 
     @property
     def lines(self) -> list[str]:
@@ -80,6 +83,7 @@ def resolve(
     fixed: Mapping[str, str] | None = None,
     preferred: Mapping[str, str] | None = None,
     day: date | None = None,
+    base: Path | None = None,
 ) -> Resolution:
     """A package that is needed has its `fixed` version, or its `preferred` one where that fits,
     or else the newest that was uploaded by `day`."""
@@ -93,19 +97,21 @@ def resolve(
             options.append(f"--exclude-newer={day}T23:59:59Z")
         if files:  # A requirements file may name an index of its own.
             options += ["--emit-index-url", "--emit-find-links"]
-        uv("pip", "compile", "-", *files, *options, "-o", output, stdin="\n".join(requirements))
+        options += ["-o", output]
+        uv("pip", "compile", "-", *files, *options, stdin="\n".join(requirements), folder=base)
         lines = list(filter(None, output.read_text().splitlines()))
     matches = {line: re.fullmatch(r"([\w.-]+)==(\S+)", line) for line in lines}
     return Resolution(
         {match[1]: match[2] for match in matches.values() if match},
         tuple(line for line, match in matches.items() if not match),
+        base,
     )
 
 
 def install(resolution: Resolution, python: str | Path, *options: object) -> None:
     """Exactly these packages. Workers keep no bytecode, so each would compile what it imports."""
     arguments = ("--no-deps", "--compile-bytecode", "--python", python, *options, "-r", "-")
-    uv("pip", "install", *arguments, stdin="\n".join(resolution.lines))
+    uv("pip", "install", *arguments, stdin="\n".join(resolution.lines), folder=resolution.base)
 
 
 @functools.cache

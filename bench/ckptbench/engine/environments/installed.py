@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import Distribution
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -56,6 +57,13 @@ class Installation:
 
     def is_from_index(self, name: str) -> bool:
         return self.packages[name].read_text("direct_url.json") is None
+
+    @property
+    def projects(self) -> list[Path]:
+        """The folders from which packages were installed, as editable or not."""
+        origins = (package.read_text("direct_url.json") for package in self.packages.values())
+        urls = (urlsplit(json.loads(origin)["url"]) for origin in origins if origin)
+        return [Path(unquote(url.path)) for url in urls if url.scheme == "file"]
 
     def conflicts(self, versions: Mapping[str, str]) -> dict[str, Requirement]:
         """The other packages that rule out one of these versions, each with its requirement."""

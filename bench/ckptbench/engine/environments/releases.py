@@ -14,6 +14,7 @@ from ckptbench.backends import BUNDLED, cache
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.index import UvError
 from ckptbench.model.digest import digest
+from ckptbench.model.source import GIT
 from ckptbench.support.errors import InputError
 
 SAVERS = tuple(backend.saver_package for backend in BUNDLED)
@@ -23,6 +24,7 @@ _MONOREPO = (
     "prebuilt",
     "langgraph",
 )
+CURRENT = "current"
 _VERSION = re.compile(r"v?(\d+(?:\.\d+){1,3}(?:(?:a|b|rc)\d+)?)")
 
 
@@ -57,7 +59,7 @@ class Release:
 
 
 def current() -> Environment:
-    return Environment("current", sys.executable)
+    return Environment(CURRENT, sys.executable)
 
 
 def own(python: str) -> Environment:
@@ -71,6 +73,10 @@ def own(python: str) -> Environment:
 
 def parse_release(text: str) -> Release:
     """Also proves that what it names exists."""
+    if text.startswith(GIT):
+        raise InputError(
+            f"{text} can only be a side of `compare`, as in compare {text} current APP"
+        )
     if (file := Path(text).expanduser()).is_file():
         return Release(os.path.relpath(file), file=file.absolute())
     version, pins, checkouts, labels = None, [], [], []
@@ -86,7 +92,7 @@ def parse_release(text: str) -> Release:
             part = f"checkout:{Path(part).resolve().name}#{digest(checkouts)[:4]}"
         elif (requirement := _requirement(part)) and requirement.specifier:
             pins.append(f"{requirement.name}=={_existing(part, text)}")
-        elif text.lower() != "current":
+        elif text.lower() != CURRENT:
             raise InputError(
                 f"{text!r} is not a release: give a version such as 1.2.17, latest, current, "
                 "a pin such as langgraph-checkpoint==4.2.0, a requirements file, "

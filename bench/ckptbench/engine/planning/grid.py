@@ -11,8 +11,9 @@ from ckptbench.backends import backend_named
 from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.options import GridOptions
+from ckptbench.engine.planning.app_copies import AppCopy
 from ckptbench.engine.planning.conversation import read_conversation
-from ckptbench.engine.planning.interpreters import start_environments
+from ckptbench.engine.planning.interpreters import start_environment, start_environments
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import outline_of, shapes_of, with_parameters, workload_of
@@ -58,11 +59,14 @@ def plan(
     context: RunContext,
     defaults: Defaults = Defaults(),
     pair: Sequence[str] = (),
+    copy: AppCopy | None = None,
 ) -> Grid:
+    """With a `copy` of the app, its code and its environment stand in for the user's."""
     remember_variables(os.environ)  # A parameter's default, or an exception, may quote one.
     for remark in options.remarks():
         announce(remark, quiet=False)
-    sources = find_scenarios(scenarios or ["chat"])
+    scenarios = list(map(copy.scenario, scenarios)) if copy else scenarios
+    sources = [copy.source(s) if copy else s for s in find_scenarios(scenarios or ["chat"])]
     if unknown := options.turns.keys() - {"", *(source.name for source in sources)}:
         raise InputError(f"--turns names {min(unknown)!r}, which is not a scenario of this run")
     lists = [*options.set.values(), *map(options.values_of, AXES)]
@@ -75,15 +79,20 @@ def plan(
     backends = context.backends()
     _require_applied(options, backends)
 
-    interpreters = start_environments(context, pair, sources, options.values_of("serde"))
+    if copy:
+        interpreters = start_environment(copy.environment, context, options.values_of("serde"))
+    else:
+        interpreters = start_environments(context, pair, sources, options.values_of("serde"))
     for label, factory in itertools.product(interpreters, filter(None, options.backend.values())):
         context.ask(label, remote.probe.factory, factory)
     unloaded, outlines = Unloaded(scenarios, sources), dict.fromkeys(bases, Outline({}))
     for base in bases:
         with unloaded.noting(base.source):
-            outlines[base] = outline_of(base, context)
+            outlines[base] = outline_of(base, interpreters, context)
+        if copy:
+            copy.require_own(outlines[base].files)
     workloads = list(with_parameters(outlines, options.set, conversation))
-    shapes = shapes_of(workloads, context, unloaded)
+    shapes = shapes_of(workloads, interpreters, context, unloaded)
     servers = context.servers(backends)
     cases = [
         replace(context.stores(case.backend).settled(case), environment=label)

@@ -41,7 +41,20 @@ def start_environments(
         releases[f"{release.label} again" if again else release.label] = release
     if releases:
         announce(f"Preparing {', '.join(releases)}", options.quiet)
-    chosen = _environments(releases, needs, needed, context)
+    return _start(_environments(releases, needs, needed, context), needed, context)
+
+
+def start_environment(
+    environment: Environment, context: RunContext, serdes: Sequence[str]
+) -> dict[str, Interpreter]:
+    """One that has been built already, with the savers that it lacks."""
+    needed = _needed(context.options, serdes)
+    return _start([supply(environment, needed)], needed, context)
+
+
+def _start(
+    chosen: Sequence[Environment], needed: Sequence[str], context: RunContext
+) -> dict[str, Interpreter]:
     context.notes += dict.fromkeys(note for environment in chosen for note in environment.notes)
     interpreters = context.add(chosen)
     _require_packages(interpreters, needed, context)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ckptbench.engine import remote
@@ -26,14 +26,14 @@ def workload_of(source: Source, options: ContextOptions) -> Workload:
     return Workload(source, profile=profile, allow_network=options.allow_network)
 
 
-def outline_of(workload: Workload, context: RunContext) -> Outline:
+def outline_of(workload: Workload, labels: Collection[str], context: RunContext) -> Outline:
     found = Outline({})
-    for label, launcher in context.launchers.items():
+    for label in labels:
         try:
             found = context.ask(label, remote.probe.parameters, workload)
         except Failure:
             continue  # Unsupported on this release, as its cases will say.
-        launcher.preload(found.imports)
+        context.launchers[label].preload(found.imports)
     return found
 
 
@@ -64,15 +64,14 @@ def with_parameters(
 
 
 def shapes_of(
-    workloads: Sequence[Workload], context: RunContext, unloaded: Unloaded | None = None
+    workloads: Sequence[Workload], labels: Collection[str], context: RunContext, unloaded: Unloaded
 ) -> dict[Workload, Shape]:
     """Build each workload once, so that a fault stops the run before it starts."""
     swappable: set[str] = set()
     shapes = dict.fromkeys(workloads, Shape(set(), AXES["serde"].default))
-    for workload, label in itertools.product(workloads, context.launchers):
-        noting = unloaded.noting(workload.source) if unloaded else contextlib.nullcontext()
+    for workload, label in itertools.product(workloads, labels):
         # A Failure here is `unsupported` on this release, as its cases will say.
-        with noting, contextlib.suppress(Failure):
+        with unloaded.noting(workload.source), contextlib.suppress(Failure):
             shapes[workload] = context.ask(label, remote.probe.shape, workload)
             swappable |= shapes[workload].channels
     if unknown := set(workloads[0].channels) - swappable:

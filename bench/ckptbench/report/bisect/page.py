@@ -3,6 +3,7 @@
 import re
 
 from ckptbench.model.finding import Finding
+from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.check.page import TERMS, named
 from ckptbench.report.naming import listing
 from ckptbench.report.page import Column, Page, Plot, Section, Table
@@ -74,6 +75,10 @@ def _fixed_or_broken(before: str, after: str, result: Boundary) -> Finding | Non
         remedy = f"Require `langgraph>={after}` to have the fix. {more}"
         return Finding("checks_fixed", after, evidence, remedy)
     evidence = f"langgraph {after} broke {checks}, which passed on {before}.{tests}"
+    if REHEARSED.keys() & broken:
+        evidence += f" OLD is {details.index[0]}."
+    if failure := result.table.set_index("release")["failure"][after]:
+        evidence += f" What happened: {failure.removesuffix('.')}."
     remedy = f"Stay on {before} if your app relies on that. {more}"
     return Finding("checks_broken", after, evidence, remedy)
 

@@ -17,9 +17,10 @@ from ckptbench.analysis.comparison.metrics import (
 )
 from ckptbench.model.finding import Finding
 from ckptbench.model.reducer import DELTA, Reducer
+from ckptbench.model.verdicts import REHEARSED, ROLLBACK, UPGRADE
 from ckptbench.report.check.page import named
 from ckptbench.report.compare.result import Comparison
-from ckptbench.report.naming import listing, percent, times
+from ckptbench.report.naming import backend_title, listing, percent, times
 from ckptbench.results.verdict_tables import BAD
 from ckptbench.support.units import plural
 
@@ -36,11 +37,26 @@ _NOUNS = {
     "turn_p95_ms": "turn time (p95)",
 }
 
+_BROKEN = {
+    UPGRADE: (
+        "The change breaks existing threads",
+        "Make the new code accept what the old one stored, or migrate those threads, before you "
+        "deploy it.",
+    ),
+    ROLLBACK: (
+        "Taking the change back breaks threads",
+        "Back up the database before you deploy, and do not run the two versions side by side.",
+    ),
+}
+
 
 def findings(result: Comparison, rows: pd.DataFrame) -> Iterator[Finding]:
     """`rows` are compare.csv's, with `case`, `phrase`, `before` and `after` in words."""
     measured = rows[rows["metric"].isin(COMPARED) & (rows["detail"] != AT_LEAST)]
     exact = measured["metric"].isin(_EXACT)
+    is_rehearsed = result.checks["check"].isin(REHEARSED)
+    rehearsed = result.checks[is_rehearsed]
+    yield from _broken_threads(rehearsed)
     yield from _states(rows[rows["metric"] == STATE])
     if result.tripped:
         yield Finding(
@@ -52,7 +68,8 @@ def findings(result: Comparison, rows: pd.DataFrame) -> Iterator[Finding]:
     found = [
         *_bytes(result, measured[exact]),
         *_times(measured[~exact]),
-        *_checks(result.checks),
+        *_sound_threads(rehearsed),
+        *_checks(result.checks[~is_rehearsed]),
     ]
     sound = rows["metric"].isin(COMPARED).all() and not (rows["verdict"] == "worse").any()
     if found and sound and not result.tripped and not newly_failing(result.checks).any():
@@ -70,6 +87,30 @@ def _failure(tripped: str) -> str:
 
 def newly_failing(checks: pd.DataFrame) -> "pd.Series[bool]":
     return ~checks["old"].isin(BAD) & checks["new"].isin(BAD)
+
+
+def _broken_threads(rehearsed: pd.DataFrame) -> Iterator[Finding]:
+    for check, (what, remedy) in _BROKEN.items():
+        rows = rehearsed[(rehearsed["check"] == check) & rehearsed["new"].isin(BAD)]
+        if len(failing := rows[rows["new"] != "incomplete"]):
+            where = listing(map(backend_title, failing["backend"]))
+            evidence = f"{what}, on {where}. {failing['detail'].iloc[0]}"
+            yield Finding("checks_broken", check, evidence, remedy)
+    if len(untested := rehearsed[rehearsed["new"] == "incomplete"]):
+        evidence = f"Existing threads were not fully tested. {untested['detail'].iloc[0]}"
+        yield Finding("not_compared", ", ".join(untested["check"].unique()), evidence)
+
+
+def _sound_threads(rehearsed: pd.DataFrame) -> Iterator[Finding]:
+    if rehearsed.empty or rehearsed["new"].isin(BAD).any():
+        return
+    if set(rehearsed.loc[rehearsed["new"] == "pass", "check"]) == set(REHEARSED):
+        evidence = "Existing threads go on after the change, and again after it is taken back."
+        yield Finding("checks_pass", ", ".join(REHEARSED), evidence)
+    else:
+        detail = rehearsed.loc[rehearsed["new"] != "pass", "detail"].iloc[0]
+        evidence = f"Existing threads could not be tested. {detail}"
+        yield Finding("not_compared", ", ".join(REHEARSED), evidence)
 
 
 def _states(unlike: pd.DataFrame) -> Iterator[Finding]:

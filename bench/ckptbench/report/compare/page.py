@@ -4,6 +4,8 @@ import pandas as pd
 
 from ckptbench.analysis.comparison.metrics import COMPARED, OTHER_STATE, STATE
 from ckptbench.analysis.comparison.sides import KEY
+from ckptbench.model.source import GIT
+from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.check.page import CHECK, MEANING, TERMS
 from ckptbench.report.compare.findings import CHANGED, findings
 from ckptbench.report.compare.result import Comparison
@@ -66,6 +68,7 @@ def page(result: Comparison) -> Page:
     plots.sort(key=lambda plot: not changed["metric"].isin(_PLOTS[plot.name][0]).any())
     unlike, odd = (table[table["metric"] == metric] for metric in (STATE, "status"))
     statuses = [_status("old_status", old), _status("new_status", new), Column("detail", "why")]
+    is_rehearsed = result.checks["check"].isin(REHEARSED)
     sections = [
         Section(
             "Final states that are not the same",
@@ -76,7 +79,10 @@ def page(result: Comparison) -> Page:
             tables=[Table(odd, [CASE, TURNS, *statuses], brief=True)],
         ),
         Section("What changed", tables=[Table(_telling(changed), _CHANGE, brief=True)]),
-        Section("Checks that changed", tables=_verdict_tables(result.checks, old, new)),
+        Section("Existing threads", tables=[_rehearsed_table(result.checks[is_rehearsed])]),
+        Section(
+            "Checks that changed", tables=_verdict_tables(result.checks[~is_rehearsed], old, new)
+        ),
         *(Section(f"The change in {plot.name}", plots=[plot]) for plot in plots[1:]),
         Section(
             "Every metric",
@@ -84,8 +90,11 @@ def page(result: Comparison) -> Page:
             folded=True,
         ),
     ]
+    of_commits = old.startswith(GIT) or new.startswith(GIT)
     return Page(
-        f"LangGraph {old} to {new}" if of_releases else f"From {code(old)} to {code(new)}",
+        f"LangGraph {old} to {new}"
+        if of_releases and not of_commits
+        else f"From {code(old)} to {code(new)}",
         list(findings(result, table)),
         sections,
         notes,
@@ -138,15 +147,24 @@ def _status(key: str, title: str) -> Column:
     return Column(key, title, verdict=key)
 
 
+def _backends(backends: "pd.Series[str]") -> str:
+    return ", ".join(map(backend_title, backends))
+
+
+def _rehearsed_table(checks: pd.DataFrame) -> Table:
+    merged = checks.groupby(["check", "new", "detail", "meaning"], sort=False)["backend"]
+    columns = [CHECK, _status("new", "status"), Column("backend", "backend")]
+    columns += [Column("detail", "what happened"), MEANING]
+    return Table(merged.agg(_backends).reset_index(), columns, brief=True)
+
+
 def _verdict_tables(checks: pd.DataFrame, old: str, new: str) -> list[Table]:
     checks = checks[checks["old"] != checks["new"]]
     checks = checks.sort_values("new", key=lambda status: status == "pass", kind="stable")
-    merged = checks.groupby(["check", "old", "new", "meaning"], sort=False).agg(
-        backend=("backend", lambda backends: ", ".join(map(backend_title, backends)))
-    )
+    merged = checks.groupby(["check", "old", "new", "meaning"], sort=False)["backend"]
     columns = [CHECK, _status("old", old), _status("new", new), Column("backend", "backend")]
     return [
-        Table(merged.reset_index(), [*columns, MEANING], brief=True),
+        Table(merged.agg(_backends).reset_index(), [*columns, MEANING], brief=True),
         Table(
             checks.drop_duplicates("check"),
             [CHECK, Column("detail", "the failure")],

@@ -61,17 +61,21 @@ class Comparison(Result):
         if not self.manifest.cases:
             return super().caveats
         run = Run(self.folder)
-        return with_busy_caveat(run.caveats, [run], list(self.table["detail"]))
+        return with_busy_caveat([*super().caveats, *run.caveats], [run], list(self.table["detail"]))
 
     @cached_property
     def checks(self) -> pd.DataFrame:
-        """Each check and backend, with its `old` and `new` status. Empty if none ran."""
+        """Each check and backend, with its `old` and `new` status. Empty if none ran.
+
+        `upgrade` and `rollback` are of both sides at once, and have no `old` status.
+        """
         ran = any(self.folder.glob("checks.csv*"))
         rows = read_frame(self.folder, "checks", CheckRow) if ran else as_frame([], CheckRow)
         old, new = (rows[rows["environment"] == label] for label in self.manifest.environments)
-        both = old.merge(new, on=["check", "backend", "meaning"], suffixes=("_old", "_new"))
-        both = both.rename(columns={"status_old": "old", "status_new": "new"})
-        both["detail"] = both["detail_new"].where(both["new"] != "pass", both["detail_old"])
+        both = old.merge(new, "right", ["check", "backend", "meaning"], suffixes=("_old", "_new"))
+        both = both.assign(old=both["status_old"].fillna(""), new=both["status_new"])
+        is_of_old = (both["new"] == "pass") & (both["old"] != "")
+        both["detail"] = both["detail_new"].mask(is_of_old, both["detail_old"])
         return both[["check", "backend", "old", "new", "detail", "meaning"]]
 
     @cached_property

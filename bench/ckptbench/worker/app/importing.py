@@ -1,12 +1,16 @@
 """Import a user's code, in the folder and with the variables that a server would give it."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Mapping
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 import langsmith
 
@@ -45,6 +49,18 @@ def load_named(name: str, deployment: Deployment) -> Any:
     if location.endswith(".py"):
         location = str(Path(deployment.folder, location).resolve())
     return getattr(load_module(Source(name, location)), attribute)
+
+
+def with_edits(sources: Mapping[str, bytes]) -> contextlib.AbstractContextManager[object]:
+    """Within this block, these files are imported with this text in place of their own."""
+    get_code = SourceFileLoader.get_code
+
+    def edited_code(loader: SourceFileLoader, name: str) -> Any:
+        if loader.path in sources:
+            return loader.source_to_code(sources[loader.path], loader.path)
+        return get_code(loader, name)
+
+    return patch.object(SourceFileLoader, "get_code", edited_code)
 
 
 def _import(location: str) -> ModuleType:
