@@ -204,7 +204,7 @@ def _failed(reason: str) -> InputError:
 def _lost(policy: CleanupPolicy) -> str:
     lost = []
     if policy.keep is not None:
-        lost.append(f"Threads lose time travel to before their last {plural(policy.keep, 'turn')}.")
+        lost.append(f"Time travel is limited to the last {plural(policy.keep, 'turn')}.")
     if policy.prune_after is not None:
         lost.append("Pruned threads lose time travel: only their newest state can be relied on.")
     if policy.retention is not None:

@@ -171,6 +171,20 @@ def test_a_user_who_comes_back_in_the_middle_of_a_batch_loses_nothing(fresh, ins
         assert len(graph.get_state(early).values["messages"]) == 4
 
 
+def test_a_checkpoint_that_is_not_committed_yet_keeps_its_thread(server, inspect, small_batches):
+    store = new_database(server)
+    with open_saver(store) as saver:
+        graph = chat(saver)
+        with days_ago(100):
+            config = talk(graph, "back", 1)
+        found = inspect(store, cleanup="retention:90d")
+        run_script(store, (found.folder / "guard.sql").read_text())
+        with saver.conn.transaction():
+            state = graph.invoke(EDIT, config)
+            assert "Skipped 'back' (is being written)." in run_script(store, script_of(found))
+        assert graph.get_state(config).values == state
+
+
 def test_a_script_that_is_stopped_leaves_threads_sound_and_goes_on(fresh, inspect, small_batches):
     specs = [Spec("a", None, history="forked", turns=8), Spec("b", 1, history="replayed")]
     store = write_threads(fresh(), specs)
