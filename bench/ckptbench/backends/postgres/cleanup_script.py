@@ -23,8 +23,6 @@ from ckptbench.model.thread_list import ThreadList
 _COMMAND = 'psql "$DATABASE_URL" -v ON_ERROR_STOP=1 -f cleanup.sql'
 _THREAD_WORK = 10
 """Deciding a thread counts as deleting this many checkpoints. That bounds a round's locks too."""
-_PAGE_FACTOR = 4
-"""Candidates are sought among this many times the checkpoints that a round may delete."""
 _ROUND_SECONDS, _SECONDS_BETWEEN_REPORTS = 0.25, 5
 _LOCK_TRIES, _LOCK_PAUSE_SECONDS = 50, 0.005
 _REPEATS = 30
@@ -161,9 +159,7 @@ def _round(store: PostgresReader, policy: CleanupPolicy, batching: Batching) -> 
 
     covered = f"{named('only') if policy.only else 'true'} and not {named('except')}"
     after_this = among_tables("least", "where thread_id > this_thread order by 1 limit 1")
-    far = (
-        f"where thread_id >= page_first order by 1 offset {_PAGE_FACTOR} * (allowance - 1) limit 1"
-    )
+    far = f"where thread_id >= page_first order by 1 offset allowance - 1 limit 1"
     return f"""
 #variable_conflict use_column
 declare
