@@ -55,7 +55,8 @@ _WORDING: dict[CauseKind, _Wording] = {
     "links": _Wording(
         "checkpoints that only link a delta channel's writes",
         "The saver's own `prune` (3.3.1 or later) frees these too, since it gives checkpoints new "
-        "parents. It keeps only the newest state, and is called from Python.",
+        "parents. It keeps only the newest state, and a stopped `checkpointer=True` subgraph loses "
+        "its memory if the thread is then replayed from its head.",
     ),
     "idle": _Wording(
         f"threads idle for {IDLE_DAYS} days",
