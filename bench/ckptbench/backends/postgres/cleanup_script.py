@@ -159,7 +159,7 @@ def _round(store: PostgresReader, policy: CleanupPolicy, batching: Batching) -> 
 
     covered = f"{named('only') if policy.only else 'true'} and not {named('except')}"
     after_this = among_tables("least", "where thread_id > this_thread order by 1 limit 1")
-    far = f"where thread_id >= page_first order by 1 offset allowance - 1 limit 1"
+    far = "where thread_id >= page_first order by 1 offset allowance - 1 limit 1"
     return f"""
 #variable_conflict use_column
 declare
