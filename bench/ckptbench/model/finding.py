@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+TOO_LOW, TOO_HIGH = "too_low", "too_high"
+"""The kinds of finding by which a run is far from what is known of its app."""
+
 
 class Finding(NamedTuple):
     """A finding is one thing that a user should know, with its evidence and what to do."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ckptbench.model.finding import Finding
 from ckptbench.model.rows import Row
+from ckptbench.model.store_figures import Written
 from ckptbench.model.usage import Usage
 
 
@@ -72,6 +73,8 @@ class Coverage:
     usage: Usage = field(default_factory=Usage)
     skipped: list[Finding] = field(default_factory=list)
     """Work that was cut short, and how to supply it. Any at all makes the case `incomplete`."""
+    written: list[list[Written]] = field(default_factory=list)
+    """By thread and turn, where the profile has a store to hold that against."""
 
     @property
     def tools(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ckptbench.results.manifest import Manifest
 from ckptbench.results.tables import CaseColumns, Measurement
 
-Doubt = Literal["", "incomplete", "unfinished", "assumed_sizes", "large_inputs"]
+Doubt = Literal["", "incomplete", "too_high", "unfinished", "assumed_sizes", "large_inputs"]
 """What a forecast rests on that no range could cover."""
 AT_LEAST = ("incomplete", "unfinished")
 """With these doubts, the figures are the least that production would take."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ckptbench.model.store_figures import Written
 from ckptbench.support.errors import Status
 
 
@@ -78,6 +79,8 @@ class SummaryRow(CaseColumns):
     """1 if its timings had to be taken from samples that other processes disturbed."""
     machine: str = ""
     """The id of the machine that measured it."""
+    too_high: int = 0
+    """1 if it is `incomplete` for writing far more than its app is known to."""
 
 
 class SampleRow(NamedTuple):
@@ -210,6 +213,8 @@ class Measurement:
     sizes: list[SizeRow] = field(default_factory=list)
     summary: list[SummaryRow] = field(default_factory=list)
     deletions: list[RetentionRow] = field(default_factory=list)
+    written: list[list[Written]] = field(default_factory=list)
+    """By thread and turn, until it has been held against the profile's store."""
 
 
 # In the order of writing: a case counts as saved once summary.csv has it.
@@ -225,5 +230,5 @@ TABLES: dict[str, type] = {
 }
 CASE_COLUMNS = list(CaseColumns.__annotations__)
 WITH_FIGURES = ("ok", "incomplete")
-"""The figures of an `incomplete` case are the least that it stores."""
+"""The figures of an `incomplete` case are the least that it stores, unless it is `too_high`."""
 FAILED = ("incomplete", "wrong_state", "timeout", "over_budget", "error")

@@ -113,7 +113,9 @@ def _case(
         if "incomplete" in (was, now) and verdict == "same":
             verdict = "unsure"
         yield _Draft(replace(blank, verdict=verdict, detail=detail))
-        if a is not None and b is not None and {was, now} <= set(WITH_FIGURES):
+        if a is None or b is None or a["too_high"].any() or b["too_high"].any():
+            return
+        if {was, now} <= set(WITH_FIGURES):
             least = (float(side["logical_bytes"].median()) for side in (a, b))
             yield _Draft(replace(_with_figures(blank, "logical_bytes", *least), detail=AT_LEAST))
         return

@@ -103,7 +103,7 @@ def _relatives(model: ThreadModel, models: Collection[ThreadModel]) -> list[Hist
 
 def _doubt(case: SummaryRow, found: Measurement, has_unmeasured_inputs: bool) -> Doubt:
     if case.status == "incomplete":
-        return "incomplete"
+        return "too_high" if case.too_high else "incomplete"
     if any(row.source == "assumed" and row.bytes for row in found.sizes):
         return "assumed_sizes"
     return "large_inputs" if has_unmeasured_inputs else ""

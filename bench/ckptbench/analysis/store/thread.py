@@ -11,7 +11,7 @@ from ckptbench.model.storage_rules import GREGORIAN_TO_UNIX, is_exit_task
 
 STOPS = (INTERRUPT, ERROR)
 _VERSION_6_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-6([0-9a-f]{3})-.{17}")
-_STEP_BEFORE_FIRST = -2
+STEP_BEFORE_FIRST = -2
 
 
 def time_in_id(checkpoint_id: object) -> float | None:
@@ -57,7 +57,7 @@ class Checkpoint:
     @property
     def follows_parent(self) -> bool:
         """Whether no step lies between the two."""
-        before = self.parent.facts.step if self.parent else _STEP_BEFORE_FIRST
+        before = self.parent.facts.step if self.parent else STEP_BEFORE_FIRST
         return before is None or self.facts.step in (None, before + 1)
 
     def values(self) -> list[tuple[str, int]]:

@@ -13,12 +13,12 @@ from ckptbench.engine.measuring.summary import (
     Reading,
     blank_row,
     coverage_rows,
+    incomplete,
     remarks,
     size_rows,
     with_bytes,
     with_timings,
 )
-from ckptbench.model.finding import in_words
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone, Timing, Turn
 from ckptbench.results.tables import Measurement, SampleRow, SkippedRow, SummaryRow
@@ -78,7 +78,7 @@ class CaseRecord:
         )
         row = replace(self._blank(turns), detail=remarks(milestone))
         if skipped := milestone.coverage.skipped:
-            row = replace(row, status="incomplete", detail=in_words(skipped))
+            row = incomplete(row, skipped)
         row = with_bytes(row, reading, found.summary[-1] if found.summary else None)
         found.summary.append(with_timings(row, [s for s in found.samples if s.turns == turns]))
 
@@ -105,6 +105,7 @@ class CaseRecord:
             nodes=list(self.attribution.nodes(self.id)),
             sizes=size_rows(self.id, self._coverage),
             summary=rows,
+            written=self._coverage.written,
         )
 
     def _blank(self, turns: int) -> SummaryRow:

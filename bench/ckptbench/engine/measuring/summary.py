@@ -7,14 +7,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ckptbench.analysis.agreement import disagreements
 from ckptbench.analysis.percentiles import percentiles
 from ckptbench.backends import backend_named
 from ckptbench.backends.scratch import DiskUse
 from ckptbench.engine.measuring.attribution import Totals
 from ckptbench.model.case import AXES, Case
+from ckptbench.model.finding import TOO_HIGH, Finding, in_words
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone
-from ckptbench.results.tables import CASE_COLUMNS, CoverageRow, SampleRow, SizeRow, SummaryRow
+from ckptbench.model.store_figures import StoreFigures
+from ckptbench.results.tables import (
+    CASE_COLUMNS,
+    WITH_FIGURES,
+    CoverageRow,
+    Measurement,
+    SampleRow,
+    SizeRow,
+    SkippedRow,
+    SummaryRow,
+)
 
 
 @dataclass(frozen=True)
@@ -140,6 +152,31 @@ def remarks(milestone: Milestone) -> str:
         for name in milestone.edited
     ]
     return " ".join(said)
+
+
+def incomplete(row: SummaryRow, findings: Sequence[Finding]) -> SummaryRow:
+    earlier = row.detail if row.status == "incomplete" else ""
+    return replace(
+        row,
+        status="incomplete",
+        detail=f"{earlier} {in_words(findings)}".strip(),
+        too_high=int(row.too_high or any(each.kind == TOO_HIGH for each in findings)),
+    )
+
+
+def with_findings(found: Measurement, findings: Sequence[Finding]) -> Measurement:
+    """Any finding makes the case `incomplete`, at every turn count that has figures."""
+    if not findings:
+        return found
+    rows = [incomplete(r, findings) if r.status in WITH_FIGURES else r for r in found.summary]
+    skipped = [SkippedRow(rows[0].case_id, *finding) for finding in findings]
+    return replace(found, summary=rows, skipped=[*skipped, *found.skipped])
+
+
+def held_against(found: Measurement, store: StoreFigures | None) -> Measurement:
+    """Judged by all its turns together, since the first few say little."""
+    findings = disagreements(found.written, store) if store and any(found.written) else []
+    return with_findings(replace(found, written=[]), findings)
 
 
 def coverage_rows(case_id: str, coverage: Coverage) -> list[CoverageRow]:

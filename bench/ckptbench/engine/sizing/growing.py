@@ -173,6 +173,7 @@ def _with_batch(first: Measurement, batch: Measurement, threads: int) -> Measure
         summary=summary,
         growth=first.growth + [row._replace(thread=threads + row.thread) for row in batch.growth],
         coverage=list(coverage.values()),
+        written=first.written + batch.written,
         skipped=list({row.evidence: row for row in first.skipped + batch.skipped}.values()),
         sizes=list({(row.size, row.source): row for row in batch.sizes + first.sizes}.values()),
     )

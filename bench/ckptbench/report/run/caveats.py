@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.analysis.runaways import fastest_runaway
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import TOO_HIGH, TOO_LOW, Finding
 from ckptbench.model.growth import diagnosis
 from ckptbench.report.naming import listing, percent, uncapitalized
 from ckptbench.report.spans import code
@@ -17,6 +17,7 @@ USE_REAL_LENGTHS = (
 )
 BUSY_MACHINE = "busy_machine"
 _MOST_NAMED = 8
+_WHAT_HAPPENED = {TOO_LOW: "the run wrote far too little", TOO_HIGH: "the run wrote far too much"}
 
 
 def never_ran(missing: pd.DataFrame) -> Iterator[Finding]:
@@ -37,7 +38,8 @@ def cut_short(skipped: pd.DataFrame) -> Iterator[Finding]:
         for remedy, own in rows.groupby("remedy", sort=False):
             first, *others = own["evidence"].unique()
             more = f" skipped.csv has {len(others)} more of this kind." if others else ""
-            evidence = f"In {scenario}, work was skipped. {first}{more}"
+            what = _WHAT_HAPPENED.get(own["kind"].iloc[0], "work was skipped")
+            evidence = f"In {scenario}, {what}. {first}{more}"
             yield Finding("incomplete", str(scenario), evidence, str(remedy))
 
 
@@ -107,6 +109,8 @@ def runaways(summary: pd.DataFrame, growths: pd.DataFrame) -> Iterator[Finding]:
 def _size_name(size: str) -> str:
     kind, _, name = size.partition(":")
     known = {"user": "the user's messages", "reply": "the model's replies"}
+    known |= {"reasoning": "encrypted reasoning", "thinking": "the model's reasoning"}
+    known |= {"search": "the provider's web searches"}
     known |= {
         "tool": f"the results of {code(name)}",
         "arguments": f"the arguments of {code(name)}",

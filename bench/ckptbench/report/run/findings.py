@@ -60,9 +60,13 @@ def growth_words(row: Any, exponential: bool = False) -> str:
     return f"{times(ratio)} per doubling: {shape}"
 
 
-def is_least(rows: pd.DataFrame) -> bool:
-    """Whether work was skipped in any of these rows of summary.csv."""
+def _is_incomplete(rows: pd.DataFrame) -> bool:
     return bool((rows["status"] == "incomplete").any())
+
+
+def is_least(rows: pd.DataFrame) -> bool:
+    """Whether the app stores at least what these rows of summary.csv say, and maybe more."""
+    return _is_incomplete(rows) and not rows["too_high"].any()
 
 
 class Effect(NamedTuple):
@@ -113,7 +117,7 @@ class ScenarioOutcome:
             f"{self._bytes(first)} of {what} per thread with {code(first.reducer)}"
             f"{self._shape(first)}. "
         )
-        if self._saves and is_least(self.compared):
+        if self._saves and _is_incomplete(self.compared):
             evidence += f"With {code(least.reducer)} it takes {self._bytes(least)}. "
         elif self._saves:
             saving = times(getattr(first, self._size) / getattr(least, self._size))
@@ -121,7 +125,7 @@ class ScenarioOutcome:
                 f"With {code(least.reducer)} it takes {saving} less, {self._bytes(least)}"
                 f"{self._shape(least)}. "
             )
-        elif len(self.compared) > 1 and not is_least(self.compared):
+        elif len(self.compared) > 1 and not _is_incomplete(self.compared):
             evidence += "No other reducer that was tried saves a tenth of that. "
         evidence += _restores(first, least if self._saves else None)
         return Finding("growth", self.scenario, evidence.strip(), self._remedy(by_channel))
@@ -210,7 +214,7 @@ class ScenarioOutcome:
         )
 
     def _bytes(self, row: Any) -> str:
-        at_least = "at least " if row.status == "incomplete" else ""
+        at_least = "at least " if row.status == "incomplete" and not row.too_high else ""
         return at_least + format_bytes(getattr(row, self._size))
 
     def _shape(self, row: Any) -> str:
@@ -232,6 +236,8 @@ class ScenarioOutcome:
     def _remedy(self, by_channel: bool) -> str:
         if self.runaway:
             return f"Stop the growth of {code(self.runaway.channel)} first, then measure again."
+        if self.measured["too_high"].any():
+            return "Find why the run writes too much, before you rely on these figures."
         if is_least(self.measured):
             return "Supply the skipped work and measure again, before you rely on these figures."
         if wrong := list(self.rows.loc[self.rows["status"] == "wrong_state", "reducer"].unique()):

@@ -92,6 +92,6 @@ def _value(row: dict[Any, Any] | None, measure: str) -> float | str:
         return str(row["status"])
     if pd.isna(row[measure]):
         return ""
-    if row["status"] == "incomplete" and measure.endswith("_bytes"):
+    if row["status"] == "incomplete" and not row["too_high"] and measure.endswith("_bytes"):
         return AT_LEAST_MARK + format_bytes(row[measure])
     return float(row[measure])

@@ -23,6 +23,7 @@ _RULE_OF_THREE = 3
 """What N trials never showed has, with 95% confidence, a chance of less than 3 in N."""
 _WHY_NO_RANGE = {
     "incomplete": "work was skipped, so no range is given",
+    "too_high": "the run wrote far more than the app is known to, so no range is given",
     "unfinished": "even the store's oldest threads still grow, so a range needs `--lengths`",
     "assumed_sizes": "with the assumed sizes, so no range is given",
     "large_inputs": "its rare large inputs could not be run, so no range is given",
