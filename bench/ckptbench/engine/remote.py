@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ckptbench.worker import interpreter as interpreter
     from ckptbench.worker import load as load
     from ckptbench.worker import memory as memory
+    from ckptbench.worker import pilot as pilot
     from ckptbench.worker import probe as probe
     from ckptbench.worker import session as session
     from ckptbench.worker.checks import catalogue as catalogue

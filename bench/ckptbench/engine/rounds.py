@@ -16,6 +16,7 @@ from ckptbench.model.case import AXES, Case
 from ckptbench.model.reducer import DELTA
 from ckptbench.model.source import GIT
 from ckptbench.results.folder import new_folder, writing
+from ckptbench.results.profile_file import write_profile
 
 # `delta` with no frequency, since a release's default is part of what it changes.
 _DEFAULTS = Defaults(turns=(50, 200), deltas=(DELTA,))
@@ -102,6 +103,7 @@ def measure_rounds(
     with writing(folder) as tables:
         tables.keep(())
         grid_manifest("compare", arguments, grid, context).write(folder)
+        write_profile(grid.profile, folder / "profile.toml")
         groups = [[CaseSpec.of(case, options, sampling) for case in two] for two in rounds.in_order]
         machines.run(groups, lambda _, found: tables.add(found))
     return folder

@@ -38,7 +38,7 @@ def measure_grid(
             context.notes[:] = dict.fromkeys([*read_manifest(folder).notes, *context.notes])
         tables.keep(done)
         manifest.write(folder)
-        write_profile(grid.cases[0].workload.profile, folder / "profile.toml")
+        write_profile(grid.profile, folder / "profile.toml")
         specs = [CaseSpec.of(case, options, sampling) for case in grid.cases if case.id not in done]
         try:
             machines.run(longest_first(specs), lambda _, found: tables.add(found))

@@ -2,7 +2,8 @@
 
 import bisect
 import itertools
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class ToolProfile:
 
 @dataclass(frozen=True)
 class Choice:
-    """A choice steers one field of structured output, or one argument of a tool."""
+    """A choice steers one made-up value, such as a field, an argument or a node's reply."""
 
     field: str
     """`name`, or `Schema.name` for that of one schema or tool alone."""
@@ -63,3 +64,16 @@ class Profile:
     """How many tools such a reply calls."""
     tools: tuple[ToolProfile, ...] = ()
     choices: tuple[Choice, ...] = ()
+
+    def choice(self, field: str) -> Choice | None:
+        return next((choice for choice in self.choices if choice.field == field), None)
+
+    def with_choices(self, others: Iterable[Choice]) -> "Profile":
+        """Of two for the same field, the earlier one wins."""
+        winners: dict[str, Choice] = {}
+        for choice in (*self.choices, *others):
+            winners.setdefault(choice.field, choice)
+        return replace(self, choices=tuple(winners.values()))
+
+    def without_choices(self, fields: Collection[str]) -> "Profile":
+        return replace(self, choices=tuple(c for c in self.choices if c.field not in fields))

@@ -69,6 +69,8 @@ class Manifest:
     notes: list[str] = field(default_factory=list)
     substitutions: list[str] = field(default_factory=list)
     """Sentences on what differed from production's."""
+    found_choices: list[str] = field(default_factory=list)
+    """The fields of the choices in profile.toml that the pilot found, and no user gave."""
 
     def masked(self) -> "Manifest":
         """As run.json holds it."""

@@ -1,5 +1,7 @@
 """Play one thread's turns: the scenario's inputs, and answers wherever the graph pauses."""
 
+import copy
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -53,17 +55,23 @@ class Dialogue:
         self.heads = list(heads)
         self._waiting = _StoredPause(paused_at, asked) if paused_at else None
 
+    def copy(self) -> "Dialogue":
+        other = copy.copy(self)
+        other.heads, other._next_input = list(self.heads), list(self._next_input)
+        return other
+
     def play(self, send: Send) -> None:
         self._stand_ins.begin_turn(self._seed, len(self.heads))
         loop, self._waiting = self._waiting or self._open(send), None
         asked: set[str] = set()
+        earlier = Counter[str]()
         for count in range(MAX_PAUSES):
             if not loop.paused or loop.is_update or (count == 0 and self._scenario_goes_on()):
                 break
             interrupts = loop.interrupts()
-            every = {each.id: each for some in interrupts.values() for each in some}
             key = (self._seed, len(self.heads), count)
-            resume = answer(list(every.values()), key, self._stand_ins.profile)
+            resume = answer(interrupts, key, earlier, self._stand_ins.profile)
+            earlier.update(interrupts.keys())
             if resume is not None and _is_prose(resume.resume):
                 if asked >= interrupts.keys():
                     self._waiting = loop

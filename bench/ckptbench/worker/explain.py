@@ -50,6 +50,10 @@ def _masked(text: str) -> str:
     return mask(text)
 
 
+def is_secret(word: str) -> bool:
+    return _masked(word) != word
+
+
 def needs_async(error: BaseException) -> bool:
     return _NEEDS_ASYNC.search(str(error)) is not None
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 from ckptbench.model.case import Workload
-from ckptbench.model.profile import Profile
 from ckptbench.worker import loader
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.isolation import isolate
@@ -15,7 +14,7 @@ def scan(workload: Workload, threads: Sequence[tuple[int, int]], seconds: float)
     """For each seed and number of turns, as far as time allows. Nothing if inputs cannot vary."""
     scenario = loader.load(workload, CallRunner(), isolate(workload))
     sizes: list[list[int]] = []
-    if scenario.own_input is None and workload.profile == Profile():
+    if scenario.own_input is None and workload.profile.user_bytes is None:
         return sizes
     end = time.monotonic() + seconds
     for seed, turns in threads:

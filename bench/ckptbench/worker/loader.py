@@ -14,17 +14,18 @@ from langgraph.pregel import Pregel
 
 from ckptbench.model.case import Workload
 from ckptbench.model.finding import Finding
+from ckptbench.model.profile import Choice
 from ckptbench.model.source import Deployment, Source
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.configs import DefaultContext, ThreadConfig, run_config
 from ckptbench.worker.app.factories import RUN, Factory, compiled
 from ckptbench.worker.app.importing import load_module
 from ckptbench.worker.app.inputs import DefaultInput
-from ckptbench.worker.app.source_code import ImportedCode
 from ckptbench.worker.app.store import attach_store, server_store
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.serializers import production_serde
 from ckptbench.worker.stand_ins import StandIns
+from ckptbench.worker.stand_ins.values.choices import MADE_UP
 
 __all__ = ["Scenario", "builder", "load", "load_module"]
 
@@ -63,7 +64,6 @@ def builder(module: ModuleType, source: Source) -> Callable[..., Any] | None:
 def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenario:
     source, deployment = workload.source, workload.source.deployment
     module = load_module(source)
-    stand_ins.code = ImportedCode()
     file = Path(str(module.__file__)).name
     parts = dict(vars(module))
     if build := builder(module, source):
@@ -72,16 +72,15 @@ def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenari
     found, label = _find(parts, name, file), f"{file}: `{name}`"
 
     store, store_notes = server_store(deployment)
-    factory, given = None, {}
+    factory = None
     if callable(found) and not isinstance(found, Pregel | StateGraph):
         # Until the graph exists, only its parameter tells `config(seed)` from a node of that name.
         early = {n: parts[n] for n in ("config", "context") if _takes_seed(parts.get(n))}
-        factory = Factory(found, label, store, workload)
+        factory = Factory(found, label, store, deployment is not None, stand_ins)
         factory.context = early.get("context", factory.context)
-        thread = ThreadConfig(deployment, workload.profile, early.get("config"))(0)
-        given = run_config(thread, 0, deployment is not None)
+        configure = ThreadConfig(deployment, stand_ins, early.get("config"))
         with contextlib.ExitStack() as opened:
-            graph = factory.build(RUN, given, 0, runner, opened)
+            graph = _first_graph(factory, configure, runner, opened)
             if graph.store is not None and graph.store is not store:  # Every run will read it.
                 runner.push(opened.pop_all())
     else:
@@ -97,18 +96,31 @@ def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenari
         factory.context = context
     default_context = None
     if context is None and graph.context_schema is not None:
-        context = default_context = DefaultContext(graph.context_schema, workload.profile)
+        context = default_context = DefaultContext(graph.context_schema, stand_ins)
         notes += default_context.notes
     turn_input = own_input = parts.get("turn_input")
     if turn_input is None:
         turn_input = DefaultInput(graph, stand_ins, file)
         notes += turn_input.notes
-    # A factory may have bound the config that it was given, which each run must give it again.
-    bound = frozenset((graph.config or {}).get("configurable", ()))
-    preset = bound.difference(given.get("configurable", ()))
-    configure = ThreadConfig(deployment, workload.profile, config, default_context, preset)
+    configure = ThreadConfig(deployment, stand_ins, config, default_context)
     notes += configure.notes
     return Scenario(graph, factory, own_input, turn_input, configure, context, serde, tuple(notes))
+
+
+def _first_graph(
+    factory: Factory, configure: ThreadConfig, runner: CallRunner, opened: contextlib.ExitStack
+) -> Any:
+    """No pilot can run until there is a graph, so a key that the factory lacks is supplied here."""
+    config, stand_ins = run_config(configure(0), 0, bool(configure.deployment)), configure.stand_ins
+    try:
+        return factory.build(RUN, config, 0, runner, opened)
+    except KeyError as error:
+        key = next(iter(error.args), None)
+        if not isinstance(key, str) or stand_ins.profile.choice(f"config.{key}"):
+            raise
+    supplied = (Choice(f"{owner}.{key}", (MADE_UP,), (1,)) for owner in ("config", "context"))
+    stand_ins.profile = stand_ins.profile.with_choices(supplied)
+    return _first_graph(factory, configure, runner, opened)
 
 
 def _default_name(parts: dict[str, Any], deployment: Deployment | None) -> str:

@@ -22,6 +22,7 @@ _LIBRARIES = (
     *(backend.saver_module for backend in BACKENDS.values() if not backend.extra),
     "ckptbench.worker.session",
     "ckptbench.worker.probe",
+    "ckptbench.worker.pilot",
 )
 
 

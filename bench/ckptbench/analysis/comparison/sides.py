@@ -78,7 +78,8 @@ def match(old: Side, new: Side, built_in: Collection[str]) -> tuple[Side, Side, 
     free = [column for column in _may_differ(old, new, built_in) if _is_replaced(old, new, column)]
     former = {name: min(a.scenarios) if "scenario" in free else name for name in b.scenarios}
     changed = [n for n, code in b.scenarios.items() if a.scenarios.get(former[n], code) != code]
-    if changed and old.profile != new.profile:
+    found = {*a.found_choices, *b.found_choices}  # They follow from the code.
+    if changed and old.profile.without_choices(found) != new.profile.without_choices(found):
         raise InputError("unlike workloads: the two runs have different profiles")
     for name in (name for name in changed if name in built_in):
         raise InputError(f"unlike workloads: the two runs have different versions of {name}")

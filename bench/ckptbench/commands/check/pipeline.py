@@ -9,6 +9,7 @@ from ckptbench.engine.checking.running import check_each_release
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
 from ckptbench.engine.planning.interpreters import start_environments
+from ckptbench.engine.planning.pilot import piloted
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import workload_of
@@ -40,6 +41,7 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
         interpreters = start_environments(context, sources=sources)
         servers = context.servers(backends)
         workloads = [workload_of(source, given) for source in sources]
+        workloads, _ = piloted(workloads, interpreters, context)
         caveats = substituted(machines.prepare(workloads))
         if sources:
             rows, missed = check_apps(workloads, Unloaded(typed, sources), machines)

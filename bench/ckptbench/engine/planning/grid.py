@@ -14,14 +14,22 @@ from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.app_copies import AppCopy
 from ckptbench.engine.planning.conversation import read_conversation
 from ckptbench.engine.planning.interpreters import start_environment, start_environments
+from ckptbench.engine.planning.pilot import piloted
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
-from ckptbench.engine.planning.workloads import outline_of, shapes_of, with_parameters, workload_of
+from ckptbench.engine.planning.workloads import (
+    given_profile,
+    outline_of,
+    shapes_of,
+    with_parameters,
+    workload_of,
+)
 from ckptbench.engine.recording import manifest_of
 from ckptbench.model.case import AXES, Case, Workload
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, Outline, ServerFacts, Shape
 from ckptbench.model.option import flag
+from ckptbench.model.profile import Profile
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
 from ckptbench.results.manifest import Manifest
 from ckptbench.support.errors import InputError
@@ -51,6 +59,10 @@ class Grid:
     servers: dict[str, ServerFacts]
     substitutions: list[str]
     """Sentences on what differs from production's."""
+    profile: Profile
+    """The user's, with the pilot's choices."""
+    found_choices: list[str]
+    """The fields of those."""
 
 
 def plan(
@@ -92,6 +104,7 @@ def plan(
         if copy:
             copy.require_own(outlines[base].files)
     workloads = list(with_parameters(outlines, options.set, conversation))
+    workloads, chosen = piloted(workloads, interpreters, context)
     shapes = shapes_of(workloads, interpreters, context, unloaded)
     servers = context.servers(backends)
     cases = [
@@ -105,6 +118,12 @@ def plan(
     ]
     _limit(len(cases))
     substitutions = [text for shape in shapes.values() for text in shape.substitutions]
+    if chosen:
+        fields = ", ".join(f"`{choice.field}`" for choice in chosen)
+        substitutions.append(
+            f"A search found values for {fields}. How often each comes is assumed: see [choices] "
+            "in profile.toml."
+        )
     return Grid(
         list({case.id: case for case in cases}.values()),
         interpreters,
@@ -116,6 +135,8 @@ def plan(
         },
         servers,
         list(dict.fromkeys([*unloaded.sentences(), *substitutions])),
+        given_profile(options).with_choices(chosen),
+        [choice.field for choice in chosen],
     )
 
 
@@ -185,4 +206,5 @@ def grid_manifest(
         cases=[case.id for case in grid.cases],
         notes=context.notes,
         substitutions=grid.substitutions,
+        found_choices=grid.found_choices,
     )

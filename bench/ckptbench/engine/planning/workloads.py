@@ -20,9 +20,16 @@ from ckptbench.results.profile_file import read_profile
 from ckptbench.support.errors import Failure, InputError
 
 
+def given_profile(options: ContextOptions) -> Profile:
+    return read_profile(options.profile) if options.profile else Profile()
+
+
 def workload_of(source: Source, options: ContextOptions) -> Workload:
-    """With no parameter set."""
-    profile = read_profile(options.profile) if options.profile else Profile()
+    """With no parameter set. A choice that is written `APP:FIELD` is for that app alone."""
+    profile, own = given_profile(options), f"{source.name}:"
+    named = [c for c in profile.choices if c.field.startswith(own)]
+    first = tuple(replace(choice, field=choice.field.removeprefix(own)) for choice in named)
+    profile = replace(profile, choices=first).with_choices(profile.choices)
     return Workload(source, profile=profile, allow_network=options.allow_network)
 
 

@@ -100,7 +100,7 @@ class Runner(contextlib.ExitStack):
         manifest = grid_manifest("run", self.arguments, grid, self.context)
         run = GrownRun(manifest, [_renamed(found[case], case.id) for case in found], large)
         write_grown_run(run, self._folder / name)
-        write_profile(grid.cases[0].workload.profile, self._folder / name / "profile.toml")
+        write_profile(grid.profile, self._folder / name / "profile.toml")
         return run
 
 
@@ -146,7 +146,7 @@ class Repeater(Runner):
         if not (saved := self._source / "profile.toml").exists():
             return False
         with tempfile.TemporaryDirectory() as folder:
-            write_profile(grid.cases[0].workload.profile, now := Path(folder) / "now.toml")
+            write_profile(grid.profile, now := Path(folder) / "now.toml")
             return read_profile(now) != read_profile(saved)
 
 

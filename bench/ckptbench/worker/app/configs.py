@@ -3,22 +3,22 @@
 import functools
 import importlib.metadata
 import json
+import sys
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from typing import Any
 
-from ckptbench.model.profile import Profile
 from ckptbench.model.source import Deployment
 from ckptbench.support.errors import Failure
-from ckptbench.worker.app.expectations import expectation_of_key
-from ckptbench.worker.app.fields import Field, is_model, listed, required_fields
-from ckptbench.worker.app.syntax import files_with
+from ckptbench.worker import explain
+from ckptbench.worker.app.fields import Field, given_fields, is_model, made_up_notes
+from ckptbench.worker.stand_ins import StandIns
 from ckptbench.worker.stand_ins.messages import seeded_id
+from ckptbench.worker.stand_ins.values.choices import keys_given
 
-_LANGGRAPH_KEYS = ("checkpoint", "run_id", "__")
-"""How the keys begin that steer LangGraph itself."""
 _SERVER_METADATA = {
     "created_by": "system",
     "run_attempt": 1,
@@ -52,20 +52,18 @@ class _Mapping(dict[str, Any]):
 class DefaultContext:
     """A default context has its schema's defaults, and made-up values where there are none."""
 
-    def __init__(self, schema: Any, profile: Profile) -> None:
-        self._schema, self._profile = schema, profile
-        self._required = required_fields(schema)
-        self._values: dict[int, dict[str, Any]] = {}
-        note = (
-            f"Values for the context's {listed(self._required)} were made up. To give real ones, "
-            "define `context(seed)`."
-        )
-        self.notes = [note] if self._required else []
+    def __init__(self, schema: Any, stand_ins: StandIns) -> None:
+        self._schema, self._stand_ins = schema, stand_ins
+        self._values: dict[tuple[int, object], dict[str, Any]] = {}
+        self.notes = made_up_notes("context", self._fields(), "context(seed)")
+
+    def _fields(self) -> list[Field]:
+        return given_fields(self._schema, keys_given(self._stand_ins.profile, "context"))
 
     def values(self, seed: int) -> dict[str, Any]:
-        if seed not in self._values:
-            self._values[seed] = {field.name: self._value(field, seed) for field in self._required}
-        return dict(self._values[seed])
+        if (key := (seed, self._stand_ins.profile.choices)) not in self._values:
+            self._values[key] = {field.name: self._value(field, seed) for field in self._fields()}
+        return dict(self._values[key])
 
     def __call__(self, seed: int) -> Any:
         values = self.values(seed)
@@ -77,7 +75,7 @@ class DefaultContext:
 
     def _value(self, field: Field, seed: int) -> Any:
         try:
-            return field.make_up(f"context {seed}", self._profile)
+            return field.make_up("context", f"context {seed}", self._stand_ins.profile)
         except Failure:  # Such as a connection. The graph may well run without it.
             return None
 
@@ -87,26 +85,21 @@ class ThreadConfig:
     """A thread config is the scenario's own, over what a server and its client would put there."""
 
     deployment: Deployment | None
-    profile: Profile
+    stand_ins: StandIns
     own: Callable[[int], Any] | None
     context: DefaultContext | None = None
-    preset: frozenset[str] = frozenset()
-    """The keys that the graph brings, from `with_config`."""
 
     def __call__(self, seed: int) -> dict[str, Any]:
         config = dict(self.own(seed) if self.own else {})
-        made_up = {f.name: f.make_up(f"context {seed}", self.profile) for f in self._missing}
+        profile = self.stand_ins.profile
+        made_up = {f.name: f.make_up("config", f"context {seed}", profile) for f in self._missing}
         configurable = made_up | self._given(seed) | config.get("configurable", {})
         config["configurable"] = configurable | {"thread_id": str(configurable["thread_id"])}
         return config
 
     @property
     def notes(self) -> list[str]:
-        note = (
-            f"Values for the config's {listed(self._missing)} were made up. To give real ones, "
-            "define `config(seed)`."
-        )
-        return [note] if self._missing else []
+        return made_up_notes("config", self._missing, "config(seed)")
 
     def _given(self, seed: int) -> dict[str, Any]:
         thread = {"thread_id": uuid.UUID(int=Random(f"thread {seed}").getrandbits(128), version=4)}
@@ -116,17 +109,20 @@ class ThreadConfig:
         context = self.context.values(seed) if self.context else {}
         return thread | _server_keys(self.deployment, seed) | context
 
-    @functools.cached_property
+    @property
     def _missing(self) -> list[Field]:
-        """The keys that the app reads as `config["configurable"][key]`, and nobody gives."""
-        if self.own:
-            return []
-        given = self._given(0).keys() | self.preset
-        return [
-            Field(name, str)
-            for name, use in expectation_of_key("configurable").named_keys.items()
-            if not (use.is_optional or name in given or name.startswith(_LANGGRAPH_KEYS))
-        ]
+        """The keys that the profile's choices name, and nobody gives."""
+        keys = [] if self.own else keys_given(self.stand_ins.profile, "config")
+        given = self._given(0).keys() if keys else ()
+        return [Field(key, Any) for key in keys if key not in given]
+
+
+@functools.cache
+def _names_user_id() -> bool:
+    """Whether any of the app's imported files does."""
+    files = (getattr(m, "__dict__", {}).get("__file__") or "" for m in list(sys.modules.values()))
+    own = (Path(file) for file in files if file.endswith(".py") and explain.is_users(file))
+    return any(file.is_file() and b"user_id" in file.read_bytes() for file in own)
 
 
 def _server_keys(deployment: Deployment, seed: int) -> dict[str, Any]:
@@ -135,7 +131,7 @@ def _server_keys(deployment: Deployment, seed: int) -> dict[str, Any]:
         "graph_id": deployment.graph_id,
         "assistant_id": seeded_id(f"assistant {deployment.graph_id}"),
         # A server leaves it empty, unless it authenticates or a client gives one.
-        "user_id": user if deployment.authenticates or files_with("user_id") else "",
+        "user_id": user if deployment.authenticates or _names_user_id() else "",
     }
     if deployment.authenticates:
         keys |= {"langgraph_auth_user": User(user), "langgraph_auth_user_id": user}

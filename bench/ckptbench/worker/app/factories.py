@@ -11,11 +11,10 @@ from typing import Any
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from ckptbench.model.case import Workload
-from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.configs import DefaultContext, User
 from ckptbench.worker.call_runner import CallRunner
+from ckptbench.worker.stand_ins import StandIns
 
 # What a server wants a graph for, in the words of langgraph-sdk.
 RUN, UPDATE, READ = "threads.create_run", "threads.update", "threads.read"
@@ -49,12 +48,14 @@ class _Config(dict[str, Any]):
 class Factory:
     """A factory is an app's function that makes its graph, which it does anew for each run."""
 
-    def __init__(self, function: Any, label: str, store: Any, workload: Workload) -> None:
+    def __init__(
+        self, function: Any, label: str, store: Any, on_server: bool, stand_ins: StandIns
+    ) -> None:
         self._function, self._label, self._store = function, label, store
-        self._on_server = workload.source.deployment is not None
+        self._on_server = on_server
         self._signature = inspect.signature(function)
         self._takes_config, self._takes_runtime = _parameters(function, self._signature)
-        self.context = _annotated_context(function, self._takes_runtime, workload.profile)
+        self.context = _annotated_context(function, self._takes_runtime, stand_ins)
         """Gives the runtime's context, from the seed."""
 
     def build(
@@ -125,10 +126,10 @@ def _parameters(function: Any, signature: inspect.Signature) -> tuple[str | None
 
 
 def _annotated_context(
-    function: Any, parameter: str | None, profile: Profile
+    function: Any, parameter: str | None, stand_ins: StandIns
 ) -> Callable[[int], Any] | None:
     """The default of the schema that `ServerRuntime[Schema]` names."""
     with contextlib.suppress(NameError, KeyError, IndexError, TypeError):
         hint = typing.get_type_hints(getattr(function, "func", function))[str(parameter)]
-        return DefaultContext(typing.get_args(hint)[0], profile)
+        return DefaultContext(typing.get_args(hint)[0], stand_ins)
     return None

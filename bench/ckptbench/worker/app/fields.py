@@ -1,8 +1,8 @@
 """The fields of a state, input or context schema, and made-up values for them."""
 
 import dataclasses
-import functools
 import typing
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,6 @@ from typing_extensions import is_typeddict
 
 from ckptbench.model.profile import Profile
 from ckptbench.support.errors import Failure
-from ckptbench.worker.app.expectations import Expectation, expectation_of_key
 from ckptbench.worker.stand_ins.values.schema import fill
 
 
@@ -32,18 +31,14 @@ class Field:
             return Field(self.name, members[0]).kind
         return origin or self.type
 
-    @functools.cached_property
-    def expectation(self) -> Expectation:
-        return expectation_of_key(self.name)
-
-    def make_up(self, key: object, profile: Profile) -> Any:
-        if self.kind in (dict, Any) and self.expectation.named_keys:
-            return fill(_schema_of(self.expectation), key, profile)
+    def make_up(self, owner: str, key: object, profile: Profile) -> Any:
+        """`owner` is `input`, `config` or `context`, with which the name of its choice begins."""
         # Before Python 3.12, Pydantic refuses the standard library's TypedDict.
         if is_typeddict(self.kind):
-            return {f.name: f.make_up(key, profile) for f in fields_of(self.kind) if f.required}
+            required = (field for field in fields_of(self.kind) if field.required)
+            return {field.name: field.make_up(owner, key, profile) for field in required}
         if self.kind is list and any(map(is_typeddict, items := typing.get_args(self.type))):
-            return [Field(self.name, items[0]).make_up(key, profile)]
+            return [Field(self.name, items[0]).make_up(owner, key, profile)]
         try:
             adapter = TypeAdapter(self.type)
             schema = adapter.json_schema()
@@ -54,21 +49,13 @@ class Field:
                 "properties": {self.name: schema},
                 "required": [self.name],
             }
-            return adapter.validate_python(fill(whole, key, profile)[self.name])
+            return adapter.validate_python(fill(whole, key, profile, owner)[self.name])
         except (PydanticUserError, ValidationError):
             raise Failure(
                 "error",
                 f"no value can be made up for `{self.name}`; give one in `turn_input(turn, seed)` "
                 "or `context(seed)`",
             ) from None
-
-
-def _schema_of(expected: Expectation) -> dict[str, Any]:
-    if keys := expected.named_keys:
-        return {"type": "object", "properties": {k: _schema_of(v) for k, v in keys.items()}}
-    if expected.values:
-        return {"enum": expected.values}
-    return {"type": "integer" if expected.kind in (int, float) else "string"}
 
 
 def is_model(schema: Any) -> bool:
@@ -105,15 +92,12 @@ def fields_of(schema: Any) -> list[Field]:
     return [Field(name, hints.get(name, Any), name in required) for name in schema.__annotations__]
 
 
-def required_fields(schema: Any) -> list[Field]:
-    """Nothing enforces a TypedDict, so a key that the app reads only with `get` has a default."""
-    return [
-        field
-        for field in fields_of(schema)
-        if field.required
-        and (is_model(schema) or field.expectation.is_indexed or not field.expectation.is_optional)
-    ]
+def given_fields(schema: Any, keys: Collection[str]) -> list[Field]:
+    """Nothing enforces a TypedDict, so it has only the keys that are asked for."""
+    return [f for f in fields_of(schema) if f.name in keys or (f.required and is_model(schema))]
 
 
-def listed(fields: list[Field]) -> str:
-    return ", ".join(f"`{field.name}`" for field in fields)
+def made_up_notes(owner: str, fields: list[Field], function: str) -> list[str]:
+    names = ", ".join(f"`{field.name}`" for field in fields)
+    note = f"Values for the {owner}'s {names} were made up. To give real ones, define `{function}`."
+    return [note] if fields else []

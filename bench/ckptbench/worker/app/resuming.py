@@ -1,6 +1,8 @@
 """Answer a paused thread as a person mostly would: by approving."""
 
+import functools
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any
@@ -9,19 +11,14 @@ from langgraph.types import Command, Interrupt
 
 from ckptbench.model.profile import Profile
 from ckptbench.model.text import Text
-from ckptbench.worker.app.expectations import Expectation, expectation_of, words_in
+from ckptbench.worker.stand_ins.values import choices
+from ckptbench.worker.stand_ins.values.meanings import is_approving
 from ckptbench.worker.stand_ins.values.schema import fill
 
 _APPROVAL_RATE = 0.9
 """Assumed. Refusals reach their branches, and a loop that waits for approval soon ends."""
 _REPLY_BYTES = 80
-_APPROVING = re.compile(
-    r"(y|yes|ok|okay|true|(is_)?(approv|accept|confirm)\w*|continue|proceed|allow|done)", re.I
-)
 _REFUSING = re.compile(r"(n|no|false|deny|denied|(reject|cancel|declin|abort)\w*)", re.I)
-_CONFIRMATION = re.compile(
-    r"\b(yes|y/n|approv\w*|confirm\w*|proceed|continue|are you sure|ok(ay)?)\b", re.I
-)
 _OPTION_KEYS = ("options", "choices", "allowed_responses")
 # The agent inbox's permissions, with the type of response that each allows.
 _INBOX = {
@@ -33,20 +30,42 @@ _INBOX = {
 
 
 def answer(
-    interrupts: Sequence[Interrupt], key: object, profile: Profile | None = None
+    asked: Mapping[str, Sequence[Interrupt]],
+    key: tuple[int, ...],
+    earlier: Counter[str],
+    profile: Profile,
 ) -> Command[Any] | None:
-    """The input that resumes a thread; None after `interrupt_before` or `interrupt_after`.
+    """The input that answers each node; None after `interrupt_before` or `interrupt_after`.
 
-    `key` seeds the answers, so it must differ from one pause to the next.
+    `key` is the seed, the turn and the pause's number in it. `earlier` has how often each node has
+    paused in this turn.
     """
-    if not interrupts:
-        return None
     # Always by id: LangGraph would take a bare None or an empty dict for no answer at all.
-    answers = {
-        interrupt.id: _Person(f"{key}/{place}", profile or Profile()).answer(interrupt)
-        for place, interrupt in enumerate(interrupts)
-    }
-    return Command(resume=answers)
+    answers: dict[str, Any] = {}
+    for node, interrupts in asked.items():
+        for each in interrupts:
+            person = _Person(f"{key}/{len(answers)}", profile)
+            answers[each.id] = person.answer(each, node, sum(key), earlier[node] + 1)
+    return Command(resume=answers) if answers else None
+
+
+def is_refusal(value: Any) -> bool:
+    return any(_REFUSING.fullmatch(word) for word in _words_in(choices.decoded(value)))
+
+
+def weights_of(values: Sequence[Any]) -> list[float]:
+    """Those that approve, or else those that do not refuse, share nine answers in ten."""
+    others = [value for value in values if not is_refusal(value)]
+    usual = [v for v in others if any(map(is_approving, _words_in(choices.decoded(v))))] or others
+    share = round(_APPROVAL_RATE / (1 - _APPROVAL_RATE)) * (len(values) - len(usual))
+    return [share if share and value in usual else len(usual) or 1 for value in values]
+
+
+def _words_in(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [word for item in items for word in _words_in(item)]
+    return [str(value)]
 
 
 class _Person:
@@ -58,7 +77,7 @@ class _Person:
         self._approves = self._random.random() < _APPROVAL_RATE
         self._text = Text()(f"answer {key}", _REPLY_BYTES)
 
-    def answer(self, interrupt: Interrupt) -> Any:
+    def answer(self, interrupt: Interrupt, node: str, position: int, ordinal: int) -> Any:
         value = interrupt.value
         schema = getattr(interrupt, "response_schema", None)
         match value:
@@ -72,12 +91,16 @@ class _Person:
                 )
             case [{"action_request": _, "config": _}, *_]:
                 return [self._inbox_response(request) for request in value]
-            case {"action_request": _, "config": _}:
-                response = self._inbox_response(value)
-                return response if expectation_of(value).named_keys else [response]
         if schema:
             return self._approving(fill(schema, self._key, self._profile), schema)
-        return self._expected(expectation_of(value), value)
+        slot = choices.Slot(f"{node}.resume", "answer", (str(value),))
+        form = choices.chosen(self._profile, slot, functools.partial(choices.at, position), ordinal)
+        if form != choices.MADE_UP:
+            return choices.decoded(choices.written_out(form, Text(), self._key, _REPLY_BYTES))
+        match value:
+            case {"action_request": _, "config": _}:
+                return [self._inbox_response(value)]
+        return self._choose(options) if (options := _options(value)) else self._text
 
     def _decision(self, action: Mapping[str, Any], allowed: list[str]) -> dict[str, Any]:
         """For LangChain's HumanInTheLoopMiddleware."""
@@ -107,36 +130,8 @@ class _Person:
             return {k: self._approving(v, properties.get(k, {})) for k, v in value.items()}
         return value
 
-    def _expected(self, expected: Expectation, question: Any, name: str = "") -> Any:
-        if expected.named_keys:
-            return {k: self._expected(v, question, k) for k, v in expected.named_keys.items()}
-        if 0 in expected.keys:
-            return [self._expected(expected.keys[0], question, name)]
-        if expected.kind in (int, float):
-            return self._random.randint(1, 3)
-        if expected.kind is dict:
-            return {}
-        if expected.values:
-            options = [*expected.values, *_options(question)]
-            if all(_REFUSING.fullmatch(str(option)) for option in options):
-                options.append(True if isinstance(options[0], bool) else "yes")
-            elif all(_APPROVING.fullmatch(str(option)) for option in options):
-                options.append(False if isinstance(options[0], bool) else "no")
-            elif len(options) == 1:  # Such as "quit"; any other reply takes the other branch.
-                options.append(self._text)
-            return self._choose(options)
-        if expected.kind is bool or (expected.kind is None and _APPROVING.fullmatch(name)):
-            return self._approves
-        if name:
-            return question.get(name, self._text) if isinstance(question, Mapping) else self._text
-        if options := _options(question):
-            return self._choose(options)
-        if _CONFIRMATION.search(" ".join(words_in(question))):
-            return "yes" if self._approves else "no"
-        return self._text
-
     def _choose(self, options: Sequence[Any]) -> Any:
-        approving = [option for option in options if _APPROVING.fullmatch(str(option))]
+        approving = [option for option in options if is_approving(option)]
         others = [option for option in options if option not in approving]
         if approving and (self._approves or not others):
             return approving[0]

@@ -11,7 +11,6 @@ from ckptbench.support import threads
 from ckptbench.worker.stand_ins.tally import Tally
 from ckptbench.worker.stand_ins.tool_log import ToolLog
 from ckptbench.worker.stand_ins.turns import TurnState, current_task
-from ckptbench.worker.stand_ins.values.app_code import AppCode
 
 _USER_BYTES = 200
 _REMEMBERED = 64  # Made-up values: those of a long turn, or of several short ones.
@@ -33,8 +32,8 @@ class MadeUp(NamedTuple):
 class StandIns:
     """Stand-ins are one installation's state. Each patch of a library is handed it."""
 
-    def __init__(self, profile: Profile = Profile(), code: AppCode = AppCode()) -> None:  # noqa: B008
-        self.profile, self.code = profile, code
+    def __init__(self, profile: Profile = Profile()) -> None:  # noqa: B008
+        self.profile = profile
         self.tally = Tally()
         self.tools = ToolLog()
         self.has_replied = False
@@ -61,6 +60,10 @@ class StandIns:
             else:
                 self._turns[seed] = TurnState(seed, turn, turn)
             _caller.set((self, self._turns[seed]))
+
+    def go_back(self, seed: int, turn: TurnState | None) -> None:
+        """Take a thread back to the end of this turn or, with None, to before its first."""
+        self._turns = {seed: turn} if turn else {}
 
     def turn(self) -> TurnState | None:
         """The turn of this context or, in a thread that has none or has outlived it, the latest."""

@@ -1,7 +1,7 @@
 """What is known of an app's tools, and which of them left their work undone."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,8 +18,8 @@ class ToolTrials:
     """Tool trials are the calls of one tool for which a stand-in was ready."""
 
     name: str
-    reached: list[Any]
-    """The tool, and what its first call was given."""
+    possible: Callable[[], set[Effect]]
+    """What it can do, which is found out when first asked."""
     seen: set[Effect] = field(default_factory=set)
     """What its calls were seen to do."""
     stood_in: str = ""
@@ -28,16 +28,15 @@ class ToolTrials:
     had_made_up_arguments: bool = False
     gave_long_result: bool = False
     """Whether a call gave more than a tool says when it turns its arguments down."""
-
-    @functools.cached_property
-    def _possible(self) -> set[Effect]:
-        reached, self.reached = self.reached, []
-        return effects_of(reached)
+    said: str = ""
+    """Its description, and the start of its last reply."""
+    complaint: str = ""
+    """How that reply began, without the arguments that it quoted."""
 
     def skipped(self) -> Iterator[tuple[Effect, Finding]]:
         if not (self.stood_in or self.had_made_up_arguments):
             return
-        if not (effects := self._possible | self.seen):
+        if not (effects := self.possible() | self.seen):
             return
         effect = next(each for each in Effect if each in effects)
         tool = f"The tool `{self.name}` can {effect}"
@@ -72,12 +71,25 @@ class ToolLog:
         self.needs_async = False
         """Whether the sync API has met a tool that only the async one can run."""
         self._trials: dict[tuple[str, object], ToolTrials] = {}
+        self._possible: dict[tuple[str, object], Callable[[], set[Effect]]] = {}
 
     def trials_of(self, tool: Any, given: list[Any]) -> ToolTrials:
         """A factory makes its tools anew for each run, and two agents may share a tool's name."""
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
         key = (tool.name, getattr(function, "__code__", type(tool)))
-        return self._trials.setdefault(key, ToolTrials(tool.name, [tool, *given]))
+        find = functools.cache(functools.partial(effects_of, [tool, *given]))
+        possible = self._possible.setdefault(key, find)
+        return self._trials.setdefault(key, ToolTrials(tool.name, possible))
+
+    def writes_state(self, name: str) -> bool:
+        """Whether a tool that has been called can do so."""
+        found = (find() for (tool, _), find in list(self._possible.items()) if tool == name)
+        return any(Effect.STATE in effects for effects in found)
+
+    def drain(self) -> list[ToolTrials]:
+        """Those since the last call, which are then forgotten."""
+        trials, self._trials = self._trials, {}
+        return list(trials.values())
 
     def graph_started(self) -> None:
         """Call it in the context in which any graph's run begins."""

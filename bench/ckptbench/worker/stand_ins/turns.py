@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 
 from ckptbench.worker.stand_ins import draws
+from ckptbench.worker.stand_ins.replies.earlier_calls import EarlierCalls
 
 # Calls from one task may be a batch in any order, or a loop. Past this many they count as a loop.
 _BATCH = 8
@@ -29,6 +30,8 @@ class CallPlace:
     """Which of one step's parallel tasks makes the call."""
     key: str
     """Seeds the call's text and ids."""
+    ordinal: int
+    """Which of its task's calls at the site it is, from 1."""
 
 
 @dataclass
@@ -43,20 +46,26 @@ class TurnState:
     """For each site, how many of the turns from `first` on, before this one, reached it."""
     ordinals: dict[str, int] = field(default_factory=dict)
     """For each invented call that has not run, how many calls of its tool came before it."""
+    earlier: dict[str, EarlierCalls] = field(default_factory=dict)
+    """By the namespace of the agent that made them. Only the root's outlast the turn."""
     _sites: set[str] = field(default_factory=set)
     _steps: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     _calls: Counter[object] = field(default_factory=Counter)
 
     def following(self, number: int) -> "TurnState":
-        return TurnState(self.seed, number, self.first, self.visits + Counter(self._sites))
+        visits, earlier = self.visits + Counter(self._sites), self.earlier.get("", EarlierCalls())
+        return TurnState(self.seed, number, self.first, visits, earlier={"": earlier})
+
+    def earlier_calls(self) -> EarlierCalls:
+        """Those of the agent that is making a call now."""
+        return self.earlier.setdefault(current_task().rpartition("|")[0], EarlierCalls())
 
     def place(self, subject: str, prompt: str) -> CallPlace:
         """The place of the call that is being made now."""
         config: Any = var_child_runnable_config.get() or {}
         metadata = config.get("metadata", {})
         task = current_task()
-        nodes = [part.partition(":")[0] for part in task.split("|") if ":" in part]
-        site = "/".join([*nodes, subject])
+        site = "/".join([*current_nodes(), subject])
         sibling = sum(part for part in metadata.get("langgraph_path", ()) if type(part) is int)
         checkpoints = sorted(config.get("configurable", {}).get("checkpoint_map", {}).items())
         # Parallel subgraphs differ only in what they are asked. Dates, times and ids have
@@ -65,13 +74,12 @@ class TurnState:
         with _lock:
             self._sites.add(site)
             repeats = [self._step(site, graph, step) for graph, step in checkpoints] or [0]
-            repeats[-1] += self._count((site, task)) // _BATCH
+            repeats[-1] += (before := self._count((site, task))) // _BATCH
             identity = (self.seed, self.number, site, repeats, sibling, draws.number(words))
             key = f"{draws.number(identity):x}"
             key += f"/{self._count(key)}"
-        return CallPlace(
-            self.seed, site, self.first + self.visits[site], tuple(repeats), sibling, key
-        )
+        visit = self.first + self.visits[site]
+        return CallPlace(self.seed, site, visit, tuple(repeats), sibling, key, before + 1)
 
     def _step(self, site: str, graph: str, checkpoint: str) -> int:
         steps = self._steps.setdefault((site, graph), [])
@@ -91,6 +99,11 @@ def current_task() -> str:
     """The namespace of the task that the caller is in, which has the ids of the tasks above it."""
     config: Any = var_child_runnable_config.get() or {}
     return str(config.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
+
+
+def current_nodes() -> list[str]:
+    """The node that the caller is in, after those that lead to it."""
+    return [part.partition(":")[0] for part in current_task().split("|") if ":" in part]
 
 
 def call_key(name: str, arguments: dict[str, Any]) -> str:

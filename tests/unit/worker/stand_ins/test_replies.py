@@ -14,9 +14,6 @@ from pydantic import BaseModel, Field, HttpUrl
 
 from ckptbench import ScriptedChatModel
 from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
-from ckptbench.worker import explain
-from ckptbench.worker.app import syntax
-from ckptbench.worker.app.source_code import ImportedCode
 from ckptbench.worker.stand_ins import StandIns, installation
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest
@@ -99,41 +96,6 @@ def test_calls_follow_the_profiles_mix(stand_ins):
     assert called(stand_ins, ["often", "seldom", "never"], 64) == pytest.approx(
         {"often": 144, "seldom": 48}, abs=2
     )
-
-
-class Check(BaseModel):
-    accurate: bool
-    complete: bool
-    has_errors: bool
-    score: int = Field(ge=1, le=5)
-    issues: list[str]
-    steps: list[str]
-    sources: list[str]
-
-
-def test_a_loop_that_needs_every_field_to_approve_ends_at_its_third_try(stand_ins, monkeypatch):
-    monkeypatch.setattr(explain, "is_users", lambda file: file == __file__)
-    monkeypatch.setattr(syntax, "_text", syntax._text.__wrapped__)
-    stand_ins.code = ImportedCode()
-    seen = []
-
-    def check(state):
-        seen.append(ScriptedChatModel().with_structured_output(Check).invoke("Check"))
-        return {}
-
-    def route(state):
-        last = seen[-1]
-        is_good = last.accurate and last.complete and not last.has_errors and last.score > 3
-        return "check" if not is_good or last.issues or len(last.steps) > 0 else END
-
-    builder = StateGraph(dict).add_node(check).add_edge(START, "check")
-    graph = builder.add_conditional_edges("check", route).compile()
-    for turn in range(4):
-        stand_ins.begin_turn(0, turn)
-        graph.invoke({}, {"recursion_limit": 6})
-    assert [len(each.steps) for each in seen] == [2, 2, 0] * 4
-    assert {len(each.issues) for each in seen[::3]} == {0, 2}
-    assert {len(each.sources) for each in seen} == {2}
 
 
 class Review(BaseModel):

@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from ckptbench.model.profile import Distribution
+from ckptbench.model.profile import Choice, Distribution
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import draws
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.replies import instructions, prompts
+from ckptbench.worker.stand_ins.replies.earlier_calls import source_of
 from ckptbench.worker.stand_ins.replies.exchange import (
     BYTES_PER_TOKEN,
     HistoryItem,
@@ -17,9 +17,12 @@ from ckptbench.worker.stand_ins.replies.exchange import (
     ModelRequest,
     Reply,
 )
+from ckptbench.worker.stand_ins.replies.prompts import schema_in
 from ckptbench.worker.stand_ins.turns import CallPlace, TurnState, call_key
+from ckptbench.worker.stand_ins.values import choices
+from ckptbench.worker.stand_ins.values.choices import AS_PROMPTED, MADE_UP, Slot
 from ckptbench.worker.stand_ins.values.meanings import is_ending
-from ckptbench.worker.stand_ins.values.schema import Filler, Schema
+from ckptbench.worker.stand_ins.values.schema import STEERED_REPEATS, Filler, Schema
 from ckptbench.worker.stand_ins.values.strings import words_of
 
 REPLY_BYTES = 600
@@ -28,7 +31,7 @@ _COVERING_TURNS = 8  # Enough tools are called at once that this many turns reac
 _RETURNS = 3  # An agent that outer graphs come back to more often in one turn only answers.
 _HANDOFFS = {"transfer", "handoff"}
 _CHOICES = "Give real values under [choices] in a `--profile`."
-_PROSE = "Ask the model for structured output, or give it a ScriptedChatModel's `script`."
+_PROSE = "Give real replies as `NODE.reply` under [choices] in a `--profile`."
 
 
 def decide(stand_ins: StandIns, request: ModelRequest, turn: TurnState | None = None) -> Reply:
@@ -71,17 +74,27 @@ class Decision:
     def formed_answer(self) -> str:
         """The answer in the form that the request asks for, or nothing if any text will do."""
         request = self._request
-        schema = request.schema or prompts.schema_in(self._told, request.schema is not None)
-        if schema is not None:
-            return json.dumps(self._output(schema, schema.get("title", "")))
-        if not (form := instructions.form_in(self._told, self._stand_ins.code)):
+        if request.schema:
+            return json.dumps(self._output(request.schema, request.schema.get("title", "")))
+        node, usual = self.place.site.split("/")[-2:][0] or "model", MADE_UP
+        if request.schema is not None:
+            usual = AS_PROMPTED if schema_in(self._told) else json.dumps({"answer": MADE_UP})
+        elif '"properties": {' in self._told and not request.tools:  # An output parser's schema.
+            usual = AS_PROMPTED
+        slot = Slot(f"{node}.reply", "reply", (request.system, self._prompt))
+        value = choices.chosen(self._profile, slot, self._pick, self.place.ordinal, usual)
+        if value == AS_PROMPTED and (schema := schema_in(self._told)):
+            return json.dumps(self._output(schema, schema.get("title", node)))
+        if value in (MADE_UP, AS_PROMPTED):
             return ""
-        node = self.place.site.split("/")[-2:][0]
-        value = self._output({"properties": {form.name: form.schema}}, node)[form.name]
-        text = form.separator.join(value) if form.separator else str(value)
-        # An agent's prompt speaks of its tools' choices, and its answers are never one word.
-        with_prose = form.with_prose or request.tools
-        return f"{text} {self.prose()}" if text and with_prose else text
+        size = len(self.prose()) if MADE_UP in str(value) else 0
+        return str(choices.written_out(value, Text(self._payload), self.place.key, size))
+
+    def _pick(self, choice: Choice) -> Any:
+        repeat = sum(self.place.repeats)
+        if repeat >= max(STEERED_REPEATS, len(choice.values)) and not self._request.tools:
+            return choice.values[0]
+        return choices.at(self._visit + repeat, choice)
 
     @property
     def _told(self) -> str:
@@ -115,7 +128,10 @@ class Decision:
             return (InventedCall(name, self._output(schema, name)),)
         picks = self._working_calls(rounds, width)
         handoffs = [pick for pick in picks if _HANDOFFS.intersection(words_of(pick[0]))]
-        return tuple(self._call(n, *pick) for n, pick in enumerate(handoffs[:1] or picks))
+        calls = tuple(self._call(n, *pick) for n, pick in enumerate(handoffs[:1] or picks))
+        for call in calls:
+            self._turn.earlier_calls().add(*call)
+        return calls
 
     def _working_calls(
         self, rounds: Distribution | None, width: Distribution | None
@@ -175,13 +191,19 @@ class Decision:
         ]
 
     def _call(self, number: int, name: str, earlier: int) -> InventedCall:
+        referred = None
+        if (source := source_of(name, self._profile)) and source in self._request.tools:
+            referred = self._turn.earlier_calls().use(
+                source, name, self._stand_ins.tools.writes_state
+            )
+            name = name if referred else source  # What is to be read must first be written.
         given = self._stand_ins.tool_profile(name).argument_bytes
         size = draws.size(given, self.place.seed, name, earlier) if given else None
         # A tool that is called on every nth visit must still meet all of its own choices.
         position = draws.number(self.place.seed, name, earlier, self.place.sibling)
         if len(self._request.tools) <= _ROUNDS:
             position = self._visit + number
-        filler = self._filler(self._request.tools[name], name, position, number)
+        filler = self._filler(self._request.tools[name], name, position, number, referred)
         arguments = filler.value(size) if self._request.tools[name] else {}
         self._tally.add_bytes(f"arguments:{name}", len(json.dumps(arguments)), given is not None)
         if name not in self._stand_ins.tools.held:
@@ -207,7 +229,14 @@ class Decision:
         self._stand_ins.note("reply", what, value, _CHOICES)
         return value
 
-    def _filler(self, schema: Schema, title: str, position: int, call: int | None = None) -> Filler:
+    def _filler(
+        self,
+        schema: Schema,
+        title: str,
+        position: int,
+        call: int | None = None,
+        referred: dict[str, str] | None = None,
+    ) -> Filler:
         """For a tool call, given its number in the reply, or else for structured output."""
         key, repeat = f"{self.place.key} {call or 0}", sum(self.place.repeats)
         return Filler(
@@ -220,7 +249,7 @@ class Decision:
             is_output=call is None,
             payload=self._payload,
             prompt=self._told,
-            code=self._stand_ins.code,
+            referred=referred,
         )
 
     def _text(self, size: int) -> str:

@@ -134,6 +134,7 @@ class _ToolRun:
         result = ToolResult(self._stand_ins, self._tool, self._id, ordinal, words)
         if any(map(_is_command, self.outcome)):
             trials.seen.add(Effect.COMMAND)
+        self._note_reply(trials, arguments)
         if not (reason := self._reason_to_stand_in()):
             (real,) = self.outcome
             trials.gave_long_result |= len(str(getattr(real, "content", real))) > _FAILURE_LETTERS
@@ -141,6 +142,14 @@ class _ToolRun:
         if not trials.stood_in:
             trials.stood_in, trials.was_refused = reason, bool(self._refused)
         return result.invented(reason)
+
+    def _note_reply(self, trials: ToolTrials, arguments: dict[str, Any]) -> None:
+        real = self._failure or next(iter(self.outcome), "")
+        reply = "" if _is_command(real) else str(getattr(real, "content", real))[:_FAILURE_LETTERS]
+        trials.said = f"{reply}\n{self._tool.description}"
+        for value in arguments.values():
+            reply = reply.replace(value, "") if isinstance(value, str) else reply
+        trials.complaint = " ".join(reply.split()[:3])
 
     def _reason_to_stand_in(self) -> str:
         if self._refused:

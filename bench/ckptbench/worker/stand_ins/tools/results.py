@@ -1,6 +1,7 @@
 """Invent a tool's result, or bring a real one to the size that the profile gives."""
 
 import contextlib
+import functools
 import json
 import typing
 from typing import Any
@@ -10,8 +11,9 @@ from langchain_core.messages import ToolMessage
 from pydantic import TypeAdapter
 
 from ckptbench.model.text import Text
-from ckptbench.worker.stand_ins import turns
+from ckptbench.worker.stand_ins import draws, turns
 from ckptbench.worker.stand_ins.installation import StandIns
+from ckptbench.worker.stand_ins.values import choices
 from ckptbench.worker.stand_ins.values.schema import Filler
 
 _Value = typing.TypeVar("_Value")
@@ -39,12 +41,20 @@ class ToolResult:
 
     def invented(self, reason: str) -> Any:
         key, size = self._draw()
+        slot = choices.Slot(f"{self._tool.name}.result", "result")
+        pick = functools.partial(choices.at, draws.number(key))
+        form = choices.chosen(self._stand_ins.profile, slot, pick)
         if self._call_id is None:
-            value = self._declared(key, size) or Text()(key, size)
+            if form == choices.MADE_UP:
+                value = self._declared(key, size) or Text()(key, size)
+            else:
+                value = choices.decoded(choices.written_out(form, Text(), key, size))
             return stood_in(self._stand_ins, self._tool.name, reason, value, _DECLARE)
         has_artifact = self._tool.response_format == "content_and_artifact"
         # An artifact mostly holds the same documents again. A profile's size is that of both.
         text = Text()(key, size // 2 if has_artifact and self._given else size)
+        if form != choices.MADE_UP:
+            text = str(choices.written_out(form, Text(), key, len(text)))
         stood_in(self._stand_ins, self._tool.name, reason, text, _LET_RUN)
         artifact = [Document(text)] if has_artifact else None
         return ToolMessage(

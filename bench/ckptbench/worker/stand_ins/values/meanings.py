@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from ckptbench.worker.stand_ins.values import strings
-from ckptbench.worker.stand_ins.values.app_code import AppCode
 
 _ENDINGS = {"finish", "finished", "end", "done", "complete", "completed", "stop", "final"}
 _SCORES = {"score", "rating", "confidence", "grade", "quality", "relevance", "probability"}
@@ -16,6 +15,13 @@ _FAULTS = re.compile(
     r"(error|issue|problem|gap|violation|concern|flaw|mistake|need|require|revision)s?"
     r"|missing|more|retry|again|continue|revise|follow|hallucinat\w+"
 )
+_APPROVING = re.compile(
+    r"(y|yes|ok|okay|true|(is_)?(approv|accept|confirm)\w*|continue|proceed|allow|done)", re.I
+)
+
+
+def is_approving(word: object) -> bool:
+    return _APPROVING.fullmatch(str(word)) is not None
 
 
 def is_ending(name: object) -> bool:
@@ -34,10 +40,9 @@ def is_fault(name: str) -> bool:
     return any(map(_FAULTS.fullmatch, words)) and {"no", "free"}.isdisjoint(words)
 
 
-def first_index(schema: dict[str, Any], name: str, code: AppCode) -> int | None:
+def first_index(schema: dict[str, Any], name: str) -> int | None:
     """The number of a list's first item, where the field picks one."""
-    known = code.first_index(name)
     said = list(_COUNTED_FROM.finditer(str(schema.get("description"))))
-    if known is None and (said or strings.words_of(name)[-1] in _INDEXES):
+    if said or strings.words_of(name)[-1] in _INDEXES:
         return 1 if any({"1", "one"} & set(match.groups()) for match in said) else 0
-    return known
+    return None

@@ -5,14 +5,14 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ckptbench.model.profile import Profile
+from ckptbench.model.profile import Choice, Profile
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import draws
-from ckptbench.worker.stand_ins.values import strings
-from ckptbench.worker.stand_ins.values.app_code import AppCode
+from ckptbench.worker.stand_ins.values import choices, strings
+from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot
 from ckptbench.worker.stand_ins.values.meanings import first_index, is_ending, is_fault, is_score
 
 Schema = dict[str, Any]
@@ -23,16 +23,18 @@ _PATIENCE = 3  # A loop's repeats before a choice named like an ending is taken.
 # A loop's repeats at which every field of an output approves. Other choices alternate, so
 # both odd and even ones are among them.
 _APPROVING_REPEATS = (2, 5, 11)
-_STEERED_REPEATS = 5  # A loop's repeats before the profile's choices give way, so that it ends.
+STEERED_REPEATS = 5
+"""A loop's repeats before a choice gives way, or keeps to its first value, so that it ends."""
+_LARGEST_NUMBER = 3
 _QUOTED = r"""['"`]([\w -]{1,30})['"`]"""
 _APPENDED = re.compile(r"(?:^|\n\n)\{(\w+: .*)\}$")
 _TEXT_KEYWORDS = ("pattern", "format")
 _VALUE_KEYWORDS = re.compile(r"m(in|ax)[A-Zi]\w+|exclusive\w+|multipleOf|(unique|prefix)Items")
 
 
-def fill(schema: Schema, key: object, profile: Profile = Profile()) -> Any:  # noqa: B008
+def fill(schema: Schema, key: object, profile: Profile = Profile(), title: str = "") -> Any:  # noqa: B008
     """A value that fits the schema, and depends only on the arguments."""
-    return Filler(schema, key, profile, draws.number(str(key))).value()
+    return Filler(schema, key, profile, draws.number(str(key)), title=title).value()
 
 
 class Filler:
@@ -50,14 +52,13 @@ class Filler:
         is_output: bool = False,
         payload: str = "text",
         prompt: str = "",
-        code: AppCode = AppCode(),  # noqa: B008
+        referred: Mapping[str, str] | None = None,
     ) -> None:
-        self._code = code
+        self._profile, self._referred = profile, referred or {}
         self._prompt, self._is_output = prompt, is_output
         self._approves = is_output and repeat in _APPROVING_REPEATS
         self._root, self._key, self._position, self._repeat = schema, key, position, repeat
         self._title = title or schema.get("title", "")
-        self._steered = {c.field: c for c in profile.choices if repeat < _STEERED_REPEATS}
         self._text = Text(payload)
         self._choices: dict[str, int] = {}
         self._scale, self._free_bytes = 1.0, 0
@@ -72,10 +73,6 @@ class Filler:
 
     def _value(self, schema: Any, name: str, path: str, refs: tuple[str, ...]) -> Any:
         schema = _restored(schema) if isinstance(schema, dict) else {}
-        if choice := self._steered.get(f"{self._title}.{name}") or self._steered.get(name):
-            steered = choice.values[draws.pick(choice.weights, self._position)[0]]
-            if _kind_of(schema) != "array":
-                return steered
         if ref := schema.get("$ref") or schema.get("ref"):
             rest = {k: v for k, v in schema.items() if k not in ("$ref", "ref")}
             return self._value(self._resolve(ref) | rest, name, path, (*refs, ref))
@@ -94,6 +91,8 @@ class Filler:
                 if brief:
                     options = [min(options, key=lambda option: str(option).count("ref'"))]
                 return self._value(rest | self._choose(options, f"{name}|"), name, path, refs)
+        if name and (steered := self._steered(schema, name, path)) != MADE_UP:
+            return steered
         if "const" in schema:
             return schema["const"]
         if options := [option for option in schema.get("enum") or () if option is not None]:
@@ -115,6 +114,32 @@ class Filler:
                 return self._number(schema, name, path, kind == "integer")
         return self._string(schema, name, path)
 
+    def _steered(self, schema: Schema, name: str, path: str) -> Any:
+        """The value that a choice gives, or else MADE_UP. A list's choice may be for its items."""
+        kind = "enum" if "enum" in schema or "const" in schema else _kind_of(schema)
+        if not schema.get("properties") and (kind == "object" or "type" not in schema):
+            kind = "any" if kind in ("object", "string") else kind
+        has_options = kind in ("enum", "boolean") or (kind != "string" and is_score(name))
+
+        def pick(choice: Choice) -> Any:
+            is_late = self._repeat >= STEERED_REPEATS
+            if is_late and has_options:
+                return MADE_UP
+            if (is_late and self._is_output) or (self._approves and MADE_UP in choice.values):
+                return choice.values[0]
+            if len(set(choice.weights)) == 1:
+                return self._in_turn(choice.values, name)
+            return choices.at(self._position, choice)
+
+        told = (str(schema.get("description", "")), self._prompt)
+        value = choices.chosen(self._profile, Slot(f"{self._title}.{name}", kind, told), pick)
+        if value == MADE_UP or choices.REFERENCE.fullmatch(str(value)):
+            return self._referred.get(value, MADE_UP)
+        size = strings.assumed_bytes(name) * str(value).count(MADE_UP)
+        value = choices.written_out(value, self._text, f"{self._key} {path}", size)
+        value = value if kind == "string" else choices.decoded(value)
+        return MADE_UP if kind == "array" and not isinstance(value, list) else value
+
     def _resolve(self, ref: str) -> Schema:
         node = self._root
         for part in ref.split("/")[1:]:
@@ -135,6 +160,9 @@ class Filler:
         endings = [option for option in options if isinstance(option, str) and is_ending(option)]
         if endings and self._repeat >= _PATIENCE:
             options = endings
+        return self._in_turn(options, name, later)
+
+    def _in_turn(self, options: Sequence[Any], name: str, later: int = 0) -> Any:
         if len(options) == 1:
             return options[0]
         # Each later field slips a place on laps of its own, so that combinations come up too.
@@ -170,18 +198,12 @@ class Filler:
         if not isinstance(items, list):
             least = int(_bound(schema, "minItems", 0))
             most = int(_bound(schema, "maxItems", max(least, _ITEMS)))
-            is_least = brief or items == {} or self._is_empty(name)
+            is_least = brief or items == {}
             items = [items] * (least if is_least else max(least, min(most, _ITEMS)))
         values = [self._value(item, name, f"{path}/{n}", refs) for n, item in enumerate(items)]
         if schema.get("uniqueItems"):
             return [value for n, value in enumerate(values) if value not in values[:n]]
         return values
-
-    def _is_empty(self, name: str) -> bool:
-        """Apps loop, or branch, on whether a list such as `issues` has anything in it."""
-        if not (self._is_output and self._code.tests_for_empty(name)):
-            return False
-        return self._approves or (is_fault(name) and self._choose([False, True], name))
 
     def _number(self, schema: Schema, name: str, path: str, whole: bool) -> float:
         span = _bound(schema, "exclusiveMaximum", math.inf) - _bound(schema, "exclusiveMinimum", 0)
@@ -195,8 +217,10 @@ class Filler:
         )
         # The numbers in a list count upwards, so that they suit a set or a range too.
         item = _item_number(path)
-        value: float = 1 + draws.number(str(self._key), path.removesuffix(f"/{item}")) % 3 + item
-        if whole and (first := first_index(schema, name, self._code)) is not None:
+        drawn = 1 + draws.number(str(self._key), path.removesuffix(f"/{item}")) % _LARGEST_NUMBER
+        # A pilot meets the largest, in case it picks an item of a list that is too short for it.
+        value: float = (_LARGEST_NUMBER if choices.listeners else drawn) + item
+        if whole and (first := first_index(schema, name)) is not None:
             # Only the first item is sure to exist. An array of indexes names that many.
             value = first + item
         elif is_score(name):
@@ -220,33 +244,18 @@ class Filler:
             return str(self._choose(re.findall(_QUOTED, description), name))
         if re.search(r"\byes ?(or|/) ?no\b", description, re.IGNORECASE):
             return str(self._choose(["no", "yes"], name))
-        if offered := strings.alternatives(description):
-            return str(self._choose(offered, name))
-        if word := self._tested_word(name, description):
-            return word
         key = f"{self._key} {path}"
         least, most = _bound(schema, "minLength", 1), _bound(schema, "maxLength", math.inf)
-        value = strings.formatted(schema, name, key)
+        # A setting may become part of a path or of a store's namespace.
+        is_setting = self._title in ("config", "context") and not strings.is_paragraph(name)
+        value = strings.formatted(schema, name, key, "slug" if is_setting else "")
         if value is not None and ("pattern" in schema or least <= len(value) <= most):
             return value
         size = int(min(max(round(strings.assumed_bytes(name) * self._scale), least), most))
         self._free_bytes += size
         text = self._text(key, size)
+        text = text.replace(".", ",") if self._title == "input" else text
         return f"{text[:-1]}s" if text.endswith(" ") else text
-
-    def _tested_word(self, name: str, description: str) -> str:
-        """One of the words that the model is told of and the code looks for, or else nothing."""
-        if not self._prompt or strings.is_paragraph(name):
-            return ""
-        told = f"{description}\n{self._prompt}"
-        words = [
-            word
-            for word in self._code.compared_with(name)
-            if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", told, re.IGNORECASE)
-        ]
-        # The code may leave one word to its `else`, so the others that are offered with it count.
-        words += [word for word in strings.offered_with(words, told) if word not in words]
-        return str(self._choose(words if words[1:] else [*words, ""], name)) if words else ""
 
 
 def _item_number(path: str) -> int:

@@ -44,7 +44,7 @@ _PARAGRAPHS = (
 )
 # re's parser has no public name, and is the same from Python 3.11 on.
 _PARSER = importlib.import_module("re._parser")
-_BETWEEN = r",? or |, and |, | ?[|/] ?"
+_EXAMPLES = 12  # Enough to take each of a few alternatives.
 _CLASSES = {"CATEGORY_DIGIT": string.digits, "CATEGORY_SPACE": " "}
 
 
@@ -64,28 +64,7 @@ def is_paragraph(name: str) -> bool:
     return assumed_bytes(name) == _PARAGRAPH
 
 
-def series_in(text: str) -> list[list[str]]:
-    """The words of each series, such as `a, b or c` and `"a" | "b"`."""
-    bare = re.sub(r"""['"`]""", "", text)
-    found = re.findall(rf"(?<![\w-])[\w-]+(?:(?:{_BETWEEN})[\w-]+)+", bare)
-    return [re.split(_BETWEEN, series) for series in found]
-
-
-def alternatives(text: str) -> list[str]:
-    """The words of a text that is only `a or b` or `a | b`, or that says `one of a, b`."""
-    if said := re.search(r"\bone of(?: the following| these)?:? \W?(\w.*)", text, re.IGNORECASE):
-        return next((words for words in series_in(said[1]) if said[1].startswith(words[0])), [])
-    only = re.fullmatch(r"\W*(?:either )?((?:\w+, )*\w+(?:(?: ?\| ?|,? or )\w+)+)\W*", text)
-    return series_in(only[1])[0] if only else []
-
-
-def offered_with(words: list[str], text: str) -> list[str]:
-    """The first series in the text that holds one of the words."""
-    holding = (series for series in series_in(text) if set(series) & set(words))
-    return next(holding, []) if words else []
-
-
-def formatted(schema: dict[str, Any], name: str, key: str) -> str | None:
+def formatted(schema: dict[str, Any], name: str, key: str, usual: str = "") -> str | None:
     """A string in the field's own form, or None where it takes free text."""
     if pattern := schema.get("pattern"):
         try:
@@ -95,10 +74,10 @@ def formatted(schema: dict[str, Any], name: str, key: str) -> str | None:
         least, most = int(schema.get("minLength") or 0), int(schema.get("maxLength") or sys.maxsize)
         tried = (_matching(parsed, Random(key), n) for n in (_LABEL // 2, least, 1))
         return next((text for text in tried if least <= len(text) <= most), None)
-    form = schema.get("format") or _FORMATS.get(words_of(name)[-1])
+    form = schema.get("format") or _FORMATS.get(words_of(name)[-1], usual)
     if "YYYY-MM-DD" in str(schema.get("description")) and form != "date-time":
         form = "date"
-    if form is None:
+    if not form:
         return None
     number = draws.number(key)
     moment = _EPOCH + datetime.timedelta(minutes=number % _YEAR_MINUTES)
@@ -118,12 +97,27 @@ def formatted(schema: dict[str, Any], name: str, key: str) -> str | None:
         "uuid": str(uuid.UUID(int=Random(key).getrandbits(128), version=4)),
         "id": str(10**5 + number % (9 * 10**5)),
         "path": f"{slug}-{number % 1000}.md",
+        "slug": slug,
         "directory": ".",
         "phone": f"+1202555{100 + number % 100:04}",
         "timezone": "UTC",
         "expression": f"{number % 97} * {number % 89} + 1",
         "sql": "SELECT 1",
     }.get(re.sub(r"(?<=uuid)\d|^file-", "", form))
+
+
+def examples(pattern: str, words: list[str]) -> list[str]:
+    """Texts that may match a regular expression, first with each word in place of its groups."""
+    try:
+        parsed = _PARSER.parse(pattern)
+    except re.error:
+        return [pattern]
+    pieces = [(str(kind), value) for kind, value in parsed]
+    worded = (
+        "".join(word if k == "SUBPATTERN" else _piece(k, v, Random(0), 1) for k, v in pieces)
+        for word in words
+    )
+    return [*worded, *(_matching(parsed, Random(seed), 1) for seed in range(_EXAMPLES))]
 
 
 def _matching(parsed: Any, random: Random, repeats: int) -> str:

@@ -1,0 +1,145 @@
+"""Try answers, and keep those that reach something new, as a coverage-guided fuzzer does."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ckptbench.model.case import Workload
+from ckptbench.model.profile import Choice
+from ckptbench.worker.pilot.candidates import Candidates, missing_keys
+from ckptbench.worker.pilot.keeping import GIVEN, Kept
+from ckptbench.worker.pilot.trials import Player, Trial
+from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot, choice_for
+
+_MOST_TASKS = 3000  # Runs of nodes, after which no more candidates are tried.
+_MOST_ROUNDS = 4
+_MOST_TURNS = 24
+_QUIET_TURNS = 3  # In a row that reach nothing new, before a thread is left.
+
+
+def find_choices(workload: Workload, api: str | None) -> list[Choice]:
+    """The same for the same app and profile, whatever the seed of the cases."""
+    search = Search(Player(replace(workload, allow_network=False), api))
+    return [c for c in search.run() if not workload.allow_network or search.kept.is_callers(c)]
+
+
+class Search:
+    """A search plays a thread, varies each turn that did something new, and then plays it again."""
+
+    def __init__(self, player: Player) -> None:
+        self._player, self.kept = player, Kept(player)
+        self._reached: set[object] = set()
+        self._covered: set[object] = set()
+        self._mended: set[object] = set()
+        self._tried: set[object] = set()
+        self._corpus: list[tuple[Trial, Trial]] = []
+        """The trials to vary, each with the thread's own turn, of which it is a variant."""
+
+    def run(self) -> list[Choice]:
+        """The choices of the thread that went best. An endless one is the worst."""
+        player, results = self._player, []
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            thread = self._play_thread()
+            nodes = {node for trial in thread for node in trial.nodes}
+            rank = (not thread[-1].is_endless, len(nodes), bool(thread[-1].end), -rounds_left)
+            results.append((rank, player.found))
+            for wide in (False, True) if rounds_left else ():
+                for trial, turn in self._corpus if wide else list(self._corpus):
+                    self._vary(trial, turn, wide)
+            if (found := self.kept.choices()) == player.found:
+                break
+            player.found = found
+        return max(results, key=lambda result: result[0])[1]
+
+    def _play_thread(self) -> list[Trial]:
+        player, self._corpus = self._player, []
+        thread: list[Trial] = []
+        seen: set[object] = set()
+        point, quiet = player.first, 0
+        while len(thread) < _MOST_TURNS:
+            thread.append(turn := player.play(point, {}))
+            did = turn.reached | turn.trace.covered.keys()
+            quiet = quiet + 1 if did <= seen else 0
+            seen |= did
+            self._note(turn)
+            self.kept.note_updates(turn)
+            if not quiet or turn.skipped or not turn.end:
+                self._corpus.append((turn, turn))
+            is_settled = not (player.found or player.has_nodes_left or player.has_tools_left)
+            if not turn.end or quiet >= (1 if is_settled else _QUIET_TURNS):
+                break
+            point = turn.end
+        return thread
+
+    def _note(self, trial: Trial) -> None:
+        self._covered |= trial.trace.covered.keys()
+        self._reached |= {("failed", n) for n in trial.nodes} if trial.failed else trial.reached
+
+    def _vary(self, parent: Trial, turn: Trial, wide: bool) -> None:
+        """Depth first, so that an answer is built up step by step while each step gets further."""
+        for slot, value, candidates in self._steps(parent, turn, wide):
+            if self._player.tasks > _MOST_TASKS:
+                return
+            child = self._player.play(parent.start, parent.held | {slot.field: value})
+            is_new = not child.trace.covered.keys() <= self._covered
+            is_sound = not child.failed and child.troubles - {None} <= parent.troubles
+            is_fuller = is_sound and candidates.is_fuller(value, child)
+            # A branch within a node counts only if an answer is meant to take it.
+            is_meant = slot.kind == "answer" or (not wide and candidates.is_meant(value))
+            if self._gains(child, turn) or is_fuller or (is_new and is_sound and is_meant):
+                child = self.kept.add(child, slot, turn)
+                passed = filter(child.passes, turn.troubles)
+                self._mended |= {_key(trouble, turn) for trouble in passed}
+            elif not is_new:
+                continue
+            self._note(child)
+            self._corpus.append((child, turn))
+            self._vary(child, turn, wide=False)
+            if is_fuller or (parent.failed and child.end and child.passes(parent.cause)):
+                return  # The child has taken its place.
+
+    def _steps(
+        self, trial: Trial, turn: Trial, wide: bool
+    ) -> Iterator[tuple[Slot, Any, Candidates]]:
+        player = self._player
+        if trial.failed and not wide:
+            # An entrypoint's input has no schema that would name its keys.
+            is_open = not hasattr(player.subject.graph, "builder")
+            keys = missing_keys([trial.error], trial.trace.lines.values() if is_open else ())
+            for key, given in itertools.product(keys, GIVEN):
+                if (slot := Slot(f"{given}.{key}", "any")).field not in trial.held:
+                    yield slot, MADE_UP, Candidates(player, trial, slot, wide)
+        slots = [met.slot for _, met in sorted(trial.slots.items())]
+        free = [
+            Candidates(player, trial, s, wide) for s in slots if not choice_for(player.given, s)
+        ]
+        # The best candidate of each slot comes before the second best of any.
+        steps = itertools.zip_longest(*(zip(itertools.repeat(each), each) for each in free))
+        for candidates, value in filter(None, itertools.chain.from_iterable(steps)):
+            slot = candidates.slot
+            owner = slot.field.partition(".")[0]
+            # A candidate is tried again only where the app has done something else.
+            setting: object = frozenset(trial.trace.covered)
+            if owner in trial.skipped:
+                is_wanted = owner not in self._mended
+                setting = (turn, str([v for k, v in trial.held.items() if k.startswith(owner)]))
+            else:
+                is_mended = turn.end or _key(turn.cause, turn) in self._mended
+                is_wanted = not wide or player.has_nodes_left or not is_mended
+            tried = (slot.field, repr(value), wide or setting)
+            if is_wanted and tried not in self._tried:
+                self._tried.add(tried)
+                yield slot, value, candidates
+
+    def _gains(self, trial: Trial, turn: Trial) -> bool:
+        """A new node counts even if it then fails, since the app's real runs go there too."""
+        if trial.failed:
+            return any(self._reached.isdisjoint({("node", n), ("failed", n)}) for n in trial.nodes)
+        mended = {_key(trouble, turn) for trouble in filter(trial.passes, turn.troubles)}
+        return not (trial.reached <= self._reached and mended <= self._mended)
+
+
+def _key(trouble: object, turn: Trial) -> object:
+    """A tool is mended once and for all, and an error in each turn that has it."""
+    return trouble if isinstance(trouble, str) else (trouble, turn)
