@@ -1,11 +1,13 @@
 """The rows of a store, sized, and the names of their parts."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 SENDS = "__pregel_tasks"
 """The channel that holds `Send` payloads."""
+INPUT = "__start__"
+"""The channel that holds a graph's input, until its first step."""
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
 """The channels of the writes by which a task records that it paused, went on or failed."""
 # Bytes of a row that belong to no channel of the state.
@@ -96,6 +98,10 @@ make_row: Callable[[tuple[Any, ...]], Row] = functools.partial(tuple.__new__, Ro
 make_facts: Callable[[tuple[Any, ...]], Facts] = functools.partial(tuple.__new__, Facts)
 
 
+def logical_bytes(rows: Iterable[Row]) -> int:
+    return sum([size for row in rows for _, size in row.parts])
+
+
 def namespace_kind(namespace: str) -> str:
     """`research:<task id>|search:<task id>` as `research|search`: one name for all its calls."""
     return "|".join(part.partition(":")[0] for part in namespace.split("|"))
@@ -110,6 +116,13 @@ def qualified(graph: str, name: str) -> str:
 def is_state(channel: str) -> bool:
     """Whether it is a channel of the app's state, and not one of LangGraph's own."""
     return not channel.startswith(("(", "__", "branch:", "join:", "start:"))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_overhead(channel: str) -> bool:
+    """Whether its bytes are LangGraph's own records, with nothing of the app's in them."""
+    own = (STRUCTURE, METADATA, ROUTING, "branch:", "join:", "start:", "__no_writes__")
+    return channel.startswith(own)
 
 
 def channel_kind(channel: str) -> str:

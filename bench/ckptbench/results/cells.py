@@ -21,7 +21,7 @@ _NAME_COLUMNS = {
     "case_id", "scenario", "reducer", "durability", "backend", "serde", "api", "compression",
     "table", "namespace", "channel", "broken_channels", "node", "name", "size", "source", "kind",
     "check", "metric", "method", "cause", "limit", "outcome", "side", "verdict", "path", "patch",
-    "status", "old_status", "new_status", "state_digest", "machine",
+    "status", "old_status", "new_status", "state_digest", "machine", "nodes",
 }  # fmt: skip
 """Rows are grouped and joined by these, so they are never masked, even if a password equals one."""
 _OPTIONAL_TABLES = (
@@ -32,6 +32,9 @@ _OPTIONAL_TABLES = (
     "caveats",
     "course",
     "groups",
+    "causes",
+    "classes",
+    "deletions",
     "cleanup",
 )
 """A folder that lacks one of these has no such rows, or was written before the table existed."""

@@ -34,6 +34,8 @@ class StoreRow(NamedTuple):
     damaged_rows: int
     threads_read: int
     paused_threads: int = 0
+    threads_accounted: int | None = None
+    """Those from which the classes and the causes in the app come."""
 
 
 class TableRow(NamedTuple):
@@ -111,10 +113,25 @@ class CauseRow(NamedTuple):
     cause: str
     subject: str
     logical_bytes: int
+    """What the remedy saves."""
     remedy: str
     kind: str = ""
     freed_bytes: int | None = None
     """What the cleanup in its remedy would delete."""
+    class_bytes: int | None = None
+    """What the cause takes, which its remedy may save only a part of, or more than."""
+    nodes: str = ""
+    """Those that wrote most of it."""
+
+
+class ClassRow(NamedTuple):
+    """A class row is the bytes of one class that one node put in one channel."""
+
+    namespace: str
+    channel: str
+    node: str
+    kind: str
+    logical_bytes: int
 
 
 class GroupRow(NamedTuple):
@@ -181,6 +198,8 @@ TABLES: dict[str, type] = {
     "growth": GrowthRow,
     "days": DayRow,
     "causes": CauseRow,
+    "deletions": CauseRow,
+    "classes": ClassRow,
     "what_if": WhatIfRow,
     "rows": StoredRow,
     "groups": GroupRow,

@@ -10,6 +10,7 @@ from ckptbench.analysis.forecast.inspected import Inspected
 from ckptbench.analysis.forecast.lengths import Floats
 from ckptbench.analysis.store.changes import StoreChange, parse_change
 from ckptbench.backends import disk_model_of
+from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.support.errors import InputError
 from ckptbench.support.units import DAY
 
@@ -46,9 +47,14 @@ def what_if_of(store: Inspected, typed: str | None) -> WhatIf:
     shares = (threads["logical_bytes"] - orphans) / threads["logical_bytes"].sum()
     is_spared = (threads["paused"] == 1) & ("include_paused" not in store.manifest.settings)
     kept = shares[(idle < (found.retention_days or np.inf)) | is_spared]
-    if change.reducer or change.at_exit:
-        parts = filter(None, [str(change.reducer or ""), "exit" if change.at_exit else ""])
-        writing = StoreChange("+".join(parts), change.reducer, change.at_exit)
+    if change.edits_app:
+        parts = {
+            change.reducer: change.reducer,
+            "exit": change.at_exit,
+            "no-repeats": change.drops_repeats,
+        }
+        named = "+".join(str(part) for part, is_made in parts.items() if is_made)
+        writing = replace(change, typed=named, cleanup=CleanupPolicy())
         needs_own_row = prunes or not kept.sum() or not _rows(store, writing).empty
         found = replace(
             found, factors=_left(store, writing) if needs_own_row else left / kept.sum()

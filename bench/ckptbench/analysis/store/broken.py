@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ckptbench.analysis.store.channels import ChannelTraits, copies_in, traits_of
+from ckptbench.analysis.store.channels import ChannelTraits, reduced_in, traits_of
 from ckptbench.analysis.store.needs import gaps, live_heads, next_nodes
 from ckptbench.analysis.store.thread import Checkpoint, Thread, is_first_version, task_of
 from ckptbench.model.rows import RESUME, SENDS, UNREADABLE, is_state, namespace_kind, qualified
@@ -27,7 +27,7 @@ def broken_channels(thread: Thread, known: ChannelTraits) -> list[str]:
                 inline = name in (*head.facts.nulls, *head.facts.flags)
                 lost = not inline and _lost_value(thread, head, name, known)
                 # Since langgraph 1.2.16 a reducer's missing value is rebuilt as a delta's is.
-                if lost and name in known.reduced | copies_in(thread).reduced:
+                if lost and name in known.reduced | reduced_in(thread):
                     lost = _lost_history(thread, head, name)
             if lost:
                 broken.append(channel)

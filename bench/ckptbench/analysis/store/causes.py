@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ckptbench.analysis.accounting.causes import causes_of
 from ckptbench.analysis.store.counting import IDLE_DAYS, KEPT_TURNS, Scan
-from ckptbench.analysis.store.totals import TODAY, CauseKind
+from ckptbench.analysis.store.totals import TODAY, CleanupKind
 from ckptbench.backends import backend_named, disk_model_of
 from ckptbench.backends.reader import FREE
-from ckptbench.results.inspect_tables import CauseRow, StoreRow
-from ckptbench.support.units import format_bytes
+from ckptbench.results.inspect_tables import CauseRow, StoreRow, utc
+from ckptbench.support.units import DAY, format_bytes
 
 ORPHANS, FREE_SPACE = "orphaned writes and blobs", "free and dead space"
-STRUCTURAL = ("growing", "trimmed", "unchanged", "rewritten", "sends", "subgraph")
-"""The causes that lie in how the app stores its state."""
-_DELETABLE = ("history", "idle", "orphans")
+CLEANUPS = ("history", "links", "idle", "orphans", "free", "broken")
+"""The kinds of row that are about what a store keeps, and not about its app."""
 _MODEL_ERROR = 0.15
 """A smaller gap between the files and their rows may be the disk model's own error."""
-_TRIMMED_SHARE = 0.1
-"""With this share of a channel's copies in threads that trim it, the others are just short."""
 
 
 class _Wording(NamedTuple):
@@ -25,28 +23,7 @@ class _Wording(NamedTuple):
     remedy: str
 
 
-_WORDING: dict[CauseKind, _Wording] = {
-    "growing": _Wording(
-        "a growing channel is saved whole at every step",
-        "Make it a `DeltaChannel`, or trim it; `--what-if delta:100` gives the saving.",
-    ),
-    "trimmed": _Wording(
-        "a channel of bounded size is saved whole at every step",
-        "Make it a `DeltaChannel`, or save once a turn; `--what-if delta:100,exit` sizes both.",
-    ),
-    "unchanged": _Wording(
-        "an unchanged channel is saved again and again",
-        "Keep it in a store or in the context, and only its key in the state.",
-    ),
-    "rewritten": _Wording(
-        "a channel is rewritten at the same size",
-        "If its value is the same too, stop passing it in and returning it from nodes.",
-    ),
-    "sends": _Wording("Send payloads", "Send each task the part of the state that it needs."),
-    "subgraph": _Wording(
-        "subgraph history",
-        "Give the subgraph less state, or compile it with `checkpointer=False` if it never pauses.",
-    ),
+_WORDING: dict[str, _Wording] = {
     "history": _Wording(
         "checkpoints that only time travel needs",
         f"`--cleanup keep:{KEPT_TURNS}` writes a script that keeps each thread's last {KEPT_TURNS} "
@@ -69,12 +46,8 @@ _WORDING: dict[CauseKind, _Wording] = {
         FREE_SPACE,
         "New rows reuse it. Compacting the store returns it to the disk, and locks it meanwhile.",
     ),
-    "broken": _Wording(
-        "broken threads, which restore with state missing",
-        "Stop the job that deletes rows, and restore these threads from a backup; see threads.csv.",
-    ),
 }
-_WITHOUT_SCRIPT: dict[CauseKind, str] = {
+_WITHOUT_SCRIPT: dict[str, str] = {
     "history": f"Keeping each thread's last {KEPT_TURNS} turns would free {{old_turns}}. ckptbench "
     "writes no script for this database, and a delta thread needs some of its older rows.",
     "idle": "Delete each with the saver's `delete_thread`, unless it is paused; see threads.csv.",
@@ -83,31 +56,44 @@ _WITHOUT_SCRIPT: dict[CauseKind, str] = {
 """The remedies on a backend that has no `--cleanup`."""
 
 
-def causes(scan: Scan, store: StoreRow) -> Iterator[CauseRow]:
-    """The structural ones first, and each part by size."""
+def causes(scan: Scan, store: StoreRow) -> list[CauseRow]:
+    """Those in the app, with the rows and the space that nobody has freed. The largest first."""
     sums = scan.totals.sums
-    sizes = dict(sums.causes)
-    for (kind, channel), size in sums.causes.items():
-        if kind == "trimmed":
-            both = size + sizes.get(("growing", channel), 0)
-            sizes["growing", channel] = sizes["trimmed", channel] = 0
-            sizes["trimmed" if size >= _TRIMMED_SHARE * both else "growing", channel] = both
+    in_app = causes_of(scan.books, sums.freed["history"])
+    if not backend_named(scan.backend).has_cleanup:
+        in_app = [
+            row._replace(remedy=_remedy("history", scan)) if row.kind == "before delta" else row
+            for row in in_app
+        ]
     exact = next((table for table in scan.table_sizes if table.table == FREE), None)
-    free = (exact.disk_bytes or 0) if exact else _estimated_free(scan, store)
-    sizes["free", "" if exact else "estimated"] = free
-    sizes["history", ""] = sums.freed["history"]
-    sizes["links", ""] = sums.freed["links"] if backend_named(scan.backend).prunes else 0
-    freed = {kind: round(sums.freed[kind]) for kind in _WORDING if kind in _DELETABLE}
-    ordered = sorted(sizes, key=lambda key: (key[0] not in STRUCTURAL, -sizes[key]))
-    for kind, subject in ordered:
-        if size := round(sizes[kind, subject]):
-            cause, remedy = _WORDING[kind]
-            if not backend_named(scan.backend).has_cleanup:
-                remedy = _WITHOUT_SCRIPT.get(kind, remedy)
-            remedy = remedy.format(old_turns=format_bytes(sums.freed["old turns"]))
-            if kind == "idle" and scan.own_retention:
-                remedy = scan.own_retention
-            yield CauseRow(cause, subject, size, remedy, kind, freed.get(kind))
+    free = round((exact.disk_bytes or 0) if exact else _estimated_free(scan, store))
+    space = CauseRow(FREE_SPACE, "" if exact else "estimated", free, _remedy("free", scan), "free")
+    # Where every thread is idle, the store is a copy or out of use, and idleness explains nothing.
+    in_use = store.newest > utc(scan.questions.now - IDLE_DAYS * DAY)
+    unfreed = [
+        row for row in deletions(scan) if row.kind == "orphans" or (row.kind == "idle" and in_use)
+    ]
+    rows = [*in_app, *unfreed, *([space] if free else [])]
+    return sorted(rows, key=lambda row: -row.logical_bytes)
+
+
+def deletions(scan: Scan) -> Iterator[CauseRow]:
+    """What each of the usual cleanups would free, whatever put those bytes there."""
+    kinds: list[CleanupKind] = ["history", "links", "idle", "orphans"]
+    for kind in kinds:
+        size = round(scan.totals.sums.freed[kind])
+        if size and (kind != "links" or backend_named(scan.backend).prunes):
+            freed = None if kind == "links" else size
+            yield CauseRow(_WORDING[kind].cause, "", size, _remedy(kind, scan), kind, freed, size)
+
+
+def _remedy(kind: str, scan: Scan) -> str:
+    if kind == "idle" and scan.own_retention:
+        return scan.own_retention
+    remedy = _WORDING[kind].remedy
+    if not backend_named(scan.backend).has_cleanup:
+        remedy = _WITHOUT_SCRIPT.get(kind, remedy)
+    return remedy.format(old_turns=format_bytes(scan.totals.sums.freed["old turns"]))
 
 
 def _estimated_free(scan: Scan, store: StoreRow) -> float:

@@ -19,6 +19,12 @@ class StoreChange:
     reducer: Reducer | None = None
     at_exit: bool = False
     cleanup: CleanupPolicy = CleanupPolicy()
+    drops_repeats: bool = False
+    """Whether the app stops making writes that change nothing."""
+
+    @property
+    def edits_app(self) -> bool:
+        return bool(self.reducer or self.at_exit or self.drops_repeats)
 
     def within(self, bounds: CleanupPolicy) -> "StoreChange":
         """`bounds` deletes nothing itself, and holds what all cleanups of one audit share."""
@@ -34,17 +40,17 @@ class StoreChange:
 
 
 def parse_change(text: str, option: str) -> StoreChange:
-    return _parse(text, option, f"delta:K, exit, {_CLEANUPS}")
+    return _parse(text, option, f"delta:K, exit, no-repeats, {_CLEANUPS}")
 
 
 def parse_cleanup(text: str, option: str) -> StoreChange:
     if "," in text:
         raise InputError(f"{option}: join its parts with +, as in orphans+prune:7d")
     change = _parse(text, option, _CLEANUPS)
-    if change.reducer or change.at_exit:
+    if change.edits_app:
         raise InputError(
-            f"{option} takes {_CLEANUPS}. `delta` and `exit` are changes to the app, which "
-            "--what-if sizes"
+            f"{option} takes {_CLEANUPS}. `delta`, `exit` and `no-repeats` are changes to the "
+            "app, which --what-if sizes"
         )
     return change
 
@@ -66,9 +72,9 @@ def _parse(text: str, option: str, allowed: str) -> StoreChange:
             cleanup = replace(cleanup, prune_after=_age(amount, f"{option} {kind}") if colon else 0)
         elif kind == "orphans" and not colon:
             cleanup = replace(cleanup, orphans=True)
-        elif kind != "exit" or colon:
+        elif kind not in ("exit", "no-repeats") or colon:
             raise InputError(f"{option}: {part!r} is not one of {allowed}; join several with +")
-    return StoreChange(text.strip(), reducer, "exit" in kinds, cleanup)
+    return StoreChange(text.strip(), reducer, "exit" in kinds, cleanup, "no-repeats" in kinds)
 
 
 def _age(text: str, what: str) -> float:

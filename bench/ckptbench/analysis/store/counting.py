@@ -9,16 +9,19 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
+from ckptbench.analysis.accounting.books import Books
+from ckptbench.analysis.accounting.ledger import Ledger
+from ckptbench.analysis.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.broken import broken_channels
 from ckptbench.analysis.store.changes import StoreChange
-from ckptbench.analysis.store.channels import ChannelCopies, ChannelTraits, copies_in
+from ckptbench.analysis.store.channels import ChannelTraits, reduced_in
 from ckptbench.analysis.store.cleanup_forecast import CleanupForecast
 from ckptbench.analysis.store.needs import waits_for_human
 from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.analysis.store.totals import (
     TODAY,
-    CauseKind,
     ChannelKey,
+    CleanupKind,
     Estimates,
     StoreTotals,
     Sums,
@@ -30,7 +33,7 @@ from ckptbench.backends.disk_model import DiskModel, page_bytes
 from ckptbench.backends.reader import TableSize
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.model.profile import Profile
-from ckptbench.model.rows import SENDS, Row, channel_kind, namespace_kind
+from ckptbench.model.rows import Row, channel_kind, logical_bytes, namespace_kind
 from ckptbench.results.inspect_tables import ThreadRow, utc
 from ckptbench.support.units import DAY
 
@@ -47,8 +50,8 @@ class Questions:
     known: ChannelTraits = field(default_factory=ChannelTraits)
 
     @cached_property
-    def remedies(self) -> dict[CauseKind, CleanupPolicy]:
-        """The cleanup for each cause that has one."""
+    def remedies(self) -> dict[CleanupKind, CleanupPolicy]:
+        """The usual cleanups, which every audit sizes."""
         return {
             "history": CleanupPolicy(prune_after=0, audited=self.now),
             "old turns": CleanupPolicy(keep=KEPT_TURNS, audited=self.now),
@@ -72,6 +75,7 @@ class Scan(NamedTuple):
     totals: StoreTotals
     questions: Questions
     shown_rows: Sequence[Row]
+    books: Books
     table_sizes: Sequence[TableSize] = ()
     other_tables: Sequence[TableSize] = ()
     learnt: Learnt = Learnt(None, "")
@@ -109,33 +113,57 @@ def weighted_sum(parts: Iterable[tuple[StoreTotals, float]]) -> StoreTotals:
 
 
 def count_threads(threads: Iterable[Thread], questions: Questions, model: DiskModel) -> StoreTotals:
-    totals = StoreTotals()
-    sums = totals.sums
-    rows: dict[str, list[Row]] = defaultdict(list)
-    for thread in threads:
-        copies = copies_in(thread)
-        totals.threads.append(_count_thread(thread, copies, totals, questions))
-        rows[TODAY] += thread.rows
-        for change in questions.changes:
-            reduced = copies.reduced | copies.delta | questions.known.reduced
-            after = outcome(change, thread, reduced, questions.now)
-            rows[change.typed] += after.rows
-            if after.untold:
-                sums.untold[change.typed, after.untold] += _logical(after.rows)
-            if after.spared:
-                sums.spared[change.typed, after.spared] += 1
-    for typed, left in rows.items():
-        if typed != TODAY:
-            sums.bytes.logical[typed] = _logical(left)
-        sums.bytes.disk[typed] = page_bytes(model, left).sum() if left else 0
-    _count_channels(rows[TODAY], sums)
+    totals, threads = StoreTotals(), list(threads)
+    sums, rows = totals.sums, [row for thread in threads for row in thread.rows]
+    totals.threads = [_count_thread(thread, totals, questions) for thread in threads]
+    changes = [change for change in questions.changes if not change.drops_repeats]
+    _count_changes(threads, changes, questions, model, sums)
+    _count_channels(rows, sums)
     sums.bytes.logical[TODAY] = sum(sums.bytes.channels.values())
-    totals.largest = largest(rows[TODAY])
+    sums.bytes.disk[TODAY] = page_bytes(model, rows).sum() if rows else 0
+    totals.largest = largest(rows)
     return totals
 
 
-def _logical(rows: Sequence[Row]) -> int:
-    return sum([size for row in rows for _, size in row.parts])
+def count_without_repeats(books: Books, questions: Questions, model: DiskModel) -> StoreTotals:
+    """The changes that drop repeated writes, which only a thread's ledger can tell."""
+    changes = [change for change in questions.changes if change.drops_repeats]
+
+    def count(ledger: Ledger) -> StoreTotals:
+        totals = StoreTotals()
+        _count_changes([without_repeats(ledger)], changes, questions, model, totals.sums)
+        unknown = sum(size for entry, size in ledger.classes.items() if entry.kind == "unknown")
+        unknown -= logical_bytes(ledger.thread.orphans)
+        for change in changes:
+            totals.sums.untold[change.typed, "values that could not be compared"] += unknown
+        return totals
+
+    return weighted_sum((count(ledger), weight) for ledger, weight in books.ledgers if changes)
+
+
+def _count_changes(
+    threads: Sequence[Thread],
+    changes: Sequence[StoreChange],
+    questions: Questions,
+    model: DiskModel,
+    sums: Sums,
+) -> None:
+    rows: dict[str, list[Row]] = defaultdict(list)
+    swaps = any(change.reducer for change in changes)
+    for thread in threads:
+        own = reduced_in(thread) if swaps else set()
+        for name in own:
+            sums.reduced[name] += 1
+        for change in changes:
+            after = outcome(change, thread, own | questions.known.reduced, questions.now)
+            rows[change.typed] += after.rows
+            if after.untold:
+                sums.untold[change.typed, after.untold] += logical_bytes(after.rows)
+            if after.spared:
+                sums.spared[change.typed, after.spared] += 1
+    for typed, left in rows.items():
+        sums.bytes.logical[typed] = logical_bytes(left)
+        sums.bytes.disk[typed] = page_bytes(model, left).sum() if left else 0
 
 
 def _count_channels(rows: Sequence[Row], sums: Sums) -> None:
@@ -155,18 +183,14 @@ def _count_channels(rows: Sequence[Row], sums: Sums) -> None:
     for (table, namespace, name), size in sizes.items():
         graph = namespace_kind(namespace) if namespace else ""
         sums.bytes.channels[ChannelKey(channel_kind(name), table, graph)] += size
-        if graph or name == SENDS:
-            sums.causes["subgraph" if graph else "sends", graph] += size
 
 
-def _count_thread(
-    thread: Thread, copies: ChannelCopies, totals: StoreTotals, questions: Questions
-) -> ThreadRow:
+def _count_thread(thread: Thread, totals: StoreTotals, questions: Questions) -> ThreadRow:
     sums, starts, pruned = totals.sums, thread.turn_starts(), thread.pruned()
     broken, paused = broken_channels(thread, questions.known), waits_for_human(thread)
     whole = bool(thread.root) and not (pruned or broken or thread.damaged)
     turns = _by_turn(thread, starts, sums)
-    orphaned = _logical(thread.orphans)
+    orphaned = logical_bytes(thread.orphans)
     logical = orphaned + sum(turns.logical)
 
     times = [each.time() for each in starts or thread.checkpoints[:1]]
@@ -204,12 +228,6 @@ def _count_thread(
     if thread.damaged:
         sums.damaged_rows["checkpoints"] += sum(c.facts.damaged for c in thread.checkpoints)
         orphaned = 0
-    sums.causes["orphans", ""] += orphaned
-    if broken:
-        sums.causes["broken", ""] += logical
-    if last is not None and last <= questions.now - IDLE_DAYS * DAY:
-        sums.causes["idle", ""] += logical
-    _count_copies(copies, sums)
     _count_freed(thread, logical, sums, questions)
     writes = len(thread.rows) - len(thread.checkpoints) - len(thread.blobs)
     return ThreadRow(
@@ -219,27 +237,15 @@ def _count_thread(
     )  # fmt: skip
 
 
-def _count_copies(copies: ChannelCopies, sums: Sums) -> None:
-    kinds: dict[CauseKind, dict[str, int]] = {
-        "growing": copies.growing,
-        "trimmed": copies.trimmed,
-        "unchanged": copies.unchanged,
-        "rewritten": copies.rewritten,
-    }
-    for kind, sizes in kinds.items():
-        for name, size in sizes.items():
-            sums.causes[kind, name] += size
-    for name in copies.reduced | copies.delta:
-        sums.reduced[name] += 1
-
-
 def _count_freed(thread: Thread, logical: int, sums: Sums, questions: Questions) -> None:
     forecast = CleanupForecast(thread, questions.now)
     for kind, policy in questions.remedies.items():
         if (left := forecast.after(policy).rows) is not thread.rows:
-            sums.freed[kind] += logical - _logical(left)
+            sums.freed[kind] += logical - logical_bytes(left)
         if kind == "history" and thread.delta and thread.readable:
-            sums.freed["links"] += max(0, _logical(left) - _logical(forecast.after_saver_prune()))
+            sums.freed["links"] += max(
+                0, logical_bytes(left) - logical_bytes(forecast.after_saver_prune())
+            )
 
 
 def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> _Turns:
@@ -262,7 +268,7 @@ def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> _Turns
         turn_rows[turn] += len(rows)
         group = each.facts.group or group
         groups[group] = groups.get(group, 0) + logical
-    groups[group] = groups.get(group, 0) + _logical(thread.orphans)
+    groups[group] = groups.get(group, 0) + logical_bytes(thread.orphans)
     if group and None in groups:  # What precedes the first group belongs to it.
         before = groups.pop(None)
         groups[next(iter(groups))] += before

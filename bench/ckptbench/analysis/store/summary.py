@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from ckptbench.analysis.store.causes import causes
+from ckptbench.analysis.store.causes import causes, deletions
 from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.counting import Scan
 from ckptbench.analysis.store.expiry import expiry_caveats
@@ -57,7 +57,9 @@ def summarise(scan: Scan) -> dict[str, Sequence[object]]:
             for day, size in sorted(sums.day_bytes.items())
         ],
         "groups": _groups(sums),
-        "causes": list(causes(scan, store)),
+        "causes": causes(scan, store),
+        "deletions": list(deletions(scan)),
+        "classes": [tables.ClassRow(*key, round(n)) for key, n in scan.books.classes.items()],
         "what_if": [_what_if(change, scan) for change in scan.questions.changes],
         "rows": [_stored_row(row) for row in scan.shown_rows],
         "caveats": list(expiry_caveats(scan)),
@@ -119,6 +121,7 @@ def _store(scan: Scan) -> tables.StoreRow:
         damaged_rows=round(sum(sums.damaged_rows.values()) + sum(sums.lost_rows.values())),
         threads_read=len(totals.threads),
         paused_threads=round(sums.threads["paused"]),
+        threads_accounted=len(scan.books.ledgers),
     )
 
 

@@ -14,10 +14,7 @@ from ckptbench.support.errors import InputError
 
 TODAY = ""
 """In place of a change: the store as it is."""
-CauseKind = Literal[
-    "growing", "trimmed", "unchanged", "rewritten", "sends", "subgraph",
-    "history", "old turns", "links", "idle", "orphans", "free", "broken",
-]  # fmt: skip
+CleanupKind = Literal["history", "old turns", "links", "idle", "orphans"]
 Trait = Literal[
     "any", "delta", "pruned", "broken", "paused", "at exit", "relinked", "subgraph memory"
 ]
@@ -92,9 +89,8 @@ class Sums(_Addable):
     lost_rows: dict[str, float] = _amounts()
     damaged_rows: dict[str, float] = _amounts()
     threads: dict[Trait, float] = _amounts()
-    causes: dict[tuple[CauseKind, str], float] = _amounts()
-    freed: dict[CauseKind, float] = _amounts()
-    """What the cleanup for a cause would delete."""
+    freed: dict[CleanupKind, float] = _amounts()
+    """What each of the usual cleanups would delete."""
     day_bytes: dict[int, float] = _amounts()
     day_threads: dict[int, float] = _amounts()
     group_bytes: dict[tuple[str, str], float] = _amounts()
@@ -115,6 +111,8 @@ class StoreTotals:
     variances: Estimates = field(default_factory=Estimates)
     sampled: bool = False
     threads: list[ThreadRow] = field(default_factory=list)
+    weights: dict[str, float] = field(default_factory=dict)
+    """In a sample, how many threads each of those stands for."""
     lone_threads: set[str] = field(default_factory=set)
     largest: list[Row] = field(default_factory=list)
 
@@ -123,8 +121,16 @@ class StoreTotals:
         self.variances.add(other.variances)
         self.sampled |= other.sampled or weight > 1
         self.threads += other.threads
+        self.weights |= other.weights
+        if weight > 1:
+            self.weights |= dict.fromkeys((row.thread_id for row in other.threads), weight)
         self.lone_threads |= other.lone_threads
         self.largest = largest([*self.largest, *other.largest])
+
+    def take_changes(self, other: "StoreTotals") -> None:
+        """The forecasts of changes that were sized apart, on a sample of its own."""
+        self.sums.add(other.sums)
+        self.variances.add(other.variances)
 
     def settle_lone_threads(self) -> None:
         """They count as pruned if the saver's `prune` has been here, and `exit` has not."""
@@ -150,7 +156,7 @@ class StoreTotals:
 
     def margin(self, variance: float) -> int | None:
         """Half of a 95% interval, or None where every thread was read."""
-        return round(_HALF_INTERVAL * float(variance**0.5)) if self.sampled else None
+        return round(_HALF_INTERVAL * float(variance**0.5)) if self.sampled or variance else None
 
 
 def largest(rows: Iterable[Row]) -> list[Row]:

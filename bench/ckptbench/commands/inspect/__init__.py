@@ -52,8 +52,8 @@ class InspectOptions(OutputOptions):
     )
     what_if: tuple[StoreChange, ...] = declare(
         listed(
-            "Changes to size: delta:K, exit, keep:20, orphans, prune, prune:7d, retention:30d. "
-            "Join some with + to make them together.",
+            "Changes to size: delta:K, exit, no-repeats, keep:20, orphans, prune, prune:7d, "
+            "retention:30d. Join some with + to make them together.",
             parse_change,
         )
     )

@@ -6,12 +6,21 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ckptbench.analysis.store.counting import Questions, Scan, count_threads, weighted_sum
+from ckptbench.analysis.accounting.books import Books
+from ckptbench.analysis.store.counting import (
+    Questions,
+    Scan,
+    count_threads,
+    count_without_repeats,
+    weighted_sum,
+)
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import StoreTotals
 from ckptbench.backends import disk_model_of
+from ckptbench.backends.reader import StoreReader
 from ckptbench.backends.user_store import UserStore
 from ckptbench.engine.reading import batches
+from ckptbench.engine.reading.accounting import read_books
 from ckptbench.engine.reading.batches import Span, ThreadReader
 from ckptbench.engine.reading.learning import learn
 from ckptbench.engine.reading.survey import survey, survey_thread
@@ -49,6 +58,8 @@ def scan_store(
             progress.advance(_checkpoints(spans), f"{len(totals.threads):,} threads read")
     totals.require_mostly_read()
     totals.settle_lone_threads()
+    with contextlib.closing(store.open()) as reader:
+        books = _account(reader, totals, questions)
     shown = sorted(totals.largest, key=lambda row: -row.logical)
     ids = frozenset([*(each.thread for each in threads), *(t.thread_id for t in totals.threads)])
     return Scan(
@@ -57,6 +68,7 @@ def scan_store(
         totals,
         questions,
         shown,
+        books,
         sizes,
         others,
         learnt,
@@ -72,9 +84,16 @@ def scan_thread(store: UserStore, id_: str, questions: Questions) -> Scan:
             raise InputError(f"{store.name} has no thread {id_!r}")
         questions = replace(questions, known=survey_thread(opened, thread))
         totals = _count(reader, [thread], questions)
+        books = _account(opened, totals, questions)
     totals.settle_lone_threads()
     rows = [row for each in thread.checkpoints for row in (each.row, *each.blobs, *each.writes)]
-    return Scan(store.name, opened.backend, totals, questions, [*rows, *thread.orphans])
+    return Scan(store.name, opened.backend, totals, questions, [*rows, *thread.orphans], books)
+
+
+def _account(store: StoreReader, totals: StoreTotals, questions: Questions) -> Books:
+    books = read_books(store, totals, questions.known.reduced)
+    totals.take_changes(count_without_repeats(books, questions, disk_model_of(store.backend)))
+    return books
 
 
 def _count(reader: ThreadReader, threads: Iterable[Thread], questions: Questions) -> StoreTotals:

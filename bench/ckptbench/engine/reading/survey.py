@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ckptbench.analysis.store.channels import LARGE, ChannelTraits, copies_in, traits_of
+from ckptbench.analysis.store.channels import LARGE, ChannelTraits, reduced_in, traits_of
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.backends.reader import StoreReader, ThreadCount
 from ckptbench.engine.reading.batches import ThreadReader
@@ -27,7 +27,7 @@ def survey(store: StoreReader, threads: Sequence[ThreadCount]) -> ChannelTraits:
 
 def survey_thread(store: StoreReader, thread: Thread) -> ChannelTraits:
     traits = traits_of(thread)
-    traits.reduced = copies_in(thread).reduced
+    traits.reduced = reduced_in(thread)
     if not thread.damaged:
         resent = [write for write in _resent(thread) if write.channel not in traits.reduced]
         for write, payload in zip(resent, store.payloads(resent), strict=True):

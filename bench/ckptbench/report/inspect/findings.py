@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.analysis.store.causes import FREE_SPACE, STRUCTURAL
+from ckptbench.analysis.store.causes import CLEANUPS, FREE_SPACE
 from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding
 from ckptbench.model.rows import UNREADABLE
+from ckptbench.report.causes import cause_finding, share_of
 from ckptbench.report.inspect.result import Inspection
-from ckptbench.report.naming import percent
 from ckptbench.report.spans import code
 from ckptbench.support.units import format_bytes, plural
 
@@ -19,14 +19,6 @@ _WORTH_SAYING = 0.05
 """The share of the store below which a cause is left to its table."""
 _MUCH_MORE = 0.1
 _GUARD = " It first installs a trigger, by which a run from a deleted checkpoint fails."
-_EVIDENCE = {
-    "growing": "{subject} grows, and is saved whole again and again",
-    "trimmed": "{subject} is already trimmed, but is saved whole again and again",
-    "unchanged": "{subject} is saved again at steps that do not change it",
-    "rewritten": "{subject} is written again and again at the same size",
-    "sends": "each `Send` carries its argument into the store",
-    "subgraph": "the subgraph {subject} keeps a history of its own",
-}
 
 
 def findings(store: Inspection) -> Iterator[Finding]:
@@ -44,7 +36,7 @@ def findings(store: Inspection) -> Iterator[Finding]:
             f"Stop the job that deletes them{guard}; threads.csv says which threads.",
         )
     yield from _other_tables(store)
-    yield from _structure(store)
+    yield from _largest_cause(store)
     if len(store.cleanup):  # Its findings leave no room in a terminal for the table of changes.
         yield from _other_changes(store)
     yield from _cleanup(store) if len(store.cleanup) else _most_to_free(store)
@@ -64,18 +56,14 @@ def _alarms(store: Inspection) -> Iterator[Finding]:
 
 
 def _saver_prune(store: Inspection) -> Iterator[Finding]:
-    total, sizes = store.facts.logical_bytes, store.causes.set_index("kind")
+    total, sizes = store.facts.logical_bytes, store.deletions.set_index("kind")
     if "links" in sizes.index and (more := sizes["logical_bytes"]["links"]) >= _MUCH_MORE * total:
         ours = sizes["logical_bytes"].get("history", 0)
         text = (
-            f"The saver's own `prune` would free {_share(ours + more, total)}, against "
-            f"{_share(ours, total)} for `--cleanup prune`, which only deletes."
+            f"The saver's own `prune` would free {share_of(ours + more, total)}, against "
+            f"{share_of(ours, total)} for `--cleanup prune`, which only deletes."
         )
         yield Finding("links", store.facts.name, text, sizes["remedy"]["links"])
-
-
-def _share(size: float, total: float) -> str:
-    return f"{format_bytes(size)} ({percent(size / max(total, 1))})"
 
 
 def _size(store: Inspection) -> Finding:
@@ -105,20 +93,16 @@ def _other_tables(store: Inspection) -> Iterator[Finding]:
             )
 
 
-def _structure(store: Inspection) -> Iterator[Finding]:
+def _largest_cause(store: Inspection) -> Iterator[Finding]:
+    """If that is not in the app, the largest that is comes after it. Free space is told apart."""
     total, causes = store.facts.logical_bytes, store.causes
-    # A folder of format 1 names no kinds.
-    for cause in causes[causes["kind"].isin([*STRUCTURAL, ""])].head(1).to_dict("records"):
-        if cause["logical_bytes"] >= _WORTH_SAYING * total:
-            size = _share(cause["logical_bytes"], _whole_of(cause, store))
-            where = " in {subject}" if cause["subject"] else ""
-            reason = _EVIDENCE.get(cause["kind"], cause["cause"] + where)
-            yield Finding(
-                cause["kind"] or "cause",
-                cause["subject"],
-                f"The largest cause, at {size}: {reason.format(subject=code(cause['subject']))}.",
-                cause["remedy"],
-            )
+    causes = causes[(causes["cause"] != FREE_SPACE) & (causes["kind"] != "broken")]
+    large = causes[causes["logical_bytes"] >= _WORTH_SAYING * total].to_dict("records")
+    if large:
+        yield cause_finding(large[0], total)
+    in_app = next((cause for cause in large if cause["kind"] not in CLEANUPS), None)
+    if in_app and in_app is not large[0]:
+        yield cause_finding(in_app, total, "The largest cause in the app")
 
 
 def _whole_of(cause: dict[Any, Any], store: Inspection) -> float:
@@ -135,14 +119,15 @@ def cause_shares(store: Inspection) -> pd.DataFrame:
 
 def _most_to_free(store: Inspection) -> Iterator[Finding]:
     causes, facts = store.causes, store.facts
-    for cause in causes.nlargest(1, "freed_bytes").to_dict("records"):
-        if cause["freed_bytes"] >= _WORTH_SAYING * facts.logical_bytes:
-            size = _share(cause["freed_bytes"], facts.logical_bytes)
+    for cause in store.deletions.nlargest(1, "freed_bytes").to_dict("records"):
+        is_told = cause["freed_bytes"] in list(causes["logical_bytes"][:1]) and len(store.classes)
+        if not is_told and cause["freed_bytes"] >= _WORTH_SAYING * facts.logical_bytes:
+            size = share_of(cause["freed_bytes"], facts.logical_bytes)
             text = f"Deleting {cause['cause']} would free {size}."
             yield Finding(cause["kind"], facts.name, text, cause["remedy"])
     for cause in causes[causes["kind"] == "free"].to_dict("records"):
         if cause["logical_bytes"] >= _WORTH_SAYING * facts.disk_bytes:
-            size = _share(cause["logical_bytes"], facts.disk_bytes)
+            size = share_of(cause["logical_bytes"], facts.disk_bytes)
             text = f"The files hold {size} of {FREE_SPACE}."
             yield Finding("free", facts.name, text, cause["remedy"])
 
@@ -165,7 +150,7 @@ def _cleanup(store: Inspection) -> Iterator[Finding]:
     [cleanup] = store.cleanup.to_dict("records")
     [forecast] = store.what_if[store.what_if["change"] == cleanup["change"]].to_dict("records")
     guarded = (store.folder / "guard.sql").exists()
-    freed = _share(cleanup["freed_bytes"], store.facts.logical_bytes)
+    freed = share_of(cleanup["freed_bytes"], store.facts.logical_bytes)
     yield Finding(
         "cleanup",
         cleanup["change"],

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.analysis.store.causes import FREE_SPACE
+from ckptbench.report.causes import class_table, unknown_bytes
 from ckptbench.report.inspect.findings import cause_shares, caveats, findings
 from ckptbench.report.inspect.result import Inspection
 from ckptbench.report.naming import TURNS, listing, percent, whole
@@ -24,6 +25,7 @@ _TERMS = {
     "(`prune:7d`: in threads idle for 7 days).",
     "retention": "`retention:30d` deletes the threads that have been idle for 30 days.",
     "exit": "`exit` is the durability that saves once at the end of a turn, not after every step.",
+    "no-repeats": "`no-repeats` is the app without its writes that change nothing.",
     "time travel": "Time travel is reading or replaying a thread from an earlier checkpoint.",
 }
 
@@ -73,7 +75,7 @@ def _with_shares(store: Inspection, frame: pd.DataFrame) -> pd.DataFrame:
 def _lead(store: Inspection, causes: pd.DataFrame) -> Plot | None:
     rows = causes[causes["cause"] != FREE_SPACE].head(_PLOTTED_CAUSES).to_dict("records")
     labels = [f"{r['cause']} ({r['subject']})" if r["subject"] else r["cause"] for r in rows]
-    caption = "Causes overlap: an old checkpoint may also hold a copy of a growing channel."
+    caption = "Each bar is what that cause's remedy saves. Two remedies may save the same bytes."
     arguments = [store, labels, [row["logical_bytes"] for row in rows]]
     return Plot("causes", caption, f"{_PLOTS}:causes", arguments) if rows else None
 
@@ -97,9 +99,17 @@ def _answers(store: Inspection, causes: pd.DataFrame) -> Iterator[Section]:
             ],
             [Table(_with_shares(store, store.what_if), columns, brief=True, caption=caption)],
         )
-    columns = [*_text("cause"), *_names("subject"), *_bytes("logical"), _SHARE, *_text("remedy")]
+    saves = [Column("logical_bytes", "saves", format_bytes), _SHARE, *_text("remedy")]
+    if store.classes.empty:  # An earlier folder has what each cause takes.
+        saves[:1] = _bytes("logical")
+    columns = [*_text("cause"), *_names("subject"), *saves]
     caption = "Each share is of all logical bytes. For free space, it is a share of the disk."
-    yield Section("Causes", tables=[Table(causes.head(_PAGE_ROWS), columns, caption=caption)])
+    tables = [Table(causes.head(_PAGE_ROWS), columns, caption=caption)]
+    if len(store.classes):
+        others = store.deletions[~store.deletions["kind"].isin(causes["kind"])]
+        columns = [Column("cause", "could also be deleted"), *saves]
+        tables += [class_table(store.classes), Table(_with_shares(store, others), columns)]
+    yield Section("Causes", tables=tables)
     columns = [*_names("key", "value"), Column("threads", "threads", whole), *_bytes("logical")]
     groups = _with_shares(store, store.groups).head(_PAGE_ROWS)
     groups["value"] = groups["value"].mask(groups["key"] == "", "(none)")
@@ -153,5 +163,11 @@ def _of_thread(store: Inspection) -> Iterator[Section]:
 
 def _notes(store: Inspection) -> Iterator[str]:
     yield from store.manifest.notes
+    if 0 < (accounted := store.facts.threads_accounted or 0) < store.facts.threads:
+        yield (
+            f"The classes of bytes, the causes in the app and `no-repeats` are estimated from "
+            f"{plural(accounted, 'thread')}, drawn in proportion to their bytes."
+        )
+    yield from unknown_bytes(store.classes)
     if pruned := store.facts.pruned_threads:
         yield f"The turns of {plural(pruned, 'pruned thread')} are unknown, and not in lengths.csv."

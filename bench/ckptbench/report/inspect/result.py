@@ -24,6 +24,7 @@ class Inspection(Result):
     turns = csv_table("turns", TABLES["turns"])
     days = csv_table("days", TABLES["days"])
     causes = csv_table("causes", TABLES["causes"])
+    classes = csv_table("classes", TABLES["classes"])
     what_if = csv_table("what_if", TABLES["what_if"])
     rows = csv_table("rows", TABLES["rows"])
     groups = csv_table("groups", TABLES["groups"])
@@ -39,6 +40,13 @@ class Inspection(Result):
         asked = split_list(self.manifest.settings.get("fail_on"))
         alarms = (parse_alarm(text, "--fail-on") for text in asked)
         return [a for a in alarms if a.is_raised(self.facts.broken_threads, self.facts.disk_bytes)]
+
+    @cached_property
+    def deletions(self) -> pd.DataFrame:
+        """Earlier folders have these rows among their causes."""
+        if find_table(self.folder, "deletions"):
+            return read_frame(self.folder, "deletions", TABLES["deletions"])
+        return self.causes[self.causes["kind"].isin(["history", "links", "idle", "orphans"])]
 
     @cached_property
     def threads(self) -> pd.DataFrame:

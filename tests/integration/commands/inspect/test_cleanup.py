@@ -150,7 +150,7 @@ def test_prune_alone_leaves_orphans_and_its_forecast_says_so(fresh, inspect):
     both, alone = found.what_if["logical_bytes"]
     orphaned = found.threads["orphan_bytes"].sum()
     assert (alone, both) == (totals(store)[2], totals(store)[2] - orphaned)
-    freed = found.causes.set_index("kind")["freed_bytes"]
+    freed = found.deletions.set_index("kind")["freed_bytes"]
     assert (freed["history"], freed["orphans"]) == (before - alone, orphaned)
 
 
@@ -211,7 +211,7 @@ def test_retention_is_refused_on_an_agent_servers_database(server, inspect):
     execute(store, "alter table thread add values jsonb", "alter table run add kwargs jsonb")
     with pytest.raises(InputError, match=r"checkpointer\.ttl"):
         inspect(store, cleanup="orphans+retention:90d")
-    assert "checkpointer.ttl" in inspect(store).causes.set_index("kind")["remedy"]["idle"]
+    assert "checkpointer.ttl" in inspect(store).deletions.set_index("kind")["remedy"]["idle"]
 
 
 def test_the_savers_prune_is_named_where_it_frees_much_more(server, inspect):
@@ -219,7 +219,7 @@ def test_the_savers_prune_is_named_where_it_frees_much_more(server, inspect):
     found, before = inspect(store), totals(store)[2]
     with open_saver(store) as saver:
         saver.prune(["delta"])
-    sizes = found.causes.set_index("kind")["logical_bytes"]
+    sizes = found.deletions.set_index("kind")["logical_bytes"]
     assert sizes["history"] + sizes["links"] == pytest.approx(before - totals(store)[2], rel=0.02)
     findings = found.findings.set_index("kind")
     assert "The saver's own `prune` would free" in findings["evidence"]["links"]

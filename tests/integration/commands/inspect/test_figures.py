@@ -58,7 +58,7 @@ def test_turns_days_groups_and_rates_are_what_each_turn_added(fresh, inspect):
     assert "`nothing`" in inspect(store, by="nothing").page().caveats[0].evidence
     idle = found.causes.set_index("kind").loc["idle"]
     assert idle["logical_bytes"] == idle["freed_bytes"] == old
-    assert list(found.findings["kind"][:3]) == ["size", "growing", "history"]
+    assert list(found.findings["kind"][:3]) == ["size", "idle", "growing"]
 
     table, value = ("checkpoint_writes", "blob") if is_postgres(store) else ("writes", "value")
     [(written,)] = execute(
@@ -68,14 +68,6 @@ def test_turns_days_groups_and_rates_are_what_each_turn_added(fresh, inspect):
     assert channels["messages", "writes"] == written
     if is_postgres(store):
         sizes = "select length(blob), pg_column_size(blob) from checkpoint_blobs"
-        copies = execute(
-            store, f"{sizes} where channel = 'messages' and thread_id = 'b' order by 1"
-        )
-        growing = found.causes.set_index("kind")["logical_bytes"]["growing"]
-        [(first_of_a, _), _] = execute(
-            store, f"{sizes} where channel = 'messages' and thread_id = 'a' order by 1"
-        )
-        assert growing == first_of_a + sum(size for size, _ in copies[:-1])
         blobs = found.tables.set_index("table").loc["blobs"]
         files = """select pg_table_size(oid), pg_total_relation_size(reltoastrelid), n_dead_tup
                    from pg_class join pg_stat_user_tables on relid = oid
@@ -136,17 +128,6 @@ def test_delta_is_not_applied_to_channels_that_nodes_hand_back(fresh, inspect):
     graph = StateGraph(State).add_sequence([retrieve, echo]).add_edge(START, "retrieve")
     store = grow(fresh(), {"graph": graph, "turn_input": lambda *_: {"log": []}}, range(3))
     assert inspect(store, what_if="delta:100").what_if["detail"][0] == "It is applied to `log`."
-
-
-def test_a_trimmed_chat_is_not_told_to_trim(tmp_path, inspect):
-    parts = runpy.run_path(INPUTS / "faults" / "late_trim.py")
-    store = grow(grow(tmp_path / "s.db", parts, range(84)), parts, range(9), thread="short")
-    cause = inspect(store).causes.iloc[0]
-    assert (cause["kind"], cause["subject"], "trim" in cause["remedy"]) == (
-        "trimmed",
-        "messages",
-        False,
-    )
 
 
 def test_another_large_table_is_listed_and_not_counted(fresh, inspect):

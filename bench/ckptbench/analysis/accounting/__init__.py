@@ -1,0 +1,1 @@
+"""One accounting of stored bytes, for `run`, `size` and `inspect`, and the causes that it shows."""

@@ -1,0 +1,38 @@
+"""Account for the bytes of a store that has been counted, from all of its threads or a sample."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from ckptbench.analysis.accounting.books import Books, Candidate, drawn
+from ckptbench.analysis.accounting.ledger import Ledger, ledger_of
+from ckptbench.analysis.store.channels import reduced_in
+from ckptbench.analysis.store.thread import Thread
+from ckptbench.analysis.store.totals import StoreTotals
+from ckptbench.backends.reader import StoreReader
+from ckptbench.engine.reading.batches import ThreadReader
+
+
+def read_books(store: StoreReader, totals: StoreTotals, known: Collection[str]) -> Books:
+    """`known` are channels with a reducer, which a short thread may not show."""
+    sample = drawn(
+        Candidate(t.thread_id, t.checkpoints, t.logical_bytes, totals.weights.get(t.thread_id, 1))
+        for t in totals.threads
+    )
+    reader = ThreadReader(store)
+    threads = [reader.thread(each.thread) for each in sample]
+    reduced = set(known).union(*map(reduced_in, threads))
+    ledgers = [_ledger(store, thread, reduced) for thread in threads]
+    counted: dict[str, float] = defaultdict(float)
+    for key, size in totals.sums.bytes.channels.items():
+        counted[key.channel] += size
+    weights = [each.weight for each in sample]
+    return Books(list(zip(ledgers, weights, strict=True)), reduced, counted)
+
+
+def _ledger(store: StoreReader, thread: Thread, reduced: Collection[str]) -> Ledger:
+    try:
+        return ledger_of(thread, store.payloads, reduced, {})
+    except Exception as error:
+        if not store.is_damage(error):
+            raise
+        return ledger_of(thread, lambda rows: [b""] * len(rows), reduced, {})

@@ -1,0 +1,84 @@
+"""The causes and the classes of bytes, as the pages of `run` and `inspect` both show them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ckptbench.model.finding import Finding
+from ckptbench.model.rows import INPUT, SENDS, is_overhead
+from ckptbench.report.naming import percent
+from ckptbench.report.page import Column, Table
+from ckptbench.report.spans import code
+from ckptbench.support.units import format_bytes
+
+_KINDS = {
+    "new": "new content",
+    "history": "history saved again",
+    "unchanged": "unchanged, saved again",
+    "written back": "written back unchanged",
+    "copy": "copy of other state",
+    "overhead": "overhead",
+    "unknown": "not known",
+}
+_CHANNELS = {SENDS: "`Send` payloads", INPUT: "the graph's input"}
+_MOST_CHANNELS, _LEAST_SHARE, _MUCH_UNKNOWN = 8, 0.005, 0.1
+
+
+def share_of(size: float, total: float) -> str:
+    return f"{format_bytes(size)} ({percent(size / max(total, 1))})"
+
+
+def cause_finding(
+    cause: Mapping[Any, Any], total: float, title: str = "The largest cause"
+) -> Finding:
+    """For a row of causes.csv. Those of earlier folders have no saving apart from their bytes."""
+    is_earlier = pd.isna(cause["class_bytes"])
+    size = share_of(cause["logical_bytes" if is_earlier else "class_bytes"], total)
+    where = f" in {code(cause['subject'])}" if cause["subject"] else ""
+    evidence = f"{title}, at {size}{where}: {cause['cause']}."
+    if nodes := cause["nodes"]:
+        evidence += f" It comes from {_writers(nodes)}."
+    if not is_earlier:
+        evidence += f" Mending it saves {share_of(cause['logical_bytes'], total)}."
+    return Finding(cause["kind"] or "cause", cause["subject"], evidence, cause["remedy"])
+
+
+def _writers(nodes: str) -> str:
+    named = {"(input)": "the input"}
+    words = [n if n.startswith("and ") else named.get(n, code(n)) for n in nodes.split(", ")]
+    if len(words) == 1:
+        return words[0]
+    return f"{', '.join(words[:-1])} and {words[-1].removeprefix('and ')}"
+
+
+def unknown_bytes(classes: pd.DataFrame) -> list[str]:
+    """A note, where much could not be put in a class."""
+    sizes = classes["logical_bytes"]
+    if (unknown := sizes[classes["kind"] == "unknown"].sum()) <= _MUCH_UNKNOWN * sizes.sum():
+        return []
+    return [
+        f"{share_of(unknown, sizes.sum())} is in values that are encrypted, orphaned or beyond "
+        "what is fetched of one thread, so a cause in them may be missing."
+    ]
+
+
+def class_table(classes: pd.DataFrame) -> Table:
+    """One store's rows of classes.csv, by channel and class."""
+    names = classes["channel"].map(
+        lambda name: (
+            "LangGraph's own records" if is_overhead(name) else _CHANNELS.get(name, code(name))
+        )
+    )
+    sizes = classes.groupby([names, "kind"])["logical_bytes"].sum().unstack()
+    totals = sizes.sum(axis=1)
+    shown = sizes.loc[totals[totals >= _LEAST_SHARE * totals.sum()].nlargest(_MOST_CHANNELS).index]
+    if len(shown) < len(sizes):
+        shown.loc["all else"] = sizes.drop(shown.index).sum(min_count=1)
+    shown = shown.assign(total=shown.sum(axis=1)).rename_axis("channel").reset_index()
+    columns = [Column(key, title, format_bytes) for key, title in _KINDS.items() if key in shown]
+    return Table(
+        shown,
+        [Column("channel", "channel"), Column("total", "all", format_bytes), *columns],
+        caption="Each logical byte is in one class. classes.csv also has them by node",
+    )
