@@ -41,9 +41,9 @@ class Books:
         for ledger, weight in self.ledgers:
             for entry, size in ledger.classes.items():
                 sums[entry] += weight * size * self.scale(entry.channel)
-        for channel, size in self.counted.items():
-            if size and channel not in self._estimated:
-                sums[Entry("", channel, "", "unknown")] = size
+        for channel, counted in self.counted.items():
+            if counted and channel not in self._estimated:
+                sums[Entry("", channel, "", "unknown")] = counted
         return dict(sorted(sums.items(), key=lambda item: -item[1]))
 
     @cached_property

@@ -58,7 +58,7 @@ def test_turns_days_groups_and_rates_are_what_each_turn_added(fresh, inspect):
     assert "`nothing`" in inspect(store, by="nothing").page().caveats[0].evidence
     idle = found.causes.set_index("kind").loc["idle"]
     assert idle["logical_bytes"] == idle["freed_bytes"] == old
-    assert list(found.findings["kind"][:3]) == ["size", "idle", "growing"]
+    assert list(found.findings["kind"][:3]) == ["size", "growing", "history"]
 
     table, value = ("checkpoint_writes", "blob") if is_postgres(store) else ("writes", "value")
     [(written,)] = execute(

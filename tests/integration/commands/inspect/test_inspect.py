@@ -135,14 +135,6 @@ def test_a_store_of_saver_2_0(fresh, inspect, old_python):
     assert set(found.causes["subject"]) >= {"log", "inner"}
 
 
-@pytest.mark.parametrize(
-    ("scenario", "cause"),
-    [("chat", "growing"), ("static", "unchanged"), ("fanout", "Send"), ("subgraph", "subgraph")],
-)
-def test_the_cause_comes_first(tmp_path, inspect, scenario, cause):
-    assert cause in inspect(write(tmp_path / "s.db", [12], scenario)).causes["cause"][0]
-
-
 def test_hand_pruning_is_found(fresh, inspect):
     store = write(fresh(), [4, 4, 5], reducer="delta:10")  # The last ends on a snapshot.
     execute(

@@ -156,5 +156,5 @@ def test_the_advice_keeps_writes_in_flight_and_those_of_a_broken_delta(fresh, in
     writes = "checkpoint_writes" if "host=" in str(store) else "writes"
     last = f"(select max(checkpoint_id) from {writes})"
     execute(store, f"update {writes} set checkpoint_id = '{uuid6()}' where checkpoint_id = {last}")
-    run_script(store, found)
+    stores.run_script(store, (found.folder / "cleanup.sql").read_text())
     assert totals(store)[:3] == before[:3]
