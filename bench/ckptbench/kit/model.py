@@ -13,6 +13,7 @@ from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import model_time, turns
 from ckptbench.worker.stand_ins.installation import StandIns, serving
 from ckptbench.worker.stand_ins.messages import model_message
+from ckptbench.worker.stand_ins.providers import reasoning
 from ckptbench.worker.stand_ins.replies import tokens
 from ckptbench.worker.stand_ins.replies.decision import REPLY_BYTES, Decision
 from ckptbench.worker.stand_ins.replies.requests import from_messages
@@ -60,6 +61,7 @@ class ScriptedChatModel(BaseChatModel):
         key = f"{len(messages)} {str(messages[-1].content)[:100]}"
         stand_ins = serving()
         reply = self.script(messages) if self.script else None
+        is_profiled = reply is None and "size" not in self.model_fields_set
         if reply is None:
             reply = self._usual(stand_ins, messages, key)
         elif isinstance(reply, list):
@@ -70,6 +72,8 @@ class ScriptedChatModel(BaseChatModel):
             text, calls = (reply, []) if isinstance(reply, str) else ("", reply)
             read = tokens.count(tokens.characters_in_messages(messages), {"tools": self.tools})
             reply = model_message(f"{key} {messages[-1].id}", text, calls, read)
+            if is_profiled:
+                reply.additional_kwargs |= reasoning.as_extras(stand_ins, str(reply.id))
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     def _usual(
@@ -78,7 +82,10 @@ class ScriptedChatModel(BaseChatModel):
         """What the arguments say, and the profile's choice wherever they were left out."""
         request = from_messages(messages, {"tools": self.tools, "tool_choice": self.tool_choice})
         turn = stand_ins.turn() or turns.TurnState(0, len(messages), _turns_in(messages))
-        decision, profile = Decision(stand_ins, request, turn, self.payload), stand_ins.profile
+        decision, profile = (
+            Decision(stand_ins, request, turn, self.payload),
+            stand_ins.agent_profile(),
+        )
         rounds, width = profile.rounds or Distribution.fixed(0), profile.parallel_calls
         if self.script or "tool_calls" in self.model_fields_set:
             count = 0 if self.script else self.tool_calls

@@ -5,6 +5,10 @@ import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
+from ckptbench.model.store_figures import StoreFigures
+
+ROOT_AGENT = "(root)"
+
 
 @dataclass(frozen=True)
 class Distribution:
@@ -64,6 +68,16 @@ class Profile:
     """How many tools such a reply calls."""
     tools: tuple[ToolProfile, ...] = ()
     choices: tuple[Choice, ...] = ()
+    reasoning_bytes: Distribution | None = None
+    """A reply's encrypted reasoning and signatures, which do not compress."""
+    thinking_bytes: Distribution | None = None
+    """A reply's reasoning that can be read."""
+    search_bytes: Distribution | None = None
+    """What the provider's own web search adds to an answer."""
+    agents: tuple[tuple[str, "Profile"], ...] = ()
+    """What differs for some agents, by the name of a subgraph or by `agent_name`."""
+    store: StoreFigures | None = None
+    """What the store that it was learnt from holds. A run is checked against that."""
 
     def choice(self, field: str) -> Choice | None:
         return next((choice for choice in self.choices if choice.field == field), None)
@@ -77,3 +91,26 @@ class Profile:
 
     def without_choices(self, fields: Collection[str]) -> "Profile":
         return replace(self, choices=tuple(c for c in self.choices if c.field not in fields))
+
+    def for_agent(self, graph: str, names: Iterable[str]) -> "Profile":
+        """As it holds in one graph, for the first of these names that has settings of its own."""
+        agents, graph = dict(self.agents), graph or ROOT_AGENT
+        named = filter(None, (agents.get(agent_name(graph, name)) for name in names))
+        return self._with(agents.get(graph))._with(next(named, None))
+
+    def _with(self, own: "Profile | None") -> "Profile":
+        if own is None:
+            return self
+        tools = {tool.name: tool for tool in self.tools}
+        if any(tool.weight for tool in own.tools):  # Weights count only against one another.
+            tools = {name: replace(tool, weight=None) for name, tool in tools.items()}
+        for tool in own.tools:
+            given = {key: value for key, value in vars(tool).items() if value is not None}
+            tools[tool.name] = replace(tools.get(tool.name, tool), **given)
+        sizes = {key: value for key, value in vars(own).items() if isinstance(value, Distribution)}
+        return replace(self, tools=tuple(tools.values()), **sizes)  # type: ignore[arg-type]
+
+
+def agent_name(graph: str, name: str) -> str:
+    """For one of several agents in a graph: a node, or one that `create_agent` gave a name."""
+    return f"{graph}/{name}"

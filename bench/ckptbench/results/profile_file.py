@@ -1,9 +1,11 @@
 """Read and write profile.toml, which users also edit. See docs/profile.md."""
 
+import contextlib
 import difflib
 import math
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Item
 
 from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
+from ckptbench.model.store_figures import CHECKPOINTS, Stage, StoreFigures
 from ckptbench.support.errors import InputError
 from ckptbench.support.files import read_text
 from ckptbench.support.units import format_bytes, format_number, parse_bytes, parse_count
@@ -39,7 +42,15 @@ _SETTINGS = {
     "preamble_bytes": _Setting("The size of the text in a reply that also calls tools.", "0"),
     "rounds": _Setting("How many replies call tools before the one that answers.", "[0, 1, 2]"),
     "parallel_calls": _Setting("How many tools such a reply calls.", "1", least=1),
+    "reasoning_bytes": _Setting("The size of a reply's encrypted reasoning.", '"2kB"'),
+    "thinking_bytes": _Setting("The size of a reply's reasoning that can be read.", "600"),
+    "search_bytes": _Setting("What the provider's own web search adds to an answer.", '"20kB"'),
 }
+_FIRST_SETTINGS = ("user_bytes", "reply_bytes", "preamble_bytes", "rounds", "parallel_calls")
+"""A released profile may have a choice with the name of any later setting."""
+_AGENT_SETTINGS = [key for key in _SETTINGS if key != "user_bytes"]
+_STORE_SETTINGS = ("check", "at_least", "up_to_turn", "checkpoints", "bytes")
+_RELEARN = "learn the profile again, or set check = false under [store]"
 _TOOL_SIZES = ("argument_bytes", "result_bytes")
 _INTRODUCTION = """\
 # The sizes and the mix of calls for `--profile`. Whatever is left out is assumed.
@@ -64,6 +75,13 @@ _CHOICE_EXAMPLE = """\
 # need_clarification = false
 # "Route.next" = [["research", 3], ["answer", 1]]
 """
+_ABOUT_AGENTS = """\
+# An agent may have settings and tools of its own. They replace those above, for that agent alone.
+"""
+_ABOUT_STORE = """\
+# What each turn wrote in the store that this was learnt from. A run that is far from it is
+# incomplete. If you change the profile or the app on purpose, set check to false.
+"""
 
 
 def read_profile(file: Path) -> Profile:
@@ -80,18 +98,62 @@ def read_profile(file: Path) -> Profile:
 
 def _profile(document: tomlkit.TOMLDocument) -> Profile:
     given = document.unwrap()
-    _require_known(given, [*_SETTINGS, "tools", "choices"], "")
-    tools = _table(given.get("tools", {}), "tools", "[tools.search]")
+    _require_known(given, [*_SETTINGS, "tools", "choices", "agents", "store"], "")
     choices = _table(document.get("choices", {}), "choices", "[choices]")
-    return Profile(
-        **{
-            key: _distribution(given[key], key, setting.least)
-            for key, setting in _SETTINGS.items()
-            if key in given
-        },
-        tools=tuple(_tool(name, table) for name, table in tools.items()),
+    agents = _table(given.get("agents", {}), "agents", "[agents.researcher]")
+    return replace(
+        _sizes(given, ""),
         choices=tuple(_choices(choices)),
+        agents=tuple((name, _agent(name, table)) for name, table in agents.items()),
+        store=_store(given["store"]) if "store" in given else None,
     )
+
+
+def _sizes(given: Mapping[str, Any], prefix: str) -> Profile:
+    tools = _table(given.get("tools", {}), f"{prefix}tools", f"[{prefix}tools.search]")
+    settings: dict[str, Any] = {
+        key: _distribution(given[key], prefix + key, setting.least)
+        for key, setting in _SETTINGS.items()
+        if key in given
+    }
+    return Profile(**settings, tools=tuple(_tool(*each, prefix) for each in tools.items()))
+
+
+def _agent(name: str, given: object) -> Profile:
+    table = _table(given, f"agents.{name}", "[agents.researcher]")
+    _require_known(table, [*_AGENT_SETTINGS, "tools"], f"agents.{name}.")
+    return _sizes(table, f"agents.{name}.")
+
+
+def _store(given: object) -> StoreFigures | None:
+    table = _table(given, "store", "[store]")
+    _require_known(table, _STORE_SETTINGS, "store.")
+    if not _switch(table.get("check", True), "store.check"):
+        return None
+    if missing := [key for key in ("up_to_turn", "checkpoints") if key not in table]:
+        raise InputError(f"store.{missing[0]} is missing; {_RELEARN}")
+    figures = {CHECKPOINTS: table["checkpoints"]}
+    figures |= _table(table.get("bytes", {}), "store.bytes", "[store.bytes]")
+    return StoreFigures(
+        tuple((name, _stages(name, figures[name])) for name in sorted(figures)),
+        parse_count(str(table["up_to_turn"]), "store.up_to_turn", LARGEST_SIZE),
+        _switch(table.get("at_least", False), "store.at_least"),
+    )
+
+
+def _switch(given: object, where: str) -> bool:
+    if not isinstance(given, bool):
+        raise InputError(f"{where} is true or false, without quotes")
+    return given
+
+
+def _stages(name: str, given: Any) -> tuple[Stage, ...]:
+    with contextlib.suppress(TypeError, InputError):
+        stages = tuple(Stage(**{k: _weight(v, k) for k, v in dict.items(s)}) for s in given)  # type: ignore[arg-type]
+        firsts = [stage.from_turn for stage in stages]
+        if firsts[:1] == [1] and firsts == sorted(set(firsts)) and all(s.turns for s in stages):
+            return stages
+    raise InputError(f"the store's figure {name!r} is not as `inspect` wrote it; {_RELEARN}")
 
 
 def _table(given: object, where: str, heading: str) -> Mapping[str, Any]:
@@ -111,9 +173,9 @@ def _require_known(keys: Iterable[str], known: Collection[str], prefix: str) -> 
         raise InputError(f"there is no setting {prefix + key!r}; {hint}")
 
 
-def _tool(name: str, given: object) -> ToolProfile:
-    where = f"tools.{name}"
-    table = _table(given, where, "[tools.search]")
+def _tool(name: str, given: object, prefix: str) -> ToolProfile:
+    where = f"{prefix}tools.{name}"
+    table = _table(given, where, f"[{prefix}tools.search]")
     _require_known(table, ["weight", *_TOOL_SIZES], f"{where}.")
     return ToolProfile(
         name,
@@ -125,7 +187,7 @@ def _tool(name: str, given: object) -> ToolProfile:
 def _choices(table: Mapping[str, Any], prefix: str = "") -> Iterator[Choice]:
     for key, item in table.items():
         field = prefix + key
-        if field in _SETTINGS:
+        if field in _FIRST_SETTINGS:
             raise InputError(f"{field} belongs above the first [heading]")
         if isinstance(item, Mapping) and not isinstance(item, InlineTable):
             yield from _choices(item, f"{field}.")  # TOML reads an unquoted Schema.name so.
@@ -190,11 +252,15 @@ def write_profile(profile: Profile, file: Path, origin: str = "") -> None:
         blocks.append(_comment(setting.meaning) + line)
     tools = "\n".join(map(_tool_text, profile.tools))
     blocks.append(_ABOUT_TOOLS + (tools or _TOOL_EXAMPLE))
+    if profile.agents:
+        blocks.append(_ABOUT_AGENTS + "\n".join(_agent_text(*each) for each in profile.agents))
     choices = "".join(
         f"{_key(choice.field)} = {_pairs_text(choice.values, choice.weights)}\n"
         for choice in profile.choices
     )
     blocks.append(_ABOUT_CHOICES + (f"[choices]\n{choices}" if choices else _CHOICE_EXAMPLE))
+    if profile.store:
+        blocks.append(_ABOUT_STORE + _store_text(profile.store))
     file.write_text("\n".join(blocks), encoding="utf-8")
 
 
@@ -206,8 +272,32 @@ def _key(name: str) -> str:
     return tomlkit.key(name).as_string()
 
 
-def _tool_text(tool: ToolProfile) -> str:
-    lines = [f"[tools.{_key(tool.name)}]\n"]
+def _agent_text(name: str, own: Profile) -> str:
+    heading = f"agents.{_key(name)}"
+    lines = (_line(key, sizes) for key in _AGENT_SETTINGS if (sizes := getattr(own, key)))
+    tools = (_tool_text(tool, f"{heading}.") for tool in own.tools)
+    return "\n".join([f"[{heading}]\n{''.join(lines)}", *tools])
+
+
+def _store_text(store: StoreFigures) -> str:
+    figures = dict(store.stages)
+    lines = ["[store]", "check = true", f"at_least = {str(store.at_least).lower()}"]
+    lines += [f"up_to_turn = {store.up_to_turn}"]
+    lines += [_stages_text("checkpoints", figures.pop(CHECKPOINTS)), "", "[store.bytes]"]
+    lines += [_stages_text(name, stages) for name, stages in figures.items()]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _stages_text(name: str, stages: Sequence[Stage]) -> str:
+    rows = (
+        ", ".join(f"{key} = {_weight_text(value)}" for key, value in stage._asdict().items())
+        for stage in stages
+    )
+    return f"{_key(name)} = [\n" + "".join(f"  {{{row}}},\n" for row in rows) + "]"
+
+
+def _tool_text(tool: ToolProfile, prefix: str = "") -> str:
+    lines = [f"[{prefix}tools.{_key(tool.name)}]\n"]
     if tool.weight is not None:
         lines.append(f"weight = {_weight_text(tool.weight)}\n")
     lines += [_line(key, sizes) for key in _TOOL_SIZES if (sizes := getattr(tool, key))]

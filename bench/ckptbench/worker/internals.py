@@ -126,6 +126,7 @@ class Loop:
         self.channels: dict[str, Any] = loop.channels
         self.nested: bool = loop.is_nested
         self.namespace: str = loop.checkpoint_config["configurable"].get("checkpoint_ns", "")
+        self.saver: Any = loop.checkpointer
         self.began_empty = not loop.checkpoint["channel_versions"]
         self.began_at = self.checkpoint_id
         self.took_input = False
@@ -268,6 +269,7 @@ def watching_update(watcher: Watcher, graph: Any, began_at: str | None) -> Itera
     state = SimpleNamespace(
         specs=graph.channels, channels={}, nodes={}, is_nested=False, status=_UPDATED, tasks={},
         checkpoint_config={"configurable": {}}, checkpoint_pending_writes=[],
+        checkpointer=graph.checkpointer,
         checkpoint={"id": began_at, "channel_versions": began_at},
     )  # fmt: skip
     loop, library = Loop(state), vars(main)

@@ -25,6 +25,7 @@ from ckptbench.worker.swap import kind_of
 from ckptbench.worker.verification.expected_state import State
 from ckptbench.worker.verification.recorder import RecordedRun, Recorder
 from ckptbench.worker.verification.verifier import Verifier
+from ckptbench.worker.write_meter import WriteMeter
 
 _AUDIT_EVERY = 256
 _OLD_CHECKPOINTS = 20
@@ -45,6 +46,9 @@ class Session:
         gc.freeze()
         gc.set_threshold(*gc.get_threshold()[:2], 2**30)
         self._recorder = Recorder(subject.graphs, subject.prepare)
+        # A built-in scenario is not the app that wrote the profile's store.
+        if job.case.workload.profile.store and not job.case.workload.source.builtin:
+            self._recorder.meter = WriteMeter(job.case.threads)
         internals.watch(self._recorder)
         is_database = backend_named(job.case.backend).is_database
         self._counter = None if is_database else RowCounter(subject.saver)
@@ -100,6 +104,8 @@ class Session:
         states = [self._audit(thread) for thread in range(len(self._verifiers))]
         self._usage.add(self._subject.stand_ins.tally.drain())
         coverage = Coverage(self._recorder.nodes, self._usage, self._subject.skipped())
+        if meter := self._recorder.meter:
+            coverage.written = meter.finished()
         return milestones_of(self._subject, self._verifiers, states, coverage)
 
     def old_restore(self, store: int) -> list[Timing]:
@@ -179,6 +185,8 @@ class Session:
             dialogue.play(send)
         finally:
             sandbox.explain_failure()
+        if recorder.meter:
+            recorder.meter.end_turn(thread, any(loop.paused for loop in recorder.runs))
         turn = recorder.turn
         turn.fault = verifier.fault
         if _is_sized(verifier.turn):

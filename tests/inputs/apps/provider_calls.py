@@ -5,8 +5,10 @@ Every client is pointed at the URL given, where nothing should arrive.
 
 import asyncio
 import json
+import runpy
 import sys
 import traceback
+from pathlib import Path
 from typing import Annotated, Literal
 
 from ckptbench.model.profile import Profile
@@ -210,4 +212,5 @@ for name, run in CALLS.items():
         results[name] = run()
     except Exception:
         results[name] = traceback.format_exc(-3)
+results["sizes"] = runpy.run_path(Path(__file__).with_name("provider_sizes.py"))["results"]
 print(json.dumps(results))

@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.msgpack import Ext
 
+from ckptbench.analysis.store.message_parts import message_parts, value_bytes
+
 Role = Literal["user", "model", "tool"]
 PARSERS: dict[str | None, Callable[[bytes], Any]] = {
     "msgpack": msgspec.msgpack.decode,
@@ -19,18 +21,16 @@ PARSERS: dict[str | None, Callable[[bytes], Any]] = {
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _ROLES: dict[str, Role] = {
-    **dict.fromkeys(("user", "human", "HumanMessageChunk"), "user"),
-    **dict.fromkeys(("assistant", "ai", "AIMessageChunk"), "model"),
-    **dict.fromkeys(("tool", "ToolMessageChunk"), "tool"),
+    **dict.fromkeys(("user", "human", "HumanMessage", "HumanMessageChunk"), "user"),
+    **dict.fromkeys(("assistant", "ai", "AIMessage", "AIMessageChunk"), "model"),
+    **dict.fromkeys(("tool", "ToolMessage", "ToolMessageChunk"), "tool"),
 }
 _ARRAY_EXTENSION = 6
 """LangGraph's code for a NumPy array. Its other extensions hold msgpack again."""
-# The provider's own copies of the calls and of structured output. Stand-ins make these too.
-_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
-_REPEATED_KEYS = ("tool_calls", "function_call", "parsed")
-_BLOCK_FRAMING = ("type", "text", "index", "id")
+_UNDEFINED = {"lc": 2, "type": "undefined"}
+"""JavaScript's, as LangGraph.js writes it."""
 # Providers allow no other names. Anything else was made up by a model, and might be content.
-_TOOL_NAME = re.compile(r"[\w.:/-]{1,128}")
+_NAME = re.compile(r"[\w.:/-]{1,128}")
 
 
 class Call(NamedTuple):
@@ -50,6 +50,11 @@ class Message(NamedTuple):
     """Empty if it has none yet. For a tool's result, it is the id of the call."""
     content_hash: int = 0
     calls: tuple[Call, ...] = ()
+    name: str = ""
+    reasoning: int = 0
+    thinking: int = 0
+    search: int = 0
+    """These three are parts of a reply that its size leaves out. See message_parts.py."""
 
 
 class MessageFinder:
@@ -79,47 +84,48 @@ def _message(value: Any) -> Message | None:
     """LangChain takes an object, a dict in its own or OpenAI's form, or a (role, content) pair."""
     if isinstance(value, list) and len(value) == 2 and isinstance(value[1], str | list):
         value = {"role": value[0], "content": value[1]}
+    elif isinstance(value, dict) and value.get("type") == "constructor":
+        value = _constructed(value)
     if not isinstance(value, dict) or not ("content" in value or "tool_calls" in value):
         return None
     name = value.get("role") or value.get("type")
     if not isinstance(name, str) or not (role := _ROLES.get(name)):
         return None
     content, calls = value.get("content"), tuple(_calls(value.get("tool_calls")))
-    size = _content_bytes(content) + _bytes(value.get("artifact"))
-    if isinstance(extras := value.get("additional_kwargs"), dict):
-        size += _bytes({k: v for k, v in extras.items() if v and k not in _REPEATED_KEYS})
+    size, *parts = message_parts(value, is_reply=role == "model")
     id_ = value.get("tool_call_id" if role == "tool" else "id")
     content_hash = hash((role, msgspec.msgpack.encode(content or ""), calls))
-    return Message(role, size, str(id_ or ""), content_hash, calls)
+    return Message(role, size, str(id_ or ""), content_hash, calls, _name(value), *parts)
+
+
+def _constructed(value: dict[Any, Any]) -> Any:
+    """The fields of an object in LangChain's JSON form, in which LangGraph.js stores messages."""
+    match value:
+        case {"id": [*_, str(kind)], "kwargs": dict(fields)}:
+            return _defined(fields) | {"type": kind}
+    return None
+
+
+def _defined(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _defined(item) for key, item in value.items() if item != _UNDEFINED}
+    return list(map(_defined, value)) if isinstance(value, list) else value
+
+
+def _name(named: dict[Any, Any]) -> str:
+    name = str(named.get("name") or "")
+    return name if _NAME.fullmatch(name) else ""
 
 
 def _calls(calls: Any) -> Iterator[Call]:
     for call in calls if isinstance(calls, list) else ():
         named = call.get("function", call) if isinstance(call, dict) else None
-        if isinstance(named, dict) and _TOOL_NAME.fullmatch(str(named.get("name") or "")):
+        if isinstance(named, dict) and (name := _name(named)):
             arguments = named.get("args", named.get("arguments"))
-            yield Call(str(call.get("id")), str(named["name"]), _bytes(arguments))
-
-
-def _content_bytes(content: Any) -> int:
-    if isinstance(content, list):
-        return sum(map(_content_bytes, content))
-    if isinstance(content, dict) and content.get("type") in _CALL_BLOCKS:
-        return 0
-    if isinstance(content, dict) and "text" in content:
-        extras = {k: v for k, v in content.items() if v and k not in _BLOCK_FRAMING}
-        return _bytes(content["text"]) + _bytes(extras)
-    return _bytes(content)
-
-
-def _bytes(value: Any) -> int:
-    """Text counts by its UTF-8, and anything else by what it takes in a checkpoint."""
-    if not value:
-        return 0
-    return len(value.encode() if isinstance(value, str) else msgspec.msgpack.encode(value))
+            yield Call(str(call.get("id")), name, value_bytes(arguments))
 
 
 def text_bytes(value: Any) -> int:
     """The size of an input that is plain text, or of the last text in a list. Otherwise 0."""
     last = value[-1] if isinstance(value, list) and value else value
-    return _bytes(last) if isinstance(last, str) else 0
+    return value_bytes(last) if isinstance(last, str) else 0

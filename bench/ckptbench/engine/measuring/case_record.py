@@ -13,6 +13,7 @@ from ckptbench.engine.measuring.summary import (
     Reading,
     blank_row,
     coverage_rows,
+    held_against,
     incomplete,
     remarks,
     size_rows,
@@ -96,7 +97,7 @@ class CaseRecord:
                 replace(row, status=failure.status, detail=failure.detail) for row in rows[spoilt:]
             ]
         model = backend_named(case.backend).disk_model()
-        return replace(
+        found = replace(
             found,
             channels=[row for row in found.channels if row.turns <= last],
             growth=list(self.attribution.growth(self.id, model, last)),
@@ -107,6 +108,8 @@ class CaseRecord:
             summary=rows,
             written=self._coverage.written,
         )
+        # Threads of given lengths may be one batch of several, which are judged together.
+        return found if self.spec.lengths else held_against(found, case.workload.profile.store)
 
     def _blank(self, turns: int) -> SummaryRow:
         row = blank_row(self.id, self.spec.case, self._interpreter, turns)

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ckptbench.analysis.store.messages import (
     MALFORMED,
@@ -21,6 +21,16 @@ _MOST_BYTES = 50_000_000
 """No more of one thread is fetched."""
 _NO_MESSAGES = (ROUTING, SENDS, RESUME, *STOPS)
 _NOT_SERIALIZED = ("null", "empty", "bytes", "bytearray", INLINE_JSON)
+_TRIGGER = "branch:to:"
+
+
+class Value(NamedTuple):
+    """A value is the messages in one row."""
+
+    messages: list[Message]
+    node: str = ""
+    """The node that wrote it, where that is known."""
+    is_input: bool = False
 
 
 class Conversation:
@@ -29,26 +39,26 @@ class Conversation:
     def __init__(self, thread: Thread, store: StoreReader) -> None:
         self.inputs: list[int] = []
         """The size of what the user sent in each turn, where the inputs were saved."""
-        self.values: dict[str, list[list[Message]]] = {}
-        """For each namespace, the messages of each value, oldest first."""
+        self.values: dict[str, list[Value]] = {}
+        """For each namespace, oldest first."""
         self.fetched_bytes = 0
         self.opaque_bytes = 0
         """Of values that are encrypted, pickled or malformed."""
         self._finder = MessageFinder()
-        by_writes = thread.stepwise() and not thread.pruned()
-        rows = self._affordable(_written(thread) if by_writes else _at_heads(thread))
-        inputs = {
-            checkpoint.id
-            for checkpoint in thread.root
-            if by_writes and checkpoint.facts.source == "input"
-        }
-        parsed = self._parse(rows, store)
-        for (namespace, at), step in itertools.groupby(parsed, _step_of):
-            values = {(_channel(row), row.key): value for row, value in step}
+        self.has_authors = thread.stepwise() and not thread.pruned()
+        """Whether it was read from writes, which show the graph and node that made a message."""
+        rows = self._affordable(_written(thread) if self.has_authors else _at_heads(thread))
+        steps = {(each.namespace, each.id): each for each in thread.checkpoints if self.has_authors}
+        for (namespace, at), parsed in itertools.groupby(self._parse(rows, store), _step_of):
+            values = {(_channel(row), row.key): value for row, value in parsed}
             found = [list(self._finder.find(value)) for value in values.values()]
-            if at in inputs:
+            step = steps.get((namespace, at))
+            is_input = step is not None and step.facts.source == "input"
+            if is_input and not namespace:
                 found = self._take_input(values, found)
-            self.values.setdefault(namespace, []).extend(filter(None, found))
+            node = _only_node(step) if step else ""
+            own = self.values.setdefault(namespace, [])
+            own += [Value(messages, node, is_input) for messages in found if messages]
 
     def _affordable(self, rows: Iterator[Row]) -> list[Row]:
         kept = []
@@ -86,6 +96,15 @@ class Conversation:
 def _step_of(parsed: tuple[Row, Any]) -> tuple[str, str]:
     row, _ = parsed
     return row.namespace, row.channel if row.table == "blobs" else row.checkpoint_id
+
+
+def _only_node(step: Checkpoint) -> str:
+    """The node that ran in a step, unless there may have been several."""
+    before = step.parent.writes if step.parent else []
+    triggers = {w.channel for w in before if channel_kind(w.channel) in (ROUTING, SENDS)}
+    if len(triggers) == 1 and (trigger := triggers.pop()).startswith(_TRIGGER):
+        return trigger.removeprefix(_TRIGGER)
+    return ""
 
 
 def _channel(row: Row) -> str:

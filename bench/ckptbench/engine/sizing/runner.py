@@ -15,6 +15,7 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import LocalExecutor, measure_each
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
+from ckptbench.engine.measuring.summary import held_against
 from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.grid import Grid, grid_manifest, plan
 from ckptbench.engine.recording import SECRET_DIFFERS, recorded_options
@@ -98,7 +99,8 @@ class Runner(contextlib.ExitStack):
         """As a folder of `run`, under the ids that the cases were planned with."""
         grid = replace(self.grid, cases=list(found))
         manifest = grid_manifest("run", self.arguments, grid, self.context)
-        run = GrownRun(manifest, [_renamed(found[case], case.id) for case in found], large)
+        judged = [_renamed(_judged(found[case], case, large), case.id) for case in found]
+        run = GrownRun(manifest, judged, large)
         write_grown_run(run, self._folder / name)
         write_profile(grid.profile, self._folder / name / "profile.toml")
         return run
@@ -153,6 +155,13 @@ class Repeater(Runner):
 def _side_by_side(typed: Mapping[str, Any]) -> GridOptions:
     options = GridOptions.among(typed)
     return options if "jobs" in options.typed else replace(options, jobs=_SIDE_BY_SIDE)
+
+
+def _judged(found: Measurement, case: Case, large: Sequence[LargeInputRow]) -> Measurement:
+    store = case.workload.profile.store
+    if store and any(row.case_id == case.id for row in large):
+        store = replace(store, at_least=True)  # Some threads were picked for their large inputs.
+    return held_against(found, store)
 
 
 def _renamed(found: Measurement, case_id: str) -> Measurement:

@@ -10,7 +10,7 @@ from ckptbench.model.text import Text
 from ckptbench.support import threads
 from ckptbench.worker.stand_ins.tally import Tally
 from ckptbench.worker.stand_ins.tool_log import ToolLog
-from ckptbench.worker.stand_ins.turns import TurnState, current_task
+from ckptbench.worker.stand_ins.turns import TurnState, current_agent, current_task
 
 _USER_BYTES = 200
 _REMEMBERED = 64  # Made-up values: those of a long turn, or of several short ones.
@@ -73,8 +73,13 @@ class StandIns:
                 return turn
             return next(reversed(self._turns.values()), None)
 
+    def agent_profile(self) -> Profile:
+        """The profile as it holds for the agent that the caller is in."""
+        return self.profile.for_agent(*current_agent()) if self.profile.agents else self.profile
+
     def tool_profile(self, name: str) -> ToolProfile:
-        return next((tool for tool in self.profile.tools if tool.name == name), ToolProfile(name))
+        tools = self.agent_profile().tools
+        return next((tool for tool in tools if tool.name == name), ToolProfile(name))
 
     def user_text(self, seed: int, turn: int) -> str:
         size = self.tally.size("user", self.profile.user_bytes, _USER_BYTES, seed, (), turn)

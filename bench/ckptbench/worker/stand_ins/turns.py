@@ -106,5 +106,12 @@ def current_nodes() -> list[str]:
     return [part.partition(":")[0] for part in current_task().split("|") if ":" in part]
 
 
+def current_agent() -> tuple[str, list[str]]:
+    """The graph that the caller is in, and its names there: its agent's, and then its node's."""
+    config: Any = var_child_runnable_config.get() or {}
+    nodes, name = current_nodes(), config.get("metadata", {}).get("lc_agent_name")
+    return "|".join(nodes[:-1]), [name, *nodes[-1:]] if name else nodes[-1:]
+
+
 def call_key(name: str, arguments: dict[str, Any]) -> str:
     return f"{name} {json.dumps(arguments, sort_keys=True, default=str)}"

@@ -15,6 +15,7 @@ from ckptbench.model.rows import namespace_kind, qualified
 from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.internals import Loop, Task
 from ckptbench.worker.swap import kind_of
+from ckptbench.worker.write_meter import WriteMeter
 
 Value = TypeVar("Value")
 Step = Callable[[], list[Task]]
@@ -42,6 +43,7 @@ class Recorder:
         self._graphs = graphs
         self._state = {name: set(graph.stream_channels_list) for name, graph in graphs.items()}
         self.preparing, self._keeps = prepare, keeps
+        self.meter: WriteMeter | None = None
         self.nodes = Counter[str]()
         """How often each node has started, for the life of the process."""
         for name, graph in graphs.items():
@@ -89,6 +91,8 @@ class Recorder:
             return
         start = time.perf_counter()
         self.last_tasks.append(tasks)
+        if self.meter:
+            self.meter.stepped(loop, tasks)
         kind = namespace_kind(loop.namespace)
         written = {name for task in tasks for name, _ in task.writes}
         self.turn.updates.update(
@@ -105,6 +109,8 @@ class Recorder:
         self.seconds += time.perf_counter() - start
 
     def checkpointed(self, loop: Loop, saved: bool) -> None:
+        if self.meter:
+            self.meter.checkpointed(loop)
         if run := self.runs.get(loop):
             run.checkpointed = len(run.steps)
         if saved:

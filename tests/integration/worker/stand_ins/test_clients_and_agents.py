@@ -50,10 +50,10 @@ def test_a_client_reads_the_same_reply_whole_and_streamed(calls, provider, id_le
 @pytest.mark.parametrize(
     ("name", "expected"),
     {
-        "grounding": 3,
+        "grounding": 4,
         "instructed": 2,
         "json mode": ["city", "sure"],
-        "openai search": ["reasoning", "web_search_call", "text"],
+        "openai search": ["reasoning", "web_search_call", "reasoning", "text"],
         "claude search": ["thinking", "server_tool_use", "web_search_tool_result", "text"],
         "openai vector": 1536,
         "gemini vector": 3072,
@@ -68,6 +68,38 @@ def test_a_client_reads_the_same_reply_whole_and_streamed(calls, provider, id_le
 )
 def test_other_calls_are_answered(calls, name, expected):
     assert calls[name] == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "recorded"),
+    {
+        "OpenAI encrypted reasoning": 2296,
+        "OpenAI encrypted reasoning, mean": 3356,
+        "Anthropic search": 24_149,
+        "OpenAI search": 6811,
+        "Gemini search": 7812,
+        "Gemini 3 text": 948,
+        "Bedrock text": 772,
+        "Bedrock reasoning": 1988,
+    }.items(),
+)
+def test_a_reply_is_as_large_as_real_ones(calls, reply, recorded):
+    """Against the medians of pydantic-ai's recorded responses, beyond their visible text."""
+    assert calls["sizes"][reply] == pytest.approx(recorded, rel=0.05)
+
+
+def test_the_models_that_reason_unasked_do_and_it_does_not_compress(calls):
+    assert calls["sizes"]["reason"] == ["o3", "gpt-5.5", "claude-opus-5", "gemini-3-flash-preview"]
+    assert calls["sizes"]["compressed"] > 6 / 8  # A letter of base64 holds six bits.
+
+
+def test_a_profiles_reasoning_and_search_are_sent_once_and_learnt_again(calls):
+    """In each of LangChain's forms of a message, whole and streamed."""
+    assert len(calls["sizes"]["learnt"]) == 18
+    for way, (text, *parts) in calls["sizes"]["learnt"].items():
+        assert 900 <= text < 1050, way
+        assert parts == pytest.approx([5000, 700, 12_000], rel=0.03), way
+    assert calls["sizes"]["generic"] == [[900, 5000, 700, 0]] * 2
 
 
 def test_an_agent_summarizes_at_the_turns_at_which_a_provider_would_make_it():

@@ -3,15 +3,21 @@
 import re
 from typing import Any
 
+from ckptbench.model.profile import Distribution
+from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.providers import wire
+from ckptbench.worker.stand_ins.providers import reasoning, wire
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest, Reply
 from ckptbench.worker.stand_ins.replies.requests import functions, text_of
 
 _DIMENSIONS, _OLD_DIMENSIONS = 3072, 768
-_SIGNATURE_BYTES = 400
+_SIGNATURE = Distribution.fixed(480)
+_SEARCH_BYTES = 7300
+"""With these two, replies are the medians of recorded ones."""
+_SUGGESTIONS_BYTES = 4800  # The markup of the search suggestions, which every search brings.
+_SOURCE_BYTES = 440
 _REDIRECT = "https://vertexaisearch.cloud.google.com/grounding-api-redirect/"
 _REDIRECT_LETTERS = 180
 
@@ -20,14 +26,13 @@ def generate(stand_ins: StandIns, body: Json, path: str) -> Body:
     model = path.rpartition("/")[2].partition(":")[0]
     reply = decide(stand_ins, _request(body))
     calls: list[Json] = [{"functionCall": {"name": n, "args": args}} for n, args in reply.calls]
-    # Thinking models, from 2.5 on, sign the first call of a reply.
-    if calls and not re.search(r"-(1\.|2\.0)", model):
-        calls[0]["thoughtSignature"] = wire.opaque(
-            stand_ins, "reasoning", reply.key, _SIGNATURE_BYTES
-        )
+    thoughts, signed = _reasoning(stand_ins, body, model, reply)
+    if calls:
+        calls[0] |= signed
     ending: Json = {"finishReason": "STOP"}
-    if not calls and any("search" in key.lower() for t in body.get("tools") or () for key in t):
-        ending["groundingMetadata"] = _grounding(reply)
+    searches = any("search" in key.lower() for tool in body.get("tools") or () for key in tool)
+    if searches and not calls and (size := reasoning.search_size(stand_ins, _SEARCH_BYTES)):
+        ending["groundingMetadata"] = _grounding(reply, size)
     input_tokens = wire.tokens(body)
     usage = {
         "promptTokenCount": input_tokens,
@@ -42,12 +47,12 @@ def generate(stand_ins: StandIns, body: Json, path: str) -> Body:
         return {"candidates": [candidate], "usageMetadata": usage} | named
 
     if ":stream" not in path:
-        text = [{"text": reply.text}] if reply.text or not calls else []
-        return wire.whole(response([*text, *calls], ending))
-    *first, last = [[{"text": piece}] for piece in wire.pieces(reply.text)] + [
-        calls or [{"text": ""}]
-    ]
-    return wire.stream([*(response(parts, {}) for parts in first), response(last, ending)])
+        text = [{"text": reply.text}] if reply.text else []
+        parts = [*text, *calls] if calls else [{"text": reply.text} | signed]
+        return wire.whole(response([*thoughts, *parts], ending))
+    first = [*thoughts, *({"text": piece} for piece in wire.pieces(reply.text))]
+    last = response(calls or [{"text": ""} | signed], ending)
+    return wire.stream([*(response([part], {}) for part in first), last])
 
 
 def embed(body: Json, path: str) -> Body:
@@ -98,9 +103,33 @@ def _message(content: Json) -> HistoryItem:
     return HistoryItem("user", text_of(parts))
 
 
-def _grounding(reply: Reply) -> Json:
-    found = wire.sources(reply.key, reply.text)
+def _reasoning(
+    stand_ins: StandIns, body: Json, model: str, reply: Reply
+) -> tuple[list[Json], Json]:
+    """The parts that show its thoughts, and the signature of its first call or else of its text.
+
+    Thinking models, from 2.5 on, sign calls. From 3 on they sign text too.
+    """
+    if re.search(r"-(1\.|2\.0)", model):
+        return [], {}
+    is_shown = _get(_get(_get(body, "generationConfig"), "thinkingConfig"), "includeThoughts")
+    is_signed = reply.calls or "-2.5" not in model
+    if not (is_shown or is_signed):
+        return [], {}
+    shown = reasoning.THINKING if is_shown else reasoning.NOTHING
+    text, signature = reasoning.thought(stand_ins, reply.key, shown, _SIGNATURE)
+    return (
+        [{"text": text, "thought": True}] if text and is_shown else [],
+        {"thoughtSignature": signature} if signature and is_signed else {},
+    )
+
+
+def _grounding(reply: Reply, size: int) -> Json:
+    spare = size - len(reply.text)  # Its supports quote the text.
+    suggestions = max(0, min(_SUGGESTIONS_BYTES, spare - _SOURCE_BYTES))
+    found = reasoning.sources(reply.key, reply.text, (spare - suggestions) / _SOURCE_BYTES)
     return {
+        "searchEntryPoint": {"renderedContent": Text()("suggestions", suggestions)},
         "webSearchQueries": [found[0].title],
         "groundingChunks": [
             {"web": {"uri": reply.id(_REDIRECT, _REDIRECT_LETTERS, n), "title": "example.com"}}

@@ -12,7 +12,7 @@ from ckptbench.worker.imports import when_imported
 from ckptbench.worker.stand_ins import model_time
 from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.messages import model_message
-from ckptbench.worker.stand_ins.providers import history
+from ckptbench.worker.stand_ins.providers import bedrock, history, reasoning
 from ckptbench.worker.stand_ins.replies import tokens
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.requests import from_messages
@@ -119,6 +119,11 @@ def _generic(stand_ins: StandIns, model: Any, messages: Any, options: dict[str, 
     schemas = {"tools": request.tools, "format": request.schema}
     read = tokens.count(tokens.characters_in_messages(messages), schemas)
     message = model_message(reply.key, reply.text, reply.calls, read)
+    provider = model._get_ls_params().get("ls_provider")
+    if provider == bedrock.PROVIDER:
+        bedrock.reshape(stand_ins, model, message, reply.key)
+    else:
+        message.additional_kwargs |= reasoning.as_extras(stand_ins, reply.key)
     # LangChain trusts a reply's token counts only if the model's own provider gave them.
-    message.response_metadata["model_provider"] = model._get_ls_params().get("ls_provider")
+    message.response_metadata["model_provider"] = provider
     return ChatResult(generations=[ChatGeneration(message=message)])

@@ -3,7 +3,7 @@
 import json
 
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.providers import wire
+from ckptbench.worker.stand_ins.providers import reasoning, wire
 from ckptbench.worker.stand_ins.providers.openai_chat import history_item
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
@@ -19,6 +19,8 @@ def chat(stand_ins: StandIns, body: Json, path: str) -> Body:
     reply = decide(stand_ins, from_options(map(history_item, reversed(messages)), system, body))
     head = {"model": body.get("model"), "created_at": "2026-01-01T00:00:00.000000Z"}
     message: Json = {"role": "assistant", "content": reply.text}
+    if body.get("think"):
+        message["thinking"] = reasoning.thought(stand_ins, reply.key, reasoning.THINKING).text
     if reply.calls:
         message["tool_calls"] = [{"function": call._asdict()} for call in reply.calls]
     durations = ("total_duration", "load_duration", "prompt_eval_duration", "eval_duration")

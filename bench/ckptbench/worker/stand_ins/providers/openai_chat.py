@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.providers import wire
+from ckptbench.worker.stand_ins.providers import reasoning, wire
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, Reply
@@ -30,6 +30,7 @@ def complete(stand_ins: StandIns, body: Json, path: str) -> Body:
         for n, call in enumerate(reply.calls)
     ]
     message: Json = {"role": "assistant", "content": reply.text or None, "refusal": None}
+    message |= _reasoning(stand_ins, reply)
     finish = "stop"
     if calls and "functions" in body:
         message["function_call"], finish = calls[0]["function"], "function_call"
@@ -96,9 +97,18 @@ def history_item(message: Json) -> HistoryItem:
     return HistoryItem("system" if message["role"] in SYSTEM_ROLES else "result")
 
 
+def _reasoning(stand_ins: StandIns, reply: Reply) -> Json:
+    """OpenAI sends none, so only a profile brings it. Each client reads its own provider's key."""
+    text, encrypted = reasoning.thought(stand_ins, reply.key)
+    details = [{"type": "reasoning.encrypted", "data": encrypted}] if encrypted else []
+    fields = {"reasoning_content": text, "reasoning": text, "reasoning_details": details}
+    return {name: value for name, value in fields.items() if value}
+
+
 def _chunks(body: Json, head: Json, message: Json, finish: str, reply: Reply) -> Iterator[Json]:
     head = head | {"object": "chat.completion.chunk"}
     deltas: list[Json] = [{"role": "assistant", "content": "", "refusal": None}]
+    deltas[0] |= {name: value for name, value in message.items() if name.startswith("reasoning")}
     deltas += [{"content": piece} for piece in wire.pieces(reply.text)]
     for index, call in enumerate(message.get("tool_calls", ())):
         opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}

@@ -1,17 +1,24 @@
 """OpenAI's Responses API."""
 
 import json
+import re
 from collections.abc import Iterator
 
+from ckptbench.model.profile import Distribution
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.providers import wire
+from ckptbench.worker.stand_ins.providers import reasoning, wire
 from ckptbench.worker.stand_ins.providers.openai_chat import SYSTEM_ROLES, snapshot
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, Reply
 from ckptbench.worker.stand_ins.replies.requests import from_options, text_of
 
-_ENCRYPTED_REASONING_BYTES = 1200
+_ENCRYPTED = Distribution((1200, 2296, 9240), (3, 5, 2))
+"""It has the median and the mean of recorded replies."""
+_SEARCH_BYTES, _SEARCH_CALL_BYTES, _CITATION_BYTES = 1300, 190, 175
+_STREAMED = ("content", "arguments", "summary")
+_REASONS_UNASKED = re.compile(r"o\d|gpt-[5-9](?!.*chat)(?!\.[1-4](?!.*(codex|pro)))")
+"""For gpt-5.1 to 5.4, the effort is `none` by default."""
 
 
 def respond(stand_ins: StandIns, body: Json, path: str) -> Body:
@@ -67,17 +74,18 @@ def _message(item: Json) -> HistoryItem:
 
 
 def _output(stand_ins: StandIns, body: Json, reply: Reply) -> Iterator[Json]:
-    if body.get("reasoning"):
-        thought: Json = {"type": "reasoning", "id": _id(reply, "rs_"), "summary": []}
-        if "reasoning.encrypted_content" in (body.get("include") or ()):
-            size = _ENCRYPTED_REASONING_BYTES
-            thought["encrypted_content"] = wire.opaque(stand_ins, "reasoning", reply.key, size)
-        yield thought
+    searches = any("web_search" in tool["type"] for tool in body.get("tools") or ())
+    size = reasoning.search_size(stand_ins, _SEARCH_BYTES) if searches and not reply.calls else 0
+    yield from _reasoning(stand_ins, body, reply, "first")
     done, citations = {"status": "completed"}, []
-    if any("web_search" in tool["type"] for tool in body.get("tools") or ()) and not reply.calls:
-        found = wire.sources(reply.key, reply.text)
+    if size:
+        count = (size - _SEARCH_CALL_BYTES) / _CITATION_BYTES
+        found = reasoning.sources(reply.key, reply.text, count)
         action = {"type": "search", "query": found[0].title}
         yield done | {"type": "web_search_call", "id": _id(reply, "ws_"), "action": action}
+        # It reasons again over the results. A profile's size is that of the whole reply.
+        if stand_ins.agent_profile().reasoning_bytes is None:
+            yield from _reasoning(stand_ins, body, reply, "second")
         citations = [
             {"type": "url_citation", "url": url, "title": title}
             | {"start_index": start, "end_index": end}
@@ -97,16 +105,36 @@ def _output(stand_ins: StandIns, body: Json, reply: Reply) -> Iterator[Json]:
         }
 
 
+def _reasoning(stand_ins: StandIns, body: Json, reply: Reply, part: str) -> Iterator[Json]:
+    asked = body.get("reasoning") or {}
+    if effort := asked.get("effort"):
+        reasons = effort != "none"
+    else:
+        reasons = bool(_REASONS_UNASKED.match(str(body.get("model"))))
+    shown = reasoning.THINKING if reasons and asked.get("summary") else reasoning.NOTHING
+    hidden = _ENCRYPTED if reasons else reasoning.NOTHING
+    text, encrypted = reasoning.thought(stand_ins, f"{reply.key} {part}", shown, hidden)
+    if reasons or text or encrypted:
+        item: Json = {"type": "reasoning", "id": _id(reply, "rs_", part)}
+        item["summary"] = [{"type": "summary_text", "text": text}] if text else []
+        yield item | ({"encrypted_content": encrypted} if encrypted else {})
+
+
 def _events(response: Json) -> Iterator[Json]:
     begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
     yield {"type": "response.created", "response": begun}
     for index, item in enumerate(response["output"]):
         at: Json = {"output_index": index, "item_id": item["id"]}
-        empty = {key: type(item[key])() for key in ("content", "arguments") if key in item}
+        empty = {key: type(item[key])() for key in _STREAMED if key in item}
         yield at | {"type": "response.output_item.added", "item": item | empty}
         if arguments := item.get("arguments"):
             yield at | {"type": "response.function_call_arguments.delta", "delta": arguments}
             yield at | {"type": "response.function_call_arguments.done", "arguments": arguments}
+        for part in item.get("summary", ()):
+            own = at | {"summary_index": 0}
+            added = {"type": "response.reasoning_summary_part.added", "part": part | {"text": ""}}
+            yield own | added
+            yield own | {"type": "response.reasoning_summary_text.delta", "delta": part["text"]}
         for part in item.get("content", ()):
             yield from _text_events(at | {"content_index": 0, "logprobs": []}, part)
         yield at | {"type": "response.output_item.done", "item": item}

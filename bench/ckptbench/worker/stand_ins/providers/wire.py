@@ -1,4 +1,4 @@
-"""What the providers' formats share: bodies, streams, vectors and search results."""
+"""What the providers' formats share: bodies, streams and vectors."""
 
 import json
 import math
@@ -7,8 +7,6 @@ from contextvars import ContextVar
 from random import Random
 from typing import Any, NamedTuple
 
-from ckptbench.model.text import Text
-from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.replies.tokens import characters_in_body, count
 
 Json = dict[str, Any]
@@ -16,7 +14,6 @@ Json = dict[str, Any]
 CREATED = 1_767_225_600  # The start of 2026, so that replies do not depend on the clock.
 HEX = "0123456789abcdef"
 _PIECES = 3  # A stream's pieces are joined before they are stored, so a few are enough.
-_SOURCES = 3
 
 
 class Body(NamedTuple):
@@ -36,15 +33,6 @@ class OriginalCall(NamedTuple):
 
 
 original_call = ContextVar("original call", default=OriginalCall())  # noqa: B039 (it is immutable)
-
-
-class SearchHit(NamedTuple):
-    """A search hit is a page that a provider's own search found, and the span that cites it."""
-
-    url: str
-    title: str
-    start: int
-    end: int
 
 
 def whole(value: object) -> Body:
@@ -74,20 +62,3 @@ def vector(text: object, dimensions: int) -> list[float]:
     values = [random.random() - 0.5 for _ in range(dimensions)]
     norm = math.hypot(*values)
     return [round(value / norm, 9) for value in values]
-
-
-def sources(key: str, text: str) -> list[SearchHit]:
-    found = []
-    for n in range(_SOURCES):
-        title = Text()(f"{key} source {n}", 50)
-        url = f"https://example.com/{'-'.join(title.lower().split())}"
-        found.append(
-            SearchHit(url, title, n * len(text) // _SOURCES, (n + 1) * len(text) // _SOURCES)
-        )
-    return found
-
-
-def opaque(stand_ins: StandIns, kind: str, key: object, assumed: int) -> str:
-    """An encrypted field, such as a thought's signature, which does not compress."""
-    stand_ins.tally.add_bytes(kind, assumed, profiled=False)
-    return Text("random")(f"{kind} {key}", assumed)

@@ -36,7 +36,8 @@ _PROSE = "Give real replies as `NODE.reply` under [choices] in a `--profile`."
 
 def decide(stand_ins: StandIns, request: ModelRequest, turn: TurnState | None = None) -> Reply:
     decision = Decision(stand_ins, request, turn)
-    calls = decision.calls(stand_ins.profile.rounds, stand_ins.profile.parallel_calls)
+    profile = stand_ins.agent_profile()
+    calls = decision.calls(profile.rounds, profile.parallel_calls)
     return Reply(decision.place.key, decision.preamble() if calls else decision.answer(), calls)
 
 
@@ -50,7 +51,8 @@ class Decision:
         turn: TurnState | None = None,
         payload: str = "text",
     ) -> None:
-        self._stand_ins, self._profile, self._tally = stand_ins, stand_ins.profile, stand_ins.tally
+        self._stand_ins, self._tally = stand_ins, stand_ins.tally
+        self._profile = stand_ins.agent_profile()
         self._request, self._payload = request, payload
         # A model that must call tools never answers, so an earlier turn ends with such a call.
         endings = self._endings() if request.must_call else []
