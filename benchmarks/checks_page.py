@@ -1,6 +1,9 @@
 """Lay out docs/checks.md from the rows of checks.csv."""
 
+import itertools
+
 from ckptbench.analysis.comparison.matrix import Matrix
+from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.naming import oldest_release_first
 
 MARKS = {"pass": "ok", "unsupported": "n/a", "fail": "**fail**", "timeout": "**timeout**"}
@@ -16,6 +19,39 @@ saver.
 A newer saver can pass a check that the shipped one does not. `prune_delta` is `n/a` with every
 shipped saver, and passes with Postgres saver 3.3.1. To see that with your own packages, run
 `ckptbench check --check prune_delta --backend postgres`."""
+
+EXISTING_THREADS = "## Existing threads\n"
+"""The heading of the last section, which can be written on its own."""
+REHEARSAL = """
+`make check-table ARGS=existing-threads` writes this section. It runs the checks [`upgrade` and
+`rollback`](comparing.md#existing-threads) from each release to the next, on SQLite and Postgres.
+The app is tests/inputs/pausing.py, which pauses between nodes, beside a finished node and in a
+subgraph. It runs with `plain`, with `delta`, and with `delta` under `exit`, and keeps its
+reducer from one release to the next. For a change of reducer, see `delta_after_plain` and
+`delta_read_as_plain` above.
+
+`ok, but` marks a pass that leaves out some threads, which the older release breaks without any
+change."""
+
+
+def existing_threads_section(releases, rows):
+    """`rows` are named for the newer release of each pair. Steps that agree share a line."""
+    marks = rows["status"].map(lambda status: MARKS.get(status, status))
+    partly = (rows["status"] == "pass") & rows["detail"].str.contains("without the change")
+    rows = rows.assign(status=marks.mask(partly, "ok, but"))
+    cells = rows.groupby(["release", "check"])["status"].agg(lambda own: " / ".join(own.unique()))
+    lines = []
+    for found, steps in itertools.groupby(
+        itertools.pairwise(releases), lambda step: [cells[step[1], check] for check in REHEARSED]
+    ):
+        steps = list(steps)
+        lines.append((f"{steps[0][0]} to {steps[-1][1]}", [str(len(steps)), *found]))
+    blocks = [REHEARSAL, table(["Releases", "Steps", *map("`{}`".format, REHEARSED)], lines)]
+    told = rows[rows["status"] != "ok"].drop_duplicates("detail", keep="last")
+    if len(told):
+        found = ((row.check, [row.release, row.detail]) for row in told.itertuples())
+        blocks.append(table(["Check", "Last seen with", "What happened"], found))
+    return "\n\n".join(blocks) + "\n"
 
 
 def checks_page(rows, mongodb):

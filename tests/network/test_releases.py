@@ -1,7 +1,7 @@
 """`compare`, `check` and `bisect`, on real releases."""
 
 import pytest
-from conftest import assert_ok, run_notebook
+from conftest import INPUTS, assert_ok, run_notebook
 from dask_cluster import LoopbackCluster
 from published import PUBLISHED, assert_published
 
@@ -26,7 +26,12 @@ def test_1_2_18_changes_the_default_frequency_and_fixes_three_faults(pair):
     verdicts = pair.table.set_index(["metric", "reducer"])["verdict"]
     assert dict(verdicts["logical_bytes"]) == {"plain": "same", "delta": "worse"}
     assert set(verdicts["restore_p50_ms"]) == {"unsure"}  # One round is too little.
-    changed = pair.checks.query("old != new")
+    rehearsed = pair.checks.query("old == ''")
+    assert rehearsed[["check", "new"]].values.tolist() == [
+        ["upgrade", "pass"],
+        ["rollback", "pass"],
+    ]
+    changed = pair.checks.query("old != '' and old != new")
     assert set(changed["check"]) == {
         "error_handler_in_parallel", "error_handler_on_streams", "stream_failed_task",
         "stream_checkpoint_at_recursion_limit", "stream_checkpoint_on_interrupt",
@@ -131,3 +136,31 @@ def test_bisect_by_a_metric():
         ckptbench.bisect("1.2.17", "1.2.18", fail_on="logical_bytes:5%", **grid).first_new
         == "1.2.18"
     )
+
+
+def test_bisect_finds_where_existing_threads_stop_going_on(write_graph, no_reports):
+    file = write_graph("""
+        from importlib.metadata import version
+        def node(state):
+            assert set(state["log"]) <= {version("langgraph")}
+            return {"log": [version("langgraph")]}
+    """)
+    grid = {"turns": 1, "reducer": "as-is", "backend": "sqlite", "quiet": True}
+    result = ckptbench.bisect("1.2.17", "1.2.18", file, check="upgrade", **grid)
+    (found,) = result.page().findings
+    assert result.first_new == "1.2.18" and "1.2.18 broke the check `upgrade`" in found.evidence
+    assert "a finished thread raises when it goes on: agent.py" in found.evidence
+
+
+def test_size_finds_that_its_patch_cannot_be_taken_back_on_an_old_release(no_reports):
+    load = {"threads_per_day": "9M", "retention": "30d", "lengths": 12, "turns": 12, "threads": 1}
+    grid = {"reducer": "as-is,delta:100", "backend": "sqlite", "quiet": True}
+    sized = ckptbench.size(INPUTS / "chat.py", release="1.2.11", **load, **grid)
+    (advice,) = sized.advice.itertuples()
+    assert advice.patch and "the edits break" not in advice.text
+    # Twelve turns before the patch and two after it, of two messages each.
+    assert (
+        "On langgraph 1.2.11, taking the edits back breaks threads. A finished thread reads back "
+        "changed, without an error: `messages` has 0 items, not 28."
+    ) in advice.text
+    assert "(1) Upgrade every process" in advice.caveats and "(3) Back up" in advice.caveats

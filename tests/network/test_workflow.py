@@ -13,12 +13,12 @@ from conftest import ROOT, missing
 
 (TEXT,) = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs/ci.md").read_text(), re.M | re.S)
 STEPS = {step.get("name"): step for step in yaml.safe_load(TEXT)["jobs"]["compare"]["steps"]}
-PINS = "langgraph==1.2.14\nlanggraph-checkpoint-sqlite=={}\nsix==1.16.0\n"
+PINS = "langgraph==1.2.14\nlanggraph-checkpoint-sqlite=={}\nsix==1.16.0\n-e ./library\n"
 GROWS_WITH_THE_SAVER = """
-    import importlib.metadata, six
+    import importlib.metadata, six, letters
     def node(state):
         patch = importlib.metadata.version("langgraph-checkpoint-sqlite")[-1]
-        return {"log": ["x" * 1000 * int(patch)]}
+        return {"log": [letters.X * 1000 * int(patch)]}
 """
 
 
@@ -37,10 +37,13 @@ def test_it_needs_nothing_that_a_fork_lacks():
 def test_a_pull_request_that_changes_only_a_saver_is_caught(tmp_path, write_graph):
     app = write_graph(GROWS_WITH_THE_SAVER, name="app/agent.py").parent
     (app / "langgraph.json").write_text(json.dumps({"graphs": {"agent": "./agent.py:graph"}}))
+    (app / "library").mkdir()
+    (app / "library" / "pyproject.toml").write_text('[project]\nname = "letters"\nversion = "1"')
+    (app / "library" / "letters.py").write_text("X = 'x'")
 
     def git(*words):
         author = ("-c", "user.name=test", "-c", "user.email=test@localhost")
-        subprocess.run(["git", *author, *words], cwd=app, check=True, capture_output=True)
+        return subprocess.check_output(["git", *author, *words], cwd=app, text=True)
 
     def commit(saver):
         (app / "requirements.txt").write_text(PINS.format(saver))
@@ -68,3 +71,4 @@ def test_a_pull_request_that_changes_only_a_saver_is_caught(tmp_path, write_grap
     assert step("Summarize") == 0
     summary = (tmp_path / "summary.md").read_text().replace("\\", "")
     assert "logical bytes is more than the 5% allowed" in summary
+    assert git("status", "--short", "--ignored") == "?? comparison/\n"

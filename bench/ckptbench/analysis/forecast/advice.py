@@ -13,6 +13,7 @@ from ckptbench.analysis.forecast.latency import restore_p95
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.analysis.frequency import ALIKE, lowest_good_frequency
+from ckptbench.model import verdicts
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
 from ckptbench.results.tables import FAILED, WITH_FIGURES, SummaryRow
 
@@ -39,6 +40,8 @@ class Edits(NamedTuple):
     missed: Collection[Place]
     patch: str = ""
     untried_because: str = ""
+    sources: Mapping[str, bytes] = {}
+    """The text of each edited file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,8 @@ class Advice:
     edits: Edits | None = None
     edited_size: float | None = None
     """With those edits alone, which is more than the candidate's if they miss a channel."""
+    rehearsal: Sequence[verdicts.Verdict] = ()
+    """Of the change on existing threads, forward and back."""
     deltas: Sequence[Choice] = ()
     barred: Collection[Reducer] = ()
     may_exit: bool = True

@@ -51,7 +51,7 @@ def edits_for(runner: Runner, model: ThreadModel, frequency: int) -> Edits:
         for namespace, name in model.history.places
         if ("|".join(part for part in namespace.split("|") if not part.isdigit()), name) in missed
     ]
-    return Edits(code, places, "" if holds_key(patch) else patch)
+    return Edits(code, places, "" if holds_key(patch) else patch, sources=sources)
 
 
 def _root_edits(model: ThreadModel, frequency: int, cause: str = "") -> Edits:

@@ -16,22 +16,25 @@ from ckptbench.analysis.forecast.pruning import trial_lengths
 from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.backends import backend_named
 from ckptbench.backends.scratch import free_bytes
+from ckptbench.engine.checking.existing_threads import Change, rehearse
 from ckptbench.engine.measuring.deletion import METHODS
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.sizing.edits import edits_for
 from ckptbench.engine.sizing.runner import Runner
+from ckptbench.model.verdicts import REHEARSED, Verdict
 from ckptbench.results.tables import WITH_FIGURES, Measurement, RetentionRow
 from ckptbench.support.errors import InputError
 from ckptbench.support.units import format_bytes
 
 _OTHER_SEEDS = 1_000_000
 _MOST_FREQUENCIES_TRIED = 3
+_REHEARSAL_SECONDS = 120
 _EXIT_BY = 0.87
 """The share of the time by which the `exit` cases stop growing."""
 
 
 def confirm(proposals: Iterable[Advice], runner: Runner, fleet: Fleet) -> list[Advice]:
-    """Search for a frequency where there is a budget, and try the edits of each change."""
+    """Search for a frequency where there is a budget, and try and rehearse each change's edits."""
     folders = (f"confirm-{number}" for number in itertools.count(1))
     confirmed, edits = [], dict[object, advising.Edits]()
     for advice in proposals:
@@ -44,8 +47,23 @@ def confirm(proposals: Iterable[Advice], runner: Runner, fleet: Fleet) -> list[A
             if key not in edits:
                 edits[key] = edits_for(runner, advising.longest_delta(advice).model, frequency)
             advice = advising.with_edits(advice, edits[key], fleet)
+            advice = replace(advice, rehearsal=_rehearsal(advice, runner))
         confirmed.append(advice)
     return confirmed
+
+
+def _rehearsal(advice: Advice, runner: Runner) -> list[Verdict]:
+    """The patch itself, with the reducers swapped that it leaves to be edited by hand."""
+    assert advice.today and advice.candidate and advice.edits
+    try:
+        case = runner.case(advice.today.model.case)
+    except InputError:
+        return [Verdict(check, "unsupported", "The app cannot be run here.") for check in REHEARSED]
+    workload = replace(case.workload, allow_network=False)
+    old = replace(case, workload=workload, turns=(advice.today.model.case.turns,))
+    new = replace(old, reducer=advice.candidate.model.reducer)
+    change = Change(old, new, edited=advice.edits.sources)
+    return rehearse(change, runner.context, _REHEARSAL_SECONDS)
 
 
 def _search(advice: Advice, runner: Runner, fleet: Fleet, folders: Iterator[str]) -> Advice:

@@ -3,20 +3,16 @@
 import shlex
 from collections.abc import Iterator
 
-from packaging.version import Version
-
 from ckptbench.analysis.forecast.advice import WORTH_SHARE, Advice, Choice
 from ckptbench.analysis.forecast.fleet import Fleet
 from ckptbench.model.edit import PRIVATE_REDUCER
 from ckptbench.model.finding import code
 from ckptbench.model.rows import qualified
 from ckptbench.report.naming import percent
-from ckptbench.results.known_faults import known_faults
+from ckptbench.report.size import rollout
 from ckptbench.results.size_tables import AT_LEAST, AdviceRow
 from ckptbench.support.units import format_bytes, format_ms, plural
 
-_SOUND_DELTA_RELEASE = "1.2.16"
-"""Before it, DeltaChannel loses or misreads writes in several of the checks."""
 _EXIT_COST = (
     "A crash then loses the whole turn, and there are no checkpoints within a turn to go back to."
 )
@@ -31,7 +27,7 @@ def advice_row(advice: Advice, fleet: Fleet, setting: str, app: str, patch: str)
         str(chosen.model.reducer) if chosen else "",
         _text(advice, fleet, app),
         edits.code if edits else "",
-        "\n".join(_caveats(advice)),
+        "\n".join(_caveats(advice, app)),
         round(chosen.size) if chosen else None,
         round(exit_size) if exit_size else None,
         patch,
@@ -63,9 +59,7 @@ def _text(advice: Advice, fleet: Fleet, app: str) -> str:
         said.append(f"ckptbench has no edit for {missed}, so make that `DeltaChannel` by hand.")
         if advice.edits and advice.edits.code and advice.edited_size:
             said.append(f"The edits below alone give {_size(candidate, advice.edited_size)}.")
-    if Version(advice.case.release) < Version(_SOUND_DELTA_RELEASE):
-        said.append(f"Upgrade to langgraph {_SOUND_DELTA_RELEASE} or later first.")
-    return " ".join(said)
+    return " ".join([*said, *rollout.warnings(advice)])
 
 
 def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
@@ -109,7 +103,7 @@ def _saving(today: Choice, candidate: Choice) -> str:
     return f"{_name(candidate)} would save only {format_bytes(saving)} at this load"
 
 
-def _caveats(advice: Advice) -> Iterator[str]:
+def _caveats(advice: Advice, app: str) -> Iterator[str]:
     if advice.today and advice.today.model.doubt == "incomplete":
         yield "This advice rests on the work that ran. What was skipped may change it."
     if advice.verdict == "change":
@@ -121,7 +115,8 @@ def _caveats(advice: Advice) -> Iterator[str]:
                 f"public one. It was run on langgraph {advice.case.release} only, so pin that "
                 "release, and run `ckptbench compare` before you leave it."
             )
-        yield f"DeltaChannel is in beta. {known_faults(advice.case.release, advice.case.backend)}"
+        yield f"DeltaChannel is in beta. {rollout.risks(advice.case.release, advice.case.backend)}"
+        yield rollout.steps(advice, app)
     sizes = [f"{_size(c, c.exit_size)} with {_name(c)}" for c in advice.exit_choices if c.exit_size]
     if sizes:
         yield f'Measured under `durability="exit"`, it takes {" and ".join(sizes)}. {_EXIT_COST}'

@@ -119,7 +119,9 @@ def test_a_searched_frequency_is_confirmed_by_a_real_run(small):
     (advice,), confirmed = sized.advice.itertuples(), ckptbench.load(sized.folder / "confirm-1")
     assert confirmed.summary[["reducer", "turns"]].values.tolist() == [[advice.reducer, 60]]
     assert f"snapshot_frequency={advice.reducer.removeprefix('delta:')})" in advice.code
-    assert "beta" in advice.caveats and "differential_first_command" in advice.caveats
+    assert (
+        "beta" in advice.caveats and "after a Command as a thread's first input" in advice.caveats
+    )
     assert ckptbench.size(small, **LOAD, restore_p95="1us").advice["reducer"][0] == "plain"
 
 

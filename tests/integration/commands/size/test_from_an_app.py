@@ -105,6 +105,7 @@ def test_the_edits_store_what_was_promised(tmp_path):
     before = ckptbench.size("nested_agents.py", **load, reducer="as-is,delta:50")
     (advice,) = before.advice.itertuples()
     assert "no edit for `spent`" in advice.text and "a private name" in advice.caveats
+    assert "(2) Deploy the edits. In a rehearsal on SQLite, existing threads" in advice.caveats
     for edit in ("In class Question", "In class Search", "state_schema=DeltaAgentState"):
         assert edit in advice.code
     subprocess.run(["patch", "-p0", "-i", before.folder / advice.patch], check=True)
