@@ -1,8 +1,10 @@
 """Lay out docs/checks.md from the rows of checks.csv."""
 
 import itertools
+import re
 
 from ckptbench.analysis.comparison.matrix import Matrix
+from ckptbench.analysis.comparison.rehearsal import USUAL
 from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.naming import oldest_release_first
 
@@ -37,7 +39,7 @@ change."""
 def existing_threads_section(releases, rows):
     """`rows` are named for the newer release of each pair. Steps that agree share a line."""
     marks = rows["status"].map(lambda status: MARKS.get(status, status))
-    partly = (rows["status"] == "pass") & rows["detail"].str.contains("without the change")
+    partly = (rows["status"] == "pass") & rows["detail"].str.contains(USUAL, regex=False)
     rows = rows.assign(status=marks.mask(partly, "ok, but"))
     cells = rows.groupby(["release", "check"])["status"].agg(lambda own: " / ".join(own.unique()))
     lines = []
@@ -47,11 +49,21 @@ def existing_threads_section(releases, rows):
         steps = list(steps)
         lines.append((f"{steps[0][0]} to {steps[-1][1]}", [str(len(steps)), *found]))
     blocks = [REHEARSAL, table(["Releases", "Steps", *map("`{}`".format, REHEARSED)], lines)]
-    told = rows[rows["status"] != "ok"].drop_duplicates("detail", keep="last")
-    if len(told):
-        found = ((row.check, [row.release, row.detail]) for row in told.itertuples())
-        blocks.append(table(["Check", "Last seen with", "What happened"], found))
-    return "\n\n".join(blocks) + "\n"
+    last = {fault: row.release for row in rows.itertuples() for fault in faults_in(row.detail)}
+    told = (
+        f"- With {reducer}, up to the step to {release}: {what}"
+        for (reducer, what), release in last.items()
+    )
+    return (
+        "\n\n".join([*blocks, "What happened to the threads that broke:", "\n".join(told)]) + "\n"
+    )
+
+
+def faults_in(detail):
+    """The reducer and the sentence of each thread that a row tells of."""
+    for reducer, said in re.findall(r"In `\S+` with (.+?), (.+?)(?= In `|$)", detail):
+        for what in re.findall(r"\b[Aa] ((?:finished|thread|run) .+?\.)(?= |$)", said):
+            yield reducer, f"a {what}"
 
 
 def checks_page(rows, mongodb):

@@ -11,6 +11,9 @@ from ckptbench.support.units import plural
 
 _GRAVEST_FIRST = ("fail", "timeout", "incomplete", "pass", "unsupported")
 _MOST_TOLD = 2
+IN_PROGRESS = "Let the runs that are in progress end first."
+USUAL = "A restart without the change breaks the others too."
+"""These two start what a pass says of the threads that did not go on."""
 
 
 class Leg(NamedTuple):
@@ -39,9 +42,9 @@ def verdict_on(check: str, leg: Leg, usual: Iterable[Break], other_code: bool) -
     paused = sum(bool(thread.waits) for thread in sound)
     said = [f"{plural(len(sound), 'thread')} went on, {paused} of them from a pause."]
     if caused:
-        said.append(f"Let the runs that are in progress end first. {_told(caused)}")
+        said.append(f"{IN_PROGRESS} {_told(caused)}")
     if excused:
-        said.append(f"A restart without the change breaks the others too. {_told(excused)}")
+        said.append(f"{USUAL} {_told(excused)}")
     return Verdict(check, "pass" if sound else "unsupported", " ".join(said))
 
 

@@ -98,13 +98,10 @@ def _there_and_back(
             is_new: bool, threads: Sequence[LeftThread], first_seed: int | None
         ) -> Visit | Failure:
             case, edited = (change.new, change.edited) if is_new else (change.old, {})
-            job, launcher = (
-                Job(case, store.address, aes_key=key),
-                context.launchers[case.environment],
-            )
+            job = Job(case, store.address, aes_key=key)
             try:
                 # OLD cannot be expected to have the fields that NEW has added.
-                return launcher.call(
+                return context.launchers[case.environment].call(
                     seconds, remote.existing_threads.visit, job, edited, threads, first_seed,
                     may_lack_fields=not is_new,
                 )  # fmt: skip

@@ -15,6 +15,7 @@ from ckptbench.analysis.comparison.metrics import (
     STATE,
     Exact,
 )
+from ckptbench.analysis.comparison.rehearsal import IN_PROGRESS, USUAL
 from ckptbench.model.finding import Finding
 from ckptbench.model.reducer import DELTA, Reducer
 from ckptbench.model.verdicts import REHEARSED, ROLLBACK, UPGRADE
@@ -106,7 +107,9 @@ def _sound_threads(rehearsed: pd.DataFrame) -> Iterator[Finding]:
         return
     if set(rehearsed.loc[rehearsed["new"] == "pass", "check"]) == set(REHEARSED):
         evidence = "Existing threads go on after the change, and again after it is taken back."
-        yield Finding("checks_pass", ", ".join(REHEARSED), evidence)
+        but = [text for text in rehearsed["detail"] if IN_PROGRESS in text or USUAL in text]
+        evidence += f" There are exceptions. {but[0]}" if but else ""
+        yield Finding("unsure" if but else "checks_pass", ", ".join(REHEARSED), evidence)
     else:
         detail = rehearsed.loc[rehearsed["new"] != "pass", "detail"].iloc[0]
         evidence = f"Existing threads could not be tested. {detail}"

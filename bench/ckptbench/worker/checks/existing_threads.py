@@ -45,7 +45,8 @@ def visit(
         except Exception as error:
             if not threads:
                 raise
-            return Visit(sound, breaks, f"New threads fail too: {explain.as_failure(error)}")
+            said = f"No thread could be written after the change: {explain.as_failure(error)}."
+            return Visit(sound, breaks, said)
         return Visit(sound, breaks, in_words(subject.skipped()))
 
 

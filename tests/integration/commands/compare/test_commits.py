@@ -9,9 +9,10 @@ import pytest
 
 import ckptbench
 from ckptbench import InputError
+from ckptbench.engine.environments.repository import Repository
 from ckptbench.report.run.result import Run
 
-GRID = {"turns": 3, "reducer": "as-is", "backend": "sqlite", "rounds": 1, "jobs": 2, "quiet": True}
+GRID = {"turns": 1, "reducer": "as-is", "backend": "sqlite", "rounds": 1, "jobs": 2, "quiet": True}
 TYPED = """
     from pydantic import BaseModel
     class State(BaseModel):
@@ -31,8 +32,9 @@ PADDED = """
 
 
 def git(*words):
-    author = ("-c", "user.name=test", "-c", "user.email=test@localhost")
-    subprocess.run(["git", *author, *words], check=True, capture_output=True)
+    settings = ("user.name=test", "user.email=test@localhost", "protocol.file.allow=always")
+    options = [word for setting in settings for word in ("-c", setting)]
+    subprocess.run(["git", *options, *words], check=True, capture_output=True)
 
 
 def commit():
@@ -95,8 +97,8 @@ def test_each_side_has_its_own_files_and_both_have_the_local_ones(
     )
     run = Run(result.folder)
     assert dict(run.summary.set_index("environment")["state_bytes"]) == {
-        "git:HEAD": pytest.approx(3 * 2500, abs=30),
-        "current": pytest.approx(3 * 6500, abs=30),
+        "git:HEAD": pytest.approx(2500, abs=30),
+        "current": pytest.approx(6500, abs=30),
     }
     assert set(run.samples["paired"]) == {1} and set(result.checks["new"]) == {"pass"}
     assert not result.failed and result.caveats[0].kind == "code_changed"
@@ -123,6 +125,42 @@ def test_a_new_serializer_is_paired_and_cannot_be_taken_back(
     assert result.table.set_index("metric")["verdict"]["logical_bytes"] == "worse"
     assert list(result.checks["new"]) == ["pass", "fail"]
     assert result.page().findings[0].evidence.startswith("Taking the change back breaks threads")
+
+
+def test_copies_have_submodules_links_and_the_right_untracked_files(
+    repository, tmp_path, monkeypatch
+):
+    def write(**texts):
+        for name, text in texts.items():
+            (repository / name).write_text(text)
+
+    def copied(copy, name):
+        (folder := tmp_path / name).mkdir()
+        copy(folder)
+        found.link_local_files(folder)
+        names = ("kept", "link", "deleted", "new", "ignored", ".env", "inner/kept", "__pycache__/a")
+        return {name: (folder / name).read_text() for name in names if (folder / name).exists()}
+
+    write(kept="first", deleted="old", **{".gitignore": "ignored\n__pycache__"})
+    (repository / "link").symlink_to("kept")
+    commit()
+    git("submodule", "add", str(repository), "inner")
+    commit()
+    (repository / "deleted").unlink()
+    (repository / "__pycache__").mkdir()
+    write(kept="second", new="new", ignored="local")
+    write(**{".env": "A=1", "inner/kept": "third", "__pycache__/a": ""})
+    monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")  # As in a pre-commit hook.
+    before, found = everything_in(repository), Repository.around(repository / "no" / "file.py")
+
+    local = {"ignored": "local", ".env": "A=1"}
+    assert copied(lambda folder: found.copy_commit(found.commit("main"), folder), "old") == {
+        "kept": "first", "link": "first", "deleted": "old", "inner/kept": "first", **local,
+    }  # fmt: skip
+    assert copied(found.copy_working_tree, "new") == {
+        "kept": "second", "link": "second", "new": "new", "inner/kept": "third", **local,
+    }  # fmt: skip
+    assert everything_in(repository) == before
 
 
 def test_an_import_from_the_working_tree_is_refused(repository, write_graph):

@@ -7,6 +7,7 @@ import pytest
 from conftest import INPUTS
 
 import ckptbench
+from ckptbench.analysis.comparison.rehearsal import IN_PROGRESS
 
 ALL_CLEAR = "Nothing that was measured speaks against the change."
 
@@ -66,3 +67,21 @@ def test_only_the_busy_sides_times_are_marked(folder):
         rows["metric"].str.endswith("_ms")
     )
     assert not rows["before"].str.contains("\N{DAGGER}").any()
+
+
+@pytest.mark.parametrize(
+    ("status", "detail", "said", "is_clear"),
+    [
+        ("pass", "Three went on.", "and again after it is taken back.", True),
+        ("pass", IN_PROGRESS, f"There are exceptions. {IN_PROGRESS}", True),
+        ("unsupported", "Why.", "Existing threads could not be tested. Why.", True),
+        ("incomplete", "Why.", "Existing threads were not fully tested. Why.", False),
+        ("timeout", "Why.", "Taking the change back breaks threads, on SQLite. Why.", False),
+    ],
+)
+def test_what_became_of_existing_threads_is_said(folder, status, detail, said, is_clear):
+    with (folder / "checks.csv").open("a") as file:
+        file.write("upgrade,sqlite,1.2.18,pass,Three went on.,1.2.18,They go on.\n")
+        file.write(f"rollback,sqlite,1.2.18,{status},{detail},1.2.18,They go on.\n")
+    text = " ".join(finding.text for finding in ckptbench.load(folder).page().findings)
+    assert said in text and (ALL_CLEAR in text) == is_clear and "newly fails none" in text
