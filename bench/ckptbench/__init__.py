@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ckptbench.commands.compare.pipeline import compare as compare
     from ckptbench.commands.inspect.pipeline import inspect as inspect
     from ckptbench.commands.loading import load as load
+    from ckptbench.commands.record.pipeline import record as record
     from ckptbench.commands.run.pipeline import run as run
     from ckptbench.commands.size.pipeline import size as size
     from ckptbench.kit.messages import answer as answer
@@ -36,7 +37,7 @@ _HOMES = {
     "think": "kit.messages",
     "user_turn": "kit.messages",
 }
-COMMANDS = ("run", "size", "capacity", "inspect", "compare", "bisect", "check")
+COMMANDS = ("run", "record", "size", "capacity", "inspect", "compare", "bisect", "check")
 """Each is a folder under `commands/`."""
 _HOMES |= {name: f"commands.{name}.pipeline" for name in COMMANDS}
 

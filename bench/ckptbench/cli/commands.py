@@ -14,6 +14,7 @@ from ckptbench.commands.command import Argument, Command
 from ckptbench.model.option import Option, flag, switch
 
 if TYPE_CHECKING:
+    from ckptbench.report.record.result import Recorded
     from ckptbench.report.result import Result
 
 app = typer.Typer(
@@ -26,10 +27,11 @@ app = typer.Typer(
 )
 
 
-def _finish(result: "Result") -> None:
+def _finish(result: "Result | Recorded") -> None:
     from ckptbench.report.terminal import show
 
-    show(result.page(), footer=f"Report: {result.folder / 'report.html'}")
+    report = result.folder / "report.html"
+    show(result.page(), footer=f"Report: {report}" if hasattr(result, "write_report") else "")
     raise typer.Exit(int(result.failed))
 
 

@@ -20,7 +20,9 @@ _GROUPS = {
     **{axis.option_name or name: _GRID for name, axis in AXES.items()},
     **dict.fromkeys(("set", "channel", "stream", "measure"), _GRID),
     **dict.fromkeys(("release", "with_", "profile", "conversation", "allow_network"), _APP),
-    **dict.fromkeys(("turns", "reducer", "durability", "backend", "python", "out"), _COMMON),
+    **dict.fromkeys(
+        ("turns", "reducer", "durability", "backend", "python", "recording", "out"), _COMMON
+    ),
     **dict.fromkeys(("resume", "jobs"), _RUNNING),
 }
 

@@ -117,6 +117,9 @@ class ContextOptions(OutputOptions):
     python: str | None = declare(
         single("Measure inside this environment of yours.", "PATH", names_files=True)
     )
+    recording: Path | None = declare(
+        file_option("Replay the app's real turns, as `record` saved them.", "DIR")
+    )
     profile: Path | None = declare(
         file_option(
             "Sizes and a mix of tool calls, as `inspect` learns them. [default: assumed]",

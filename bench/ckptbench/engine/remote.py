@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ckptbench.worker import memory as memory
     from ckptbench.worker import pilot as pilot
     from ckptbench.worker import probe as probe
+    from ckptbench.worker import recording_session as recording_session
     from ckptbench.worker import session as session
     from ckptbench.worker.checks import catalogue as catalogue
     from ckptbench.worker.checks import differential as differential

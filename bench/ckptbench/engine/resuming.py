@@ -41,6 +41,7 @@ def finished(folder: Path, now: Manifest) -> set[str]:
     then, now = read_manifest(folder), now.masked()
     summary = read_frame(folder, "summary", SummaryRow)
     unlike = {
+        "the recording": then.recording != now.recording,
         "the grid": then.cases != now.cases,
         "--measure": then.settings.get("measure") != now.settings.get("measure"),
         "a scenario's code or profile": then.scenarios != now.scenarios,

@@ -7,6 +7,7 @@ from ckptbench.model.conversation import SavedConversation
 from ckptbench.model.digest import digest
 from ckptbench.model.option import Axis, axis, listed, single
 from ckptbench.model.profile import Profile
+from ckptbench.model.recording import Recording
 from ckptbench.model.reducer import AS_IS, Reducer
 from ckptbench.model.source import Source
 from ckptbench.support.lists import one_of
@@ -48,6 +49,14 @@ class Workload:
     """The stream modes that each turn is run with; empty for `invoke`."""
     allow_network: bool = False
     """Whether it runs outside the sandbox, with its real models and tools."""
+    recording: Recording | None = None
+    """What gives its inputs, and answers its calls."""
+
+    @property
+    def api(self) -> str | None:
+        """The one to use unless another is asked for."""
+        is_async = self.recording and self.recording.app.api == "async"
+        return "async" if is_async else self.source.api
 
     @property
     def params_text(self) -> str:
@@ -67,6 +76,7 @@ class Workload:
         ]
         words += [f"channel={name}" for name in self.channels]
         words += [f"stream={mode}" for mode in self.stream]
+        words += [f"recording={self.recording.digest}"] if self.recording else []
         return " ".join(words)
 
 

@@ -25,6 +25,10 @@ class Usage:
     """Invented bytes whose size the profile did not give, by kind of size."""
     profiled: Counter[str] = field(default_factory=Counter)
     """Invented bytes whose size came from the profile, by kind of size."""
+    recorded: int = 0
+    """The bytes that replayed turns wrote when they were recorded."""
+    unrecorded: Counter[str] = field(default_factory=Counter)
+    """By node, the model calls that a recording lacked."""
 
     def add(self, other: "Usage") -> None:
         self.tools |= other.tools
@@ -32,6 +36,8 @@ class Usage:
         self.stood_in += other.stood_in
         self.assumed += other.assumed
         self.profiled += other.profiled
+        self.recorded += other.recorded
+        self.unrecorded += other.unrecorded
         for name, reasons in other.reasons.items():
             for reason in reasons:
                 self.add_reason(name, reason)

@@ -13,12 +13,13 @@ import msgspec
 
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, ServerFacts
+from ckptbench.model.recording import RecordingFacts
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import mask
 from ckptbench.support.processes import cores
 
 FORMAT_VERSION = 1
-_NAMES = {"verb", "cases", "scenarios", "machine", "arguments", "settings"}
+_NAMES = {"verb", "cases", "scenarios", "machine", "recording", "arguments", "settings"}
 """Later commands compute with these. `manifest_of` has taken the secrets out of the last two."""
 
 
@@ -71,6 +72,7 @@ class Manifest:
     """Sentences on what differed from production's."""
     found_choices: list[str] = field(default_factory=list)
     """The fields of the choices in profile.toml that the pilot found, and no user gave."""
+    recording: RecordingFacts | None = None
 
     def masked(self) -> "Manifest":
         """As run.json holds it."""

@@ -126,7 +126,7 @@ class CoverageRow(NamedTuple):
 
     case_id: str
     kind: str
-    """`node` or `tool`."""
+    """`node`, `tool`, or `model` for a node's calls that a recording lacked."""
     name: str
     calls: int
     stood_in: int
@@ -159,7 +159,7 @@ class SizeRow(NamedTuple):
     case_id: str
     size: str
     source: str
-    """`assumed` or `profile`."""
+    """`assumed`, `profile` or `recording`."""
     bytes: float
 
 

@@ -49,6 +49,7 @@ _ASSIGNED = re.compile(
     re.VERBOSE,
 )
 """NAME=VALUE, as a query, a connection string, JSON, a header or a command line writes it."""
+_URL = re.compile(r"""://[^\s"'<>\\]+""")
 _LOCATION = re.compile(r"[~.]*/|[\w+]+://")
 _NAME_OR_WORDS = re.compile(r"[\w.,:/~+-]+|[\w\s.,:;'?!-]+")
 _EVERYDAY = re.compile(
@@ -78,6 +79,26 @@ def mask_argument(text: str) -> str:
 def holds_key(text: str) -> bool:
     """For what masking would ruin, such as a patch."""
     return bool(KEY_SHAPE.search(text) or _remembered_keys(text))
+
+
+def overwrite(text: str, hide: Callable[[str], str]) -> str:
+    """For conversation content, where a secret is known by its value or by its place in a URL."""
+    in_urls = [
+        (url.start() + start, url.start() + end)
+        for url in _URL.finditer(text)
+        for start, end in _placed(url[0])
+    ]
+    keys = (key.span() for key in KEY_SHAPE.finditer(text))
+    return _replaced(text, [*in_urls, *keys, *_remembered(text)], hide)
+
+
+def names_credential(name: str) -> bool:
+    return bool(_PASSWORD_NAME.search(name) or _TOKEN_NAME.search(name))
+
+
+def remembered() -> frozenset[str]:
+    """In lower case."""
+    return frozenset(_secrets)
 
 
 def mask_parameter(name: str, value: str) -> str:

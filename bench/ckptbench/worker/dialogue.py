@@ -72,12 +72,17 @@ class Dialogue:
             key = (self._seed, len(self.heads), count)
             resume = answer(interrupts, key, earlier, self._stand_ins.profile)
             earlier.update(interrupts.keys())
-            if resume is not None and _is_prose(resume.resume):
-                if asked >= interrupts.keys():
-                    self._waiting = loop
-                    break
+            is_prose = resume is not None and _is_prose(resume.resume)
+            ends_turn = is_prose and asked >= interrupts.keys()
+            if resume is not None and (tape := self._stand_ins.tape):
+                resume = tape.resume(resume, is_prose, ends_turn)
+                ends_turn = resume is None
+            if ends_turn:
+                self._waiting = loop
+                break
+            if is_prose:
                 asked |= interrupts.keys()
-            if resume is not None:
+            if resume is not None and not self._stand_ins.tape:
                 self._stand_ins.note("reply", "the answer to a pause", resume.resume, _ANSWER)
             loop = send(resume, None)
         else:

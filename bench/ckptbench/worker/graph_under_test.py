@@ -6,6 +6,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langgraph.cache.memory import InMemoryCache
@@ -75,6 +76,10 @@ class GraphUnderTest:
                 graph if self.originals[""].keys() <= graph.channels.keys() else self.graph
             )
 
+    def use_async(self) -> None:
+        """From now on. Only the in-memory saver serves both APIs."""
+        self.case, self._async = replace(self.case, api="async"), True
+
     def add_thread(self, seed: int, thread_id: str, runs: int) -> int:
         """A new thread or, given its id, one that has had `runs` elsewhere. Gives its number."""
         config = self.scenario.thread_config(seed)
@@ -129,6 +134,8 @@ class GraphUnderTest:
     def prepare(self, arguments: dict[str, Any]) -> None:
         """Reach the graphs that cannot be seen from outside, such as one called by a tool."""
         self.stand_ins.tools.graph_started()
+        if self.stand_ins.tape:
+            self.stand_ins.tape.graph_started()
         swap(arguments["specs"], self.case.reducer, self.case.workload.channels)
         saver = arguments["checkpointer"]
         if saver and not hasattr(saver, "measured_by_ckptbench"):
@@ -144,7 +151,14 @@ class GraphUnderTest:
 
     def skipped(self) -> list[Finding]:
         """All the work that has been cut short so far."""
-        return [*self.scenario.skipped, *self.stand_ins.tools.skipped(), *sandbox.skipped()]
+        recording = self.case.workload.recording
+        mismatches = recording.mismatches if recording else ()
+        return [
+            *mismatches,
+            *self.scenario.skipped,
+            *self.stand_ins.tools.skipped(),
+            *sandbox.skipped(),
+        ]
 
     def config(self, thread: int, checkpoint: str | None = None, **more: Any) -> dict[str, Any]:
         config = self.configs[thread]

@@ -4,6 +4,7 @@ from ckptbench.model.case import Workload
 from ckptbench.model.jobs import Address
 from ckptbench.model.source import Source
 from ckptbench.worker import sandbox, stand_ins
+from ckptbench.worker.replay.player import Player
 
 
 def isolate(
@@ -15,4 +16,8 @@ def isolate(
     if workload.allow_network:
         return stand_ins.count_tools(workload.profile)
     sandbox.confine(workload.source, store, factory)
-    return stand_ins.install(workload.profile)
+    player = Player(workload.recording) if workload.recording else None
+    installed = stand_ins.install(workload.profile)
+    if player:
+        player.serve(installed)
+    return installed

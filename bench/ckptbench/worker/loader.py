@@ -98,7 +98,8 @@ def load(workload: Workload, runner: CallRunner, stand_ins: StandIns) -> Scenari
     if context is None and graph.context_schema is not None:
         context = default_context = DefaultContext(graph.context_schema, stand_ins)
         notes += default_context.notes
-    turn_input = own_input = parts.get("turn_input")
+    tape = stand_ins.tape
+    turn_input = own_input = tape.turn_input if tape else parts.get("turn_input")
     if turn_input is None:
         turn_input = DefaultInput(graph, stand_ins, file)
         notes += turn_input.notes

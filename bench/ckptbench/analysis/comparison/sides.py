@@ -75,6 +75,8 @@ def match(old: Side, new: Side, built_in: Collection[str]) -> tuple[Side, Side, 
     a, b = old.manifest, new.manifest
     if a.seed != b.seed:
         raise InputError(f"unlike workloads: the seeds are {a.seed} and {b.seed}")
+    if a.recording != b.recording:
+        raise InputError("unlike workloads: the two runs have different recordings")
     free = [column for column in _may_differ(old, new, built_in) if _is_replaced(old, new, column)]
     former = {name: min(a.scenarios) if "scenario" in free else name for name in b.scenarios}
     changed = [n for n, code in b.scenarios.items() if a.scenarios.get(former[n], code) != code]

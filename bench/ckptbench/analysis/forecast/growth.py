@@ -19,6 +19,9 @@ from ckptbench.results.size_tables import Doubt, GrownRun
 from ckptbench.results.tables import WITH_FIGURES, GrowthRow, Measurement, SummaryRow
 from ckptbench.support.units import plural
 
+_MOST_UNRECORDED = 0.05
+"""A replay keeps its range while stand-ins make up no more than this share of its text."""
+
 
 @dataclass(frozen=True)
 class Growth:
@@ -93,6 +96,7 @@ def _model(case: SummaryRow, found: Measurement, run: GrownRun) -> ThreadModel:
         channels=found.channels,
         wal_per_disk_byte=_wal_per_disk_byte(case, found.growth),
         doubt=_doubt(case, found, has_unmeasured_inputs=bool(large) and not rare),
+        recording=run.manifest.recording,
     )
 
 
@@ -104,7 +108,11 @@ def _relatives(model: ThreadModel, models: Collection[ThreadModel]) -> list[Hist
 def _doubt(case: SummaryRow, found: Measurement, has_unmeasured_inputs: bool) -> Doubt:
     if case.status == "incomplete":
         return "too_high" if case.too_high else "incomplete"
-    if any(row.source == "assumed" and row.bytes for row in found.sizes):
+    assumed, recorded = (
+        sum(row.bytes for row in found.sizes if row.source == source)
+        for source in ("assumed", "recording")
+    )
+    if assumed > _MOST_UNRECORDED * recorded:
         return "assumed_sizes"
     return "large_inputs" if has_unmeasured_inputs else ""
 

@@ -12,9 +12,10 @@ from ckptbench.analysis.forecast.history import DISK, LOGICAL, METRICS, STORED, 
 from ckptbench.analysis.forecast.lengths import Floats, Lengths
 from ckptbench.analysis.forecast.rare_inputs import RareInputs
 from ckptbench.analysis.forecast.snapshots import Cadence, cadence
-from ckptbench.analysis.forecast.variation import error_from_spread, sampling_error
+from ckptbench.analysis.forecast.variation import error_from_spread, recording_error, sampling_error
 from ckptbench.backends import backend_named
 from ckptbench.model.growth import level_from
+from ckptbench.model.recording import RecordingFacts
 from ckptbench.model.reducer import Reducer
 from ckptbench.model.storage_rules import SUPERSTEP_BOUND
 from ckptbench.results.size_tables import Doubt
@@ -63,6 +64,7 @@ class ThreadModel:
     channels: Sequence[ChannelRow] = ()
     wal_per_disk_byte: float | None = None
     doubt: Doubt = ""
+    recording: RecordingFacts | None = None
 
     @property
     def reducer(self) -> Reducer:
@@ -86,6 +88,8 @@ class ThreadModel:
         return lengths.mean(self.turn_bytes(lengths.longest, frequency, only).expected[self.metric])
 
     def sampling_error(self, lengths: Lengths) -> float:
+        if self.recording:
+            return max(self._ordinary_error(lengths), recording_error(self.recording, lengths))
         if not self.rare:
             return self._ordinary_error(lengths)
         ordinary = self._ordinary(max(lengths.longest, self.rare.turns), None, None).expected

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy import stats
 
-from ckptbench.analysis.forecast.lengths import Floats
+from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.model.recording import RecordingFacts
 
 ASSUMED_SPREAD = 0.15
 """Between the totals of conversations, where only one was measured. Eight agent conversations of
@@ -43,6 +44,21 @@ def sampling_error(added: Floats, reached: "np.ndarray", weights: Floats) -> flo
     reliance = np.where(reached, weights * mean / counts, 0).sum(axis=1) ** 2
     degrees = max(reliance.sum() ** 2 / np.sum(reliance**2) - 1, _FEWEST_DEGREES)
     return float(stats.t.ppf(_CONFIDENCE, degrees) * math.sqrt(variance) / total)
+
+
+def recording_error(recording: RecordingFacts, lengths: Lengths) -> float:
+    """The same, for the mean of the recorded turns. Replayed threads add nothing to that sample.
+
+    A turn's bytes are about what the earlier ones wrote, times the checkpoints that it makes, so
+    the deviations of both add up. Short threads use only the first turns of each recorded one.
+    """
+    sizes = np.array([[turn.written_bytes, turn.steps] for turn in recording.turns], dtype=float)
+    deviations = (sizes / np.maximum(sizes.mean(axis=0), 1)).sum(axis=1)
+    spread = deviations.std(ddof=1) if len(sizes) > 1 else 1.0
+    used = recording.threads * lengths.reaching.sum() ** 2 / np.sum(lengths.reaching**2)
+    factor = stats.t.ppf(_CONFIDENCE, max(len(sizes) - 1, _FEWEST_DEGREES))
+    of_turns = float(factor * spread / math.sqrt(min(len(sizes), used)))
+    return max(of_turns, STANDARD_ERRORS * ASSUMED_SPREAD / math.sqrt(recording.threads))
 
 
 def error_from_spread(spread: float, counts: Floats, shares: Floats) -> float:

@@ -12,7 +12,7 @@ from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.planning.pilot import piloted
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
-from ckptbench.engine.planning.workloads import workload_of
+from ckptbench.engine.planning.workloads import workloads_of
 from ckptbench.engine.recording import as_typed, manifest_of
 from ckptbench.model.finding import Finding, substituted
 from ckptbench.results.cells import write_rows
@@ -33,6 +33,8 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
     require_unused(given.out)
     typed = as_typed(scenarios)
     sources = find_scenarios(typed)
+    workloads = workloads_of(sources, given)
+    sources = [workload.source for workload in workloads]
     if sources and (given.backend or given.check):
         raise InputError("a graph's reducers are checked in memory, without --backend or --check")
     with RunContext(given) as context:
@@ -40,7 +42,6 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
         backends = [] if sources else context.backends()
         interpreters = start_environments(context, sources=sources)
         servers = context.servers(backends)
-        workloads = [workload_of(source, given) for source in sources]
         workloads, _ = piloted(workloads, interpreters, context)
         caveats = substituted(machines.prepare(workloads))
         if sources:

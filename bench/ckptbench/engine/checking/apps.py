@@ -11,6 +11,7 @@ from ckptbench.engine.checking import suite
 from ckptbench.engine.checking.suite import check_row
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import Machines
+from ckptbench.engine.planning.rehearsal import rehearsed
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.model.case import Case, Workload
 from ckptbench.model.finding import Finding, in_words
@@ -66,10 +67,11 @@ def _check_each(workloads: Sequence[Workload], context: RunContext) -> list[_App
 def _check(workload: Workload, label: str, context: RunContext) -> _AppCheck:
     name, rows, caveats, error = workload.source.name, [], [], ""
     # Plain, so that the writes are gathered even where a replay would go wrong.
-    case = Case(workload, (), PLAIN, api=workload.source.api)
+    case = Case(workload, (), PLAIN, api=workload.api)
     if workload.source.deployment:
         case = replace(case, serde="pickle")  # A server falls back on it.
     try:
+        case = replace(case, workload=rehearsed(workload, label, context))
         verdicts, coverage = _verdicts(case, label, context)
         if not verdicts:
             raise InputError(f"{name} has no state, so there is nothing to check")

@@ -15,8 +15,8 @@ from ckptbench.support.units import format_bytes
 MAX_BYTES = 50_000_000
 MAX_FILES = 20_000
 _UNWANTED_FOLDERS = ("__pycache__", "node_modules")
-_UNWANTED_MARKS = ("pyvenv.cfg", "conda-meta", "run.json")
-"""A folder that holds one of these is a virtual environment, or a results folder."""
+_UNWANTED_MARKS = ("pyvenv.cfg", "conda-meta", "run.json", "recording.json")
+"""A folder that holds one of these is a virtual environment, a results folder or a recording."""
 IgnoreRules = list[tuple[Path, GitIgnoreSpec]]
 """Each .gitignore that applies, with its folder, from the outermost on."""
 

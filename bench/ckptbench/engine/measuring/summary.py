@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -181,6 +181,10 @@ def held_against(found: Measurement, store: StoreFigures | None) -> Measurement:
 
 def coverage_rows(case_id: str, coverage: Coverage) -> list[CoverageRow]:
     nodes = [CoverageRow(case_id, "node", name, calls, 0) for name, calls in coverage.nodes.items()]
+    nodes += [
+        CoverageRow(case_id, "model", node, calls, calls, "is not in the recording")
+        for node, calls in coverage.usage.unrecorded.items()
+    ]
     stood_in, reasons = coverage.usage.stood_in, coverage.usage.reasons
     return nodes + [
         CoverageRow(case_id, "tool", name, calls, stood_in[name], "; ".join(reasons.get(name, ())))
@@ -190,6 +194,7 @@ def coverage_rows(case_id: str, coverage: Coverage) -> list[CoverageRow]:
 
 def size_rows(case_id: str, coverage: Coverage) -> list[SizeRow]:
     sources = {"assumed": coverage.usage.assumed, "profile": coverage.usage.profiled}
+    sources["recording"] = +Counter(turns=coverage.usage.recorded)
     return [
         SizeRow(case_id, size, source, total)
         for source, sizes in sources.items()

@@ -15,6 +15,7 @@ from ckptbench.engine.planning.app_copies import AppCopy
 from ckptbench.engine.planning.conversation import read_conversation
 from ckptbench.engine.planning.interpreters import start_environment, start_environments
 from ckptbench.engine.planning.pilot import piloted
+from ckptbench.engine.planning.rehearsal import rehearsed, replay_caveat
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import (
@@ -22,7 +23,7 @@ from ckptbench.engine.planning.workloads import (
     outline_of,
     shapes_of,
     with_parameters,
-    workload_of,
+    workloads_of,
 )
 from ckptbench.engine.recording import manifest_of
 from ckptbench.model.case import AXES, Case, Workload
@@ -85,9 +86,10 @@ def plan(
     _limit(math.prod(max(len(values), 1) for values in lists))
     conversation = read_conversation(options.conversation) if options.conversation else None
     bases = [
-        replace(workload_of(source, options), channels=options.channel, stream=options.stream)
-        for source in sources
+        replace(workload, channels=options.channel, stream=options.stream)
+        for workload in workloads_of(sources, options)
     ]
+    sources = [base.source for base in bases]
     backends = context.backends()
     _require_applied(options, backends)
 
@@ -107,8 +109,14 @@ def plan(
     workloads, chosen = piloted(workloads, interpreters, context)
     shapes = shapes_of(workloads, interpreters, context, unloaded)
     servers = context.servers(backends)
+    pairs = itertools.product(shapes, interpreters)
+    ready = {(workload, label): rehearsed(workload, label, context) for workload, label in pairs}
     cases = [
-        replace(context.stores(case.backend).settled(case), environment=label)
+        replace(
+            context.stores(case.backend).settled(case),
+            workload=ready[workload, label],
+            environment=label,
+        )
         for workload, shape in shapes.items()
         for case in itertools.islice(
             _cases(workload, shape, options, backends, defaults),
@@ -118,6 +126,7 @@ def plan(
     ]
     _limit(len(cases))
     substitutions = [text for shape in shapes.values() for text in shape.substitutions]
+    substitutions += [replay_caveat(w.recording) for w in ready.values() if w.recording]
     if chosen:
         fields = ", ".join(f"`{choice.field}`" for choice in chosen)
         substitutions.append(
@@ -180,7 +189,7 @@ def _cases(
         "reducer": [PLAIN if workload.source.builtin else AS_IS, *defaults.deltas],
         "backend": backends,
         "serde": [shape.serde],
-        "api": [workload.source.api],
+        "api": [workload.api],
     }
     lists = [options.values_of(name) or usual.get(name, [AXES[name].default]) for name in AXES]
     for picked in itertools.product(*lists):
@@ -195,6 +204,7 @@ def grid_manifest(
     verb: str, arguments: Sequence[object], grid: Grid, context: RunContext
 ) -> Manifest:
     """Its run.json."""
+    recording = grid.cases[0].workload.recording
     return manifest_of(
         verb,
         arguments,
@@ -207,4 +217,5 @@ def grid_manifest(
         notes=context.notes,
         substitutions=grid.substitutions,
         found_choices=grid.found_choices,
+        recording=recording and recording.facts,
     )

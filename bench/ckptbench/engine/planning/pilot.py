@@ -40,7 +40,7 @@ def piloted(
 def _find(workload: Workload, environments: Collection[str], context: RunContext) -> list[Choice]:
     """An app that fails here is left to fail in its run, which says why."""
     seconds = getattr(context.options, "timeout", _SECONDS)
-    for label in () if workload.source.builtin else environments:
+    for label in () if workload.source.builtin or workload.recording else environments:
         launcher, find = context.launchers[label], remote.pilot.find_choices
         try:
             try:

@@ -17,6 +17,7 @@ from ckptbench.model.profile import Profile
 from ckptbench.model.source import Source
 from ckptbench.model.text import MAX_SIZE
 from ckptbench.results.profile_file import read_profile
+from ckptbench.results.recording_folder import read_recording
 from ckptbench.support.errors import Failure, InputError
 
 
@@ -24,8 +25,25 @@ def given_profile(options: ContextOptions) -> Profile:
     return read_profile(options.profile) if options.profile else Profile()
 
 
-def workload_of(source: Source, options: ContextOptions) -> Workload:
-    """With no parameter set. A choice that is written `APP:FIELD` is for that app alone."""
+def workloads_of(sources: Sequence[Source], options: ContextOptions) -> list[Workload]:
+    """With no parameter set. A recording picks its own graph from those of a langgraph.json."""
+    workloads = [_workload_of(source, options) for source in sources]
+    if not options.recording:
+        return workloads
+    if options.allow_network:
+        raise InputError("--recording replays offline; leave out --allow-network")
+    recording = read_recording(options.recording)
+    name = recording.app.name
+    if len(workloads) > 1:
+        workloads = [w for w in workloads if w.source.deployment and w.source.name == name]
+    if len(workloads) != 1:
+        raise InputError(f"--recording replays one app; name {name} alone")
+    profile = workloads[0].profile.with_choices(recording.app.choices)
+    return [replace(workloads[0], profile=profile, recording=recording)]
+
+
+def _workload_of(source: Source, options: ContextOptions) -> Workload:
+    """A choice that is written `APP:FIELD` is for that app alone."""
     profile, own = given_profile(options), f"{source.name}:"
     named = [c for c in profile.choices if c.field.startswith(own)]
     first = tuple(replace(choice, field=choice.field.removeprefix(own)) for choice in named)

@@ -131,6 +131,8 @@ class Repeater(Runner):
             raise InputError(
                 f"the code or the profile has changed since {self._source} was measured"
             )
+        if (now := grid.cases[0].workload.recording) and now.facts != then.recording:
+            raise InputError(f"the recording has changed since {self._source} was measured")
         for label, found in grid.interpreters.items():
             earlier = then.environments.get(mask(label))
             if earlier and found.packages["langgraph"] != earlier.packages["langgraph"]:

@@ -36,7 +36,7 @@ def first_scan(runner: Runner, case: Case, lengths: Lengths, seconds: float) -> 
     """None unless it finds such inputs. With the network, making an input may cost money."""
     workload = case.workload
     is_own = not workload.source.builtin or runner.options.profile or runner.options.conversation
-    if workload.allow_network or not is_own:
+    if workload.allow_network or workload.recording or not is_own:
         return None
     threads = enumerate(rare_inputs.lengths_to_scan(lengths, _FIRST_INPUTS), SCANNED_SEEDS)
     if not (sizes := _sizes(runner, case, threads, seconds)):

@@ -12,11 +12,12 @@ from ckptbench.report.spans import code
 from ckptbench.results.tables import WITH_FIGURES
 
 USE_REAL_LENGTHS = (
-    "To use real lengths, run `ckptbench inspect` on your database and pass its profile.toml to "
-    "`--profile`."
+    "To use real ones, run `ckptbench record` and pass its folder to `--recording`, or run "
+    "`ckptbench inspect` on your database and pass its profile.toml to `--profile`."
 )
 BUSY_MACHINE = "busy_machine"
 _MOST_NAMED = 8
+_REPLAY_DIFFERS = "the replay differs from the real run"
 _WHAT_HAPPENED = {TOO_LOW: "the run wrote far too little", TOO_HIGH: "the run wrote far too much"}
 
 
@@ -28,7 +29,8 @@ def never_ran(missing: pd.DataFrame) -> Iterator[Finding]:
             str(scenario),
             f"In {scenario}, {' and '.join(parts)} never ran, so the figures leave out what "
             f"{'it stores' if len(rows) == 1 else 'they store'}.",
-            "Run more turns, or steer the model there with `--profile`.",
+            "Use `ckptbench record` on turns that get there, run more turns, or steer the model "
+            "there with `--profile`.",
         )
 
 
@@ -39,23 +41,31 @@ def cut_short(skipped: pd.DataFrame) -> Iterator[Finding]:
             first, *others = own["evidence"].unique()
             more = f" skipped.csv has {len(others)} more of this kind." if others else ""
             what = _WHAT_HAPPENED.get(own["kind"].iloc[0], "work was skipped")
+            what = _REPLAY_DIFFERS if own["subject"].iloc[0] == "recording" else what
             evidence = f"In {scenario}, {what}. {first}{more}"
             yield Finding("incomplete", str(scenario), evidence, str(remedy))
 
 
 def stood_in(coverage: pd.DataFrame) -> Iterator[Finding]:
-    for scenario, rows in coverage[coverage["stood_in"] > 0].groupby("scenario", sort=False):
-        yield Finding(
-            "tool_stood_in",
-            str(scenario),
-            f"In {scenario}, made-up text replaced the results of {_named('tool', rows['name'])}.",
-        )
+    for (scenario, kind), rows in coverage[coverage["stood_in"] > 0].groupby(
+        ["scenario", "kind"], sort=False
+    ):
+        if kind == "model":
+            evidence = (
+                f"In {scenario}, {_named('node', rows['name'])} made model calls that the "
+                "recording lacks, and got made-up replies. coverage.csv counts them."
+            )
+            yield Finding("not_recorded", str(scenario), evidence, "Record a longer thread.")
+        else:
+            names = _named("tool", rows["name"])
+            evidence = f"In {scenario}, made-up text replaced the results of {names}."
+            yield Finding("tool_stood_in", str(scenario), evidence)
 
 
 def assumed_sizes(sizes: pd.DataFrame) -> Iterator[Finding]:
     for scenario, rows in sizes.groupby("scenario", sort=False):
         assumed = rows[rows["source"] == "assumed"].groupby("size")["bytes"].sum()
-        if not assumed.sum():
+        if not assumed.sum() or (rows["source"] == "recording").any():  # `stood_in` tells of those.
             continue
         which, most = "The lengths of messages", "The figures depend most on"
         if (rows["source"] != "assumed").any():

@@ -14,8 +14,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from typing import Any
 
-_UNSPACED = "\u2e80-\u9fff"  # In Chinese and Japanese, each character counts as a word.
-_WORD = re.compile(rf"([{_UNSPACED}]|[^\W{_UNSPACED}]+)")
+UNSPACED = "\u2e80-\u9fff"  # In Chinese and Japanese, each character counts as a word.
+_WORD = re.compile(rf"([{UNSPACED}]|[^\W{UNSPACED}]+)")
 _COMMON_EVERY_BYTES = 8192  # pglz looks 4 kB back, so it seldom meets a rarer word twice.
 _LABEL_KEYS = ("type", "role", "name", "status")
 _LABEL_LENGTH = 64  # Longer than any model's name or finish reason.
@@ -48,7 +48,7 @@ class Vocabulary:
 class Rewording:
     """A rewording is the set of swaps for one lap."""
 
-    def __init__(self, vocabulary: Vocabulary, lap: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, lap: int | str) -> None:
         self._labels = vocabulary.labels
         self._characters = _CharacterSwaps(lap)
         self._words = _swaps(vocabulary.words_by_size.values(), Random(f"words {lap}"))
@@ -77,7 +77,7 @@ class Rewording:
 class _CharacterSwaps(dict[int, str]):
     """A table for `str.translate`, which fills itself for each script that it meets."""
 
-    def __init__(self, lap: int) -> None:
+    def __init__(self, lap: int | str) -> None:
         self._lap = lap
         self.update({code: chr(code) for code in range(128)})
         self._add([string.ascii_lowercase, string.ascii_uppercase, string.digits], 0)

@@ -20,8 +20,8 @@ from ckptbench.worker.sandbox import linux, scopes, stacks
 from ckptbench.worker.sandbox.supervisor import MESSAGE_BYTES
 
 NEEDS_NETWORK = (
-    "Calls to model providers are answered offline, and a tool that is refused gets a stand-in "
-    "result. Move this call into a tool, or pass --allow-network."
+    "Run `ckptbench record` once and pass its folder to --recording, which replays real answers "
+    "offline. Or pass --allow-network."
 )
 NEEDS_COPY = (
     "C code and other programs can change only the sandbox's copy of the files. Give them a path "

@@ -3,14 +3,14 @@
 import threading
 from collections import deque
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ckptbench.model.profile import Profile, ToolProfile
 from ckptbench.model.text import Text
 from ckptbench.support import threads
 from ckptbench.worker.stand_ins.tally import Tally
 from ckptbench.worker.stand_ins.tool_log import ToolLog
-from ckptbench.worker.stand_ins.turns import TurnState, current_agent, current_task
+from ckptbench.worker.stand_ins.turns import TurnState, current_agent, current_nodes, current_task
 
 _USER_BYTES = 200
 _REMEMBERED = 64  # Made-up values: those of a long turn, or of several short ones.
@@ -29,6 +29,21 @@ class MadeUp(NamedTuple):
     """The namespace of the task that asked for it."""
 
 
+class Tape(Protocol):
+    """A tape is a recording that is being made or played. It speaks for the app's user."""
+
+    def begin_turn(self, seed: int, turn: int) -> None: ...
+
+    def turn_input(self, turn: int, seed: int) -> Any: ...
+
+    def resume(self, made_up: Any, is_prose: bool, ends_turn: bool) -> Any:
+        """The Command that answers a pause, or None if the answer is the next turn."""
+
+    def graph_started(self) -> None: ...
+
+    def may_stream(self) -> bool: ...
+
+
 class StandIns:
     """Stand-ins are one installation's state. Each patch of a library is handed it."""
 
@@ -36,6 +51,7 @@ class StandIns:
         self.profile = profile
         self.tally = Tally()
         self.tools = ToolLog()
+        self.tape: Tape | None = None
         self.has_replied = False
         """Whether a stand-in has replied for a model."""
         self.made_up = deque[MadeUp](maxlen=_REMEMBERED)
@@ -60,6 +76,8 @@ class StandIns:
             else:
                 self._turns[seed] = TurnState(seed, turn, turn)
             _caller.set((self, self._turns[seed]))
+        if self.tape:
+            self.tape.begin_turn(seed, turn)
 
     def go_back(self, seed: int, turn: TurnState | None) -> None:
         """Take a thread back to the end of this turn or, with None, to before its first."""
@@ -84,6 +102,11 @@ class StandIns:
     def user_text(self, seed: int, turn: int) -> str:
         size = self.tally.size("user", self.profile.user_bytes, _USER_BYTES, seed, (), turn)
         return Text()(f"{seed}/{turn}", size)
+
+    def note_reply(self) -> None:
+        """A model's reply was made up. Under a recording, those are counted."""
+        if self.tape:
+            self.tally.add_unrecorded("/".join(current_nodes()) or "(loading)")
 
     def note(self, kind: str, what: str, value: Any, remedy: str) -> None:
         """Remember a made-up value, and how a user can give a real one."""

@@ -35,6 +35,14 @@ class Tally:
         with self._lock:
             (self._usage.profiled if profiled else self._usage.assumed)[kind] += size
 
+    def add_recorded(self, size: int) -> None:
+        with self._lock:
+            self._usage.recorded += size
+
+    def add_unrecorded(self, node: str) -> None:
+        with self._lock:
+            self._usage.unrecorded[node] += 1
+
     def add_tools(self, names: Iterable[str]) -> None:
         with self._lock:
             self._usage.tools.update(names)

@@ -9,8 +9,11 @@ from typing import Any
 from ckptbench.model.finding import Finding
 from ckptbench.worker.stand_ins.effects import Effect, effects_of
 
-_ARGUMENTS = "Give real values for its arguments under [choices] in a `--profile`."
-_NETWORK = "Pass --allow-network to run it for real, or let it read local data."
+_ARGUMENTS = (
+    "Replay real turns: see `ckptbench record`. Or give real values for its arguments under "
+    "[choices] in a `--profile`."
+)
+_NETWORK = "Replay real turns: see `ckptbench record`. Or pass --allow-network to run it for real."
 
 
 @dataclass

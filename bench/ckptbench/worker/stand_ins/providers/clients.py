@@ -1,7 +1,6 @@
 """Answer model calls inside the HTTP clients, at any base URL. Other requests go on as usual."""
 
 import functools
-import io
 import json
 import re
 import ssl
@@ -13,7 +12,6 @@ from urllib.parse import urlsplit
 
 from ckptbench.model.text import vocabulary
 from ckptbench.worker.imports import when_imported
-from ckptbench.worker.stand_ins import model_time
 from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import (
     anthropic_messages,
@@ -22,7 +20,9 @@ from ckptbench.worker.stand_ins.providers import (
     ollama,
     openai_chat,
     openai_responses,
+    transports,
 )
+from ckptbench.worker.stand_ins.providers.transports import Request, Response
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 
 # How a path ends, a field that its body must have, and what answers it.
@@ -47,83 +47,49 @@ _OTHERS: tuple[_Route, ...] = (
 
 
 def intercept(stand_ins: StandIns) -> None:
-    when_imported("httpx", functools.partial(_patch_httpx, stand_ins))
-    when_imported("httpx2", functools.partial(_patch_httpx, stand_ins))
-    when_imported("requests", functools.partial(_patch_requests, stand_ins))
+    transports.intercept(functools.partial(_answer, stand_ins))
+    when_imported("httpx", _share_certificates)
+    when_imported("httpx2", _share_certificates)
     when_imported("google.genai._api_client", _patch_genai)
     when_imported("langchain_ollama._utils", _patch_ollama)
     when_imported("tiktoken.registry", _patch_tiktoken)
 
 
-def _is_reply(path: str) -> bool:
-    return any(re.search(f"{ending}$", path) for ending, _, _ in _REPLIES)
+def reply_route(request: Request) -> str:
+    """The pattern for its path, if it asks a model for a reply. Recordings hold these."""
+    path = urlsplit(request.url).path if request.method == "POST" else ""
+    return next((ending for ending, _, _ in _REPLIES if re.search(f"{ending}$", path)), "")
 
 
-def _answer(stand_ins: StandIns, method: str, url: str, read: Callable[[], Any]) -> Body | None:
-    if method == "GET":
-        return lookups.page(stand_ins, url)
-    path = urlsplit(url).path
+def _answer(stand_ins: StandIns, request: Request) -> Response | None:
+    if not (body := _body(stand_ins, request)):
+        return None
+    if is_reply := bool(reply_route(request)):
+        stand_ins.note_reply()
+    return Response(200, (("content-type", body.media_type),), body.content, is_reply)
+
+
+def _body(stand_ins: StandIns, request: Request) -> Body | None:
+    if request.method == "GET":
+        return lookups.page(stand_ins, request.url.replace(":443/", "/", 1))
+    path = urlsplit(request.url).path
     replies: list[_Route] = [
         (end, field, functools.partial(reply, stand_ins)) for end, field, reply in _REPLIES
     ]
     for ending, field, respond in (*replies, *_OTHERS):
-        if method == "POST" and re.search(f"{ending}$", path):
+        if request.method == "POST" and re.search(f"{ending}$", path):
             try:
-                body = json.loads(read())
-            except (TypeError, ValueError):
+                body = json.loads(request.body)
+            except ValueError:
                 return None
             return respond(body, path) if isinstance(body, dict) and field in body else None
     return None
 
 
-def _patch_httpx(stand_ins: StandIns, httpx: Any) -> None:
-    send = httpx.HTTPTransport.handle_request
-    send_async = httpx.AsyncHTTPTransport.handle_async_request
-
-    def answer(request: Any) -> Any:
-        if not (body := _answer(stand_ins, request.method, str(request.url), request.read)):
-            return None
-        headers = {"content-type": body.media_type}
-        return httpx.Response(200, headers=headers, stream=httpx.ByteStream(body.content))
-
-    async def handle_async(transport: Any, request: Any) -> Any:
-        await request.aread()
-        if not (response := answer(request)):
-            return await send_async(transport, request)
-        if _is_reply(request.url.path):
-            await model_time.wait_async()
-        return response
-
-    def handle(transport: Any, request: Any) -> Any:
-        if not (response := answer(request)):
-            return send(transport, request)
-        if _is_reply(request.url.path):
-            model_time.block()
-        return response
-
-    httpx.HTTPTransport.handle_request = handle
-    httpx.AsyncHTTPTransport.handle_async_request = handle_async
-    # Some apps make a client for each call, and loading certificates would be most of a turn.
-    transports: Any = sys.modules[f"{httpx.__name__}._transports.default"]
-    transports.create_ssl_context = _once(transports.create_ssl_context)
-
-
-def _patch_requests(stand_ins: StandIns, requests: Any) -> None:
-    send = requests.adapters.HTTPAdapter.send
-
-    def answer(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        path = request.path_url.partition("?")[0]
-        if not (body := _answer(stand_ins, request.method, request.url, lambda: request.body)):
-            return send(adapter, request, *args, **kwargs)
-        if _is_reply(path):
-            model_time.block()
-        response = requests.Response()
-        response.status_code, response.raw = 200, io.BytesIO(body.content)
-        response.request, response.url, response.encoding = request, request.url, "utf-8"
-        response.headers["content-type"] = body.media_type
-        return response
-
-    requests.adapters.HTTPAdapter.send = answer
+def _share_certificates(httpx: Any) -> None:
+    """Some apps make a client for each call, and loading certificates would be most of a turn."""
+    default: Any = sys.modules[f"{httpx.__name__}._transports.default"]
+    default.create_ssl_context = _once(default.create_ssl_context)
 
 
 def _patch_genai(client: Any) -> None:

@@ -24,7 +24,7 @@ _PAGES = 4  # Where a call does not say how many it wants. It is LangChain's def
 _COUNT_ARGUMENTS = ("max_results", "num_results", "k")
 _SCORE = 0.8  # High enough to pass the usual thresholds of relevance.
 _DIMENSIONS = 1024  # Those of Titan, Cohere, Voyage and Mistral.
-_REMEDY = "Pass --allow-network to get a real one."
+_REMEDY = "For a real one, use `ckptbench record` or pass --allow-network."
 _FIELDS = {name: {"type": "string"} for name in ("url", "title", "content")}
 
 

@@ -29,32 +29,34 @@ def intercept(stand_ins: StandIns) -> None:
     should_stream = base._should_stream
 
     def generating(model: Any, messages: Any, *args: Any, **options: Any) -> Any:
-        if _route(model) == "wire":
+        if _route(model, stand_ins) == "wire":
             with history.shortened(model, messages, options) as needed:
                 return generate(model, needed, *args, **options)
-        if _route(model) == "own":
+        if _route(model, stand_ins) == "own":
             with _Trial(model, stand_ins.tools) as trial:
                 trial.result = generate(model, messages, *args, **options)
-            if _route(model) == "own":
+            if not trial.refused:
                 return trial.result
         model_time.block()
         return _generic(stand_ins, model, messages, options)
 
     async def agenerating(model: Any, messages: Any, *args: Any, **options: Any) -> Any:
-        if _route(model) == "wire":
+        if _route(model, stand_ins) == "wire":
             with history.shortened(model, messages, options) as needed:
                 return await agenerate(model, needed, *args, **options)
-        if _route(model) == "own":
+        if _route(model, stand_ins) == "own":
             with _Trial(model, stand_ins.tools) as trial:
                 trial.result = await agenerate(model, messages, *args, **options)
-            if _route(model) == "own":
+            if not trial.refused:
                 return trial.result
         await model_time.wait_async()
         return _generic(stand_ins, model, messages, options)
 
     def streaming(model: Any, **options: Any) -> bool:
         """`stream` falls back to `invoke` where this is false."""
-        return _route(model) != "generic" and should_stream(model, **options)
+        if stand_ins.tape and not stand_ins.tape.may_stream():
+            return False
+        return _route(model, stand_ins) != "generic" and should_stream(model, **options)
 
     base._generate_with_cache, base._agenerate_with_cache = generating, agenerating
     base._should_stream = streaming
@@ -90,8 +92,10 @@ class _Trial(sandbox.WatchedCall):
         return handled
 
 
-def _route(model: Any) -> str:
+def _route(model: Any, stand_ins: StandIns) -> str:
     """`wire` if it may simply be called, `generic` if it must not be, or else `own`."""
+    if stand_ins.tape:  # It may have the answer, in any provider's format.
+        return "wire" if _route_of(model.__class__) == "wire" else "own"
     if type(model) in _refused or getattr(model, "_use_vertexai", False):
         return "generic"
     return _route_of(model.__class__)
@@ -116,6 +120,7 @@ def _generic(stand_ins: StandIns, model: Any, messages: Any, options: dict[str, 
     own = {"format": model.format} if getattr(model, "format", None) else {}
     request = from_messages(messages, own | options)
     reply = decide(stand_ins, request)
+    stand_ins.note_reply()
     schemas = {"tools": request.tools, "format": request.schema}
     read = tokens.count(tokens.characters_in_messages(messages), schemas)
     message = model_message(reply.key, reply.text, reply.calls, read)

@@ -18,8 +18,8 @@ from ckptbench.worker.stand_ins.values.schema import Filler
 
 _Value = typing.TypeVar("_Value")
 _RESULT_BYTES = 2000
-_LET_RUN = "Give its arguments [choices] in a `--profile`, or pass --allow-network."
-_DECLARE = "Declare the type that it returns, or pass --allow-network."
+_LET_RUN = "Use `ckptbench record`, or give its arguments [choices] in a `--profile`."
+_DECLARE = "Use `ckptbench record`, declare the type that it returns, or pass --allow-network."
 _TEXT = {"type": "string"}
 _PAGES = {"items": {"properties": {"url": _TEXT, "title": _TEXT, "content": _TEXT}}}
 # Nodes call these by hand and read their results, whose types are not declared.

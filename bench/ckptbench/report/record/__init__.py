@@ -1,0 +1,1 @@
+"""What `record` says of the recording that it made."""
