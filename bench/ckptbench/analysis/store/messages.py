@@ -39,6 +39,8 @@ class Call(NamedTuple):
     id: str
     tool: str
     argument_bytes: int
+    words: tuple[tuple[str, str], ...] = ()
+    """The arguments whose value is one word, and so may be an agent's name."""
 
 
 class Message(NamedTuple):
@@ -122,7 +124,9 @@ def _calls(calls: Any) -> Iterator[Call]:
         named = call.get("function", call) if isinstance(call, dict) else None
         if isinstance(named, dict) and (name := _name(named)):
             arguments = named.get("args", named.get("arguments"))
-            yield Call(str(call.get("id")), name, value_bytes(arguments))
+            given = arguments.items() if isinstance(arguments, dict) else ()
+            words = ((str(k), v) for k, v in given if isinstance(v, str) and _NAME.fullmatch(v))
+            yield Call(str(call.get("id")), name, value_bytes(arguments), tuple(words))
 
 
 def text_bytes(value: Any) -> int:

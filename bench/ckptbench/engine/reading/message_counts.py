@@ -7,7 +7,14 @@ from dataclasses import replace
 
 from ckptbench.analysis.store.messages import Message
 from ckptbench.engine.reading.conversation import Conversation, Value
-from ckptbench.model.profile import ROOT_AGENT, Distribution, Profile, ToolProfile, agent_name
+from ckptbench.model.profile import (
+    ROOT_AGENT,
+    Choice,
+    Distribution,
+    Profile,
+    ToolProfile,
+    agent_name,
+)
 from ckptbench.model.store_figures import graph_of
 
 _BINS_A_DOUBLING = 4
@@ -109,8 +116,25 @@ class MessageCounts:
         return replace(
             top.profile(),
             user_bytes=binned(self._users),
+            choices=tuple(self._choices_of_agent()),
             agents=tuple((name, agents[name].profile()) for name in sorted(agents)),
         )
+
+    def _choices_of_agent(self) -> Iterator[Choice]:
+        """The arguments by which most calls of a tool pick a sub-agent. No other value is kept."""
+        below = (own for graph, own in self._speakers.items() if graph != ROOT_AGENT)
+        names = {name for speakers in below for name in speakers}
+        calls = [call for reply in self._all.calling for call in reply.calls]
+        picks: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for call in calls:
+            for argument, word in call.words:
+                if word in names:
+                    picks[call.tool, argument][word] += 1
+        made = Counter(call.tool for call in calls)
+        for (tool, argument), counts in sorted(picks.items()):
+            if 2 * counts.total() > made[tool]:
+                values, weights = zip(*counts.most_common(), strict=True)
+                yield Choice(f"{tool}.{argument}", values, weights)
 
 
 class _Exchange:

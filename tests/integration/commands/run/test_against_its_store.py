@@ -9,7 +9,7 @@ from langgraph.types import Command
 from sized_provider import produce
 
 import ckptbench
-from ckptbench.model.profile import Distribution
+from ckptbench.model.profile import Choice, Distribution
 from ckptbench.report.inspect.result import Inspection
 from ckptbench.results.profile_file import read_profile
 
@@ -135,6 +135,7 @@ def test_an_agent_with_a_helper_is_forecast_by_its_own_profile(measure, tmp_path
     lead = read_profile(file)
     ((name, helper),) = lead.agents
     assert name == "tools"
+    assert lead.choices == (Choice("task.subagent_type", ("helper",), (1,)),)
     for kind, sizes in {
         "lead reply": lead.reply_bytes,
         "lead reasoning": lead.reasoning_bytes,
