@@ -86,7 +86,7 @@ def _pruning(
 
 
 def _of_model(model: ThreadModel, growth: Growth, fleet: Fleet, pruned: Pruning) -> Forecast:
-    lengths, history = fleet.lengths, model.history
+    lengths, history, recording = fleet.lengths, model.history, model.recording
     server = growth.manifest.servers.get(model.case.backend)
     demand = Demand(
         model.turn_bytes(lengths.longest),
@@ -102,8 +102,8 @@ def _of_model(model: ThreadModel, growth: Growth, fleet: Fleet, pruned: Pruning)
         _blank(model.case),
         detail=pruned.words,
         doubt=model.doubt,
-        threads_run=round(history.threads[0]),
-        turns_run=round(history.threads.sum()),
+        threads_run=recording.threads if recording else round(history.threads[0]),
+        turns_run=len(recording.turns) if recording else round(history.threads.sum()),
         restore_p95_ms=restore_p95(model, lengths),
         busy=model.case.busy,
         growth=_growth_in_words(model) if history.states else "",

@@ -16,6 +16,9 @@ _CONFIDENCE = 0.975
 STANDARD_ERRORS = float(stats.norm.ppf(_CONFIDENCE))
 _FEWEST_DEGREES = 2
 """Shorter threads also speak for the spread of the longest, so there are never fewer."""
+_UNSEEN_TURN = 3
+"""A few turns that miss the large ones look both small and alike. So their spread is taken with one
+more of this many times the mean. Without it, a 95% range held in about 91 of 100 simulations."""
 
 
 def sampling_error(added: Floats, reached: "np.ndarray", weights: Floats) -> float:
@@ -54,7 +57,8 @@ def recording_error(recording: RecordingFacts, lengths: Lengths) -> float:
     """
     sizes = np.array([[turn.written_bytes, turn.steps] for turn in recording.turns], dtype=float)
     deviations = (sizes / np.maximum(sizes.mean(axis=0), 1)).sum(axis=1)
-    spread = deviations.std(ddof=1) if len(sizes) > 1 else 1.0
+    squares = np.sum((deviations - deviations.mean()) ** 2) + (_UNSEEN_TURN - 1) ** 2
+    spread = math.sqrt(squares / max(len(sizes) - 1, 1))
     used = recording.threads * lengths.reaching.sum() ** 2 / np.sum(lengths.reaching**2)
     factor = stats.t.ppf(_CONFIDENCE, max(len(sizes) - 1, _FEWEST_DEGREES))
     of_turns = float(factor * spread / math.sqrt(min(len(sizes), used)))

@@ -109,7 +109,9 @@ def basis(row: Row) -> Iterator[str]:
     if pd.isna(row["turns_run"]) or pd.isna(row["threads_run"]):
         return
     text = f"The forecast rests on {plural(row['threads_run'], 'thread')}"
-    if row["threads_run"] == 1 and not row["doubt"]:
+    if "recording=" in row["params"]:
+        text += f" of {plural(row['turns_run'], 'recorded turn')} in all. Record more to narrow it"
+    elif row["threads_run"] == 1 and not row["doubt"]:
         text += f", so conversations are assumed to vary by {percent(ASSUMED_SPREAD)}"
     elif row["threads_run"] < _FEW_THREADS:
         text += ", which is few"

@@ -24,4 +24,4 @@ def test_the_range_of_ten_recorded_turns_holds_a_fleet_of_sixty_turn_threads():
         errors.append(recording_error(RecordingFacts("", 1, tuple(sizes)), lengths))
         replayed = stored(np.tile(written, 6), np.tile(steps, 6))
         held.append(abs(math.log(replayed / truth)) <= errors[-1])
-    assert 0.9 < np.mean(held) < 0.99
+    assert 0.94 < np.mean(held) < 0.995

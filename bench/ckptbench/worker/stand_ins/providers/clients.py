@@ -6,11 +6,11 @@ import re
 import ssl
 import sys
 import types
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
-from ckptbench.model.text import vocabulary
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import (
@@ -44,6 +44,7 @@ _OTHERS: tuple[_Route, ...] = (
     (":batchEmbedContents", "requests", gemini.embed),
     (":countTokens", "contents", gemini.count),
 )
+_TOKEN = re.compile(r" ?[A-Za-z]{1,12}|\d{1,3}| ?[!-/:-@\[-`{-~]{1,3}|\s+|.", re.DOTALL)
 
 
 def intercept(stand_ins: StandIns) -> None:
@@ -118,17 +119,24 @@ def _once(create: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _patch_tiktoken(registry: Any) -> None:
-    """tiktoken downloads its tables. In this one each word of our text is a token, as in those."""
+    """tiktoken downloads its tables. Here a word is a token, as most are in those, in any text."""
+    pieces: dict[int, str] = {}
+
+    def encode(text: str, **_: Any) -> list[int]:
+        found = [(zlib.crc32(p.encode(errors="replace")), p) for p in _TOKEN.findall(text)]
+        pieces.update(found)
+        return [token for token, _ in found]
+
+    def decode(tokens: Iterable[int], *_: Any, **__: Any) -> str:
+        return "".join(pieces.get(token, "") for token in tokens)
 
     @functools.cache
     def encoding(name: str) -> Any:
-        words = [f"{space}{w}".encode() for w in sorted(set(vocabulary())) for space in ("", " ")]
-        tokens = dict.fromkeys([*(bytes([byte]) for byte in range(256)), *words])
-        return registry.Encoding(
-            name,
-            pat_str=r" ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+",
-            mergeable_ranks={token: rank for rank, token in enumerate(tokens)},
-            special_tokens={"<|endoftext|>": len(tokens)},
-        )
+        ranks = {bytes([byte]): byte for byte in range(256)}
+        special = {"<|endoftext|>": len(ranks)}
+        made = registry.Encoding(name, pat_str=".", mergeable_ranks=ranks, special_tokens=special)
+        made.encode = made.encode_ordinary = encode
+        made.decode, made.decode_bytes = decode, lambda tokens: decode(tokens).encode()
+        return made
 
     registry.get_encoding = encoding
