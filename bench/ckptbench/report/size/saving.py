@@ -18,7 +18,7 @@ from ckptbench.results.inspect_tables import LengthRow
 from ckptbench.results.manifest import Manifest
 from ckptbench.results.size_tables import AdviceRow, CourseRow, SizingRow
 
-_OF_THE_APP = ("python", "profile", "set")
+_OF_THE_APP = ("python", "recording", "profile", "set")
 _THREADS_IN_LENGTHS = 1_000_000
 
 
