@@ -45,7 +45,7 @@ class Call:
     def is_setup(self) -> bool:
         """Whether it builds the app or opens an MCP session, and so is alike in every turn."""
         opens = self.form == "initialize" or self.form.endswith("/list")
-        return not self.node or (self.kind == "mcp" and opens)
+        return opens if self.kind == "mcp" else self.kind == "http" and not self.node
 
 
 @dataclass(frozen=True)

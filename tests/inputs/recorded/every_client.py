@@ -7,6 +7,7 @@ import operator
 import os
 import socket
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import aiohttp
@@ -75,7 +76,8 @@ def read(task):
 
 def answer(state):
     model = ChatOpenAI(model="gpt-4o", streaming=True).bind_tools([query, order])
-    return {"messages": [model.invoke(state["messages"])]}
+    with ThreadPoolExecutor() as pool:  # Its thread knows nothing of the node.
+        return {"messages": [pool.submit(model.invoke, state["messages"]).result()]}
 
 
 def route(state):

@@ -21,12 +21,11 @@ from ckptbench.worker.replay import hooks, plain_data
 from ckptbench.worker.replay.answers import Answers, ReplayedTool, enclosing_tool, place_of
 from ckptbench.worker.replay.contents import as_json
 from ckptbench.worker.replay.laps import Lap, RecordedVocabulary
-from ckptbench.worker.replay.questions import STREAMED, Questions
+from ckptbench.worker.replay.questions import STREAMED, Questions, asking_node, follow_threads
 from ckptbench.worker.sandbox.refusals import refuse
 from ckptbench.worker.stand_ins import StandIns
 from ckptbench.worker.stand_ins.providers import transports
 from ckptbench.worker.stand_ins.providers.transports import Request, Response
-from ckptbench.worker.stand_ins.turns import current_nodes
 
 _TOKEN_COUNTS = re.compile(
     r'("(?:(?:prompt|input|total)_tokens|(?:prompt|total)TokenCount|prompt_eval_count)": ?)(\d+)'
@@ -65,6 +64,7 @@ class Player:
         """Whether the recorded turns themselves are reworded, as on a later lap."""
         self.calls_used = 0
         threads.carry(enclosing_tool)
+        follow_threads()
         hooks.around_tools(self._tool)
 
     def serve(self, stand_ins: StandIns) -> None:
@@ -140,7 +140,7 @@ class Player:
 
     def may_stream(self) -> bool:
         """Whether this node's model streamed when it was recorded, or was never recorded."""
-        node = "/".join(current_nodes())
+        node = asking_node()
         forms = [str(p[2]) for places in self._places for p in places if p[:2] == ("model", node)]
         return not forms or any(STREAMED in form for form in forms)
 

@@ -4,8 +4,10 @@ A replayed request differs from the recorded one in its history, its ids and oft
 call is known by where it is made and what form of answer it wants, and not by what it says.
 """
 
+import contextlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,16 +15,19 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from ckptbench.model.digest import digest
 from ckptbench.model.recording import Call
+from ckptbench.support import threads
 from ckptbench.support.masking import mask
 from ckptbench.worker.stand_ins.providers import wire
 from ckptbench.worker.stand_ins.providers.clients import reply_route
 from ckptbench.worker.stand_ins.providers.transports import Request
-from ckptbench.worker.stand_ins.turns import current_nodes, current_task
+from ckptbench.worker.stand_ins.turns import current_task
 
 STREAMED = "streamed"
 _MARK_LETTERS = 4  # Too few to give away what was digested.
 _LONGEST_MARKED = 200
 _FORMATS = ("response_format", "text", "output_format", "output_config", "format", "tool_choice")
+
+_starters_task = ContextVar[tuple[str, Any]]("task of the thread's starter", default=("", ()))
 
 
 class Questions:
@@ -34,9 +39,9 @@ class Questions:
 
     def note_task(self) -> None:
         """Call it as a graph starts, since the tasks within see only this one's id."""
-        config: Any = var_child_runnable_config.get() or {}
-        path = config.get("metadata", {}).get("langgraph_path", ())
-        self._siblings[current_task().rpartition("|")[2]] = ".".join(map(str, _numbers(path)))
+        task, path = _task()
+        if path:
+            self._siblings[task.rpartition("|")[2]] = ".".join(map(str, _numbers(path)))
 
     def of_request(self, request: Request) -> Call:
         url, body = urlsplit(mask(request.url)), json_in(request.body)
@@ -66,9 +71,32 @@ class Questions:
     ) -> Call:
         self.note_task()
         # A bare number counts the graphs that one task has called.
-        parts = current_task().split("|")
+        parts = _task()[0].split("|")
         lane = "/".join(part if part.isdigit() else self._siblings.get(part, "") for part in parts)
-        return Call(kind, name, "/".join(current_nodes()), form, lane, marks, tokens=tokens)
+        return Call(kind, name, asking_node(), form, lane, marks, tokens=tokens)
+
+
+def follow_threads() -> None:
+    """A node's own threads and pools lose LangGraph's config, but their calls are the node's."""
+
+    @contextlib.contextmanager
+    def holding(task: tuple[str, Any]) -> Iterator[None]:
+        _starters_task.set(task)
+        yield
+
+    threads.hand_over(lambda _: holding(_task()))
+
+
+def asking_node() -> str:
+    """With the nodes above it."""
+    return "/".join(part.partition(":")[0] for part in _task()[0].split("|") if ":" in part)
+
+
+def _task() -> tuple[str, Any]:
+    """The caller's namespace, and its path among the tasks of its step."""
+    config: Any = var_child_runnable_config.get() or {}
+    path = config.get("metadata", {}).get("langgraph_path", ())
+    return (task, path) if (task := current_task()) else _starters_task.get()
 
 
 def json_in(body: bytes) -> dict[str, Any]:

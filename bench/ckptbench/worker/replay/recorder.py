@@ -16,7 +16,7 @@ from ckptbench.model.recording import Call
 from ckptbench.support import masking, threads
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.replay import hooks, plain_data
-from ckptbench.worker.replay.questions import Questions
+from ckptbench.worker.replay.questions import Questions, follow_threads
 from ckptbench.worker.replay.secrets import Secrets
 from ckptbench.worker.stand_ins.providers import transports
 from ckptbench.worker.stand_ins.providers.transports import Keep, Request, Response
@@ -37,6 +37,7 @@ class CallRecorder:
         self._secrets, self._lock = secrets, threading.Lock()
         self._begin()
         threads.carry(_tools)
+        follow_threads()
         transports.intercept(self._http)
         hooks.around_tools(self._tool)
         hooks.around_mcp(self)

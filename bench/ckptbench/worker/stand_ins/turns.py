@@ -98,7 +98,9 @@ _lock = threading.Lock()
 def current_task() -> str:
     """The namespace of the task that the caller is in, which has the ids of the tasks above it."""
     config: Any = var_child_runnable_config.get() or {}
-    return str(config.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
+    # A runnable that is called with metadata of its own loses LangGraph's.
+    task = config.get("metadata", {}).get("langgraph_checkpoint_ns")
+    return str(task or config.get("configurable", {}).get("checkpoint_ns", ""))
 
 
 def current_nodes() -> list[str]:

@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -84,6 +85,7 @@ def test_every_client_replays_what_it_stored_even_in_other_words(recorded, measu
     # Each lap adds what the real turns added, so no id came twice and every route held.
     lap = turns[2]["stored"]["state_bytes"] + turns[3]["stored"]["state_bytes"]
     assert run.summary["state_bytes"].iloc[1] == pytest.approx(3 * lap, rel=0.02)
+    assert {call["node"] for call in turns[0]["calls"] if call["kind"] == "model"} == {"answer"}
     calls = run.coverage.set_index("name")["calls"]
     assert calls[["query", "order", "escalate"]].tolist() == [3, 3, 6]
     assert not run.coverage["stood_in"].any()
@@ -102,20 +104,25 @@ def test_a_recording_holds_content_and_no_secret(recorded):
     assert [len(base64.b64decode(call["content"])) for call in images] == [2004]
 
 
-def test_mcp_tools_replay_without_their_server(tmp_path, measure):
-    def read(asked):
-        return Reply("Done.") if asked.rounds else Reply(calls=[("read_manual", {"topic": "a"})])
-
-    shutil.copy(APPS / "mcp_manuals.py", tmp_path)
-    with Provider(reply=read) as provider:
-        app = app_for(provider, "mcp_agent.py", tmp_path)
-        made = ckptbench.record(app, turns=1, out=tmp_path / "tape", quiet=True)
-        assert len(provider.requests) == 2  # No turn was tried on the sync API first.
-    (tmp_path / "mcp_manuals.py").unlink()
+def test_mcp_replays_without_its_server(tmp_path, write_graph, measure):
+    server = Path(shutil.copy(APPS / "mcp_manuals.py", tmp_path))
+    app = write_graph(f"""
+        import sys
+        from mcp import ClientSession, StdioServerParameters, stdio_client
+        async def node(state):
+            manuals = StdioServerParameters(command=sys.executable, args=[{str(server)!r}])
+            async with stdio_client(manuals) as streams, ClientSession(*streams) as session:
+                await session.initialize()
+                page = await session.call_tool("read_manual", {{"topic": "a"}})
+            return {{"log": [page.content[0].text]}}
+        """)
+    made = ckptbench.record(app, turns=1, out=tmp_path / "tape", quiet=True)
+    server.unlink()
     run = measure(app, recording=made, reducer="as-is", backend="memory", turns=[1, 3])
     assert_ok(run)
     assert run.summary["logical_bytes"][0] == pytest.approx(made.logical_bytes, rel=0.01)
-    assert run.coverage.set_index("name").loc["read_manual", "calls"] == 3
+    first, later = run.summary["state_bytes"]
+    assert first > 500 and later == pytest.approx(3 * first, rel=0.01)
 
 
 def test_a_failed_record_keeps_the_turns_that_were_paid_for(tmp_path, measure, capfd):
