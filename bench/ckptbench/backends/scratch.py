@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ckptbench.backends.activity import ActivityMonitor
+from ckptbench.backends.reader import StoreReader
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
 from ckptbench.model.rows import Row
@@ -56,6 +57,10 @@ class Scratch(contextlib.ExitStack):
     def all_rows(self) -> Iterable[Row]: ...
 
     @abstractmethod
+    def payloads(self, rows: Sequence[Row]) -> Iterable[bytes]:
+        """The serialized value of each row, in order. It is empty where it was not kept."""
+
+    @abstractmethod
     def room(self) -> int:
         """The bytes that the machine could still give it."""
 
@@ -98,6 +103,8 @@ class Position:
 class MarkedScratch(Scratch):
     """A marked scratch store is one in which a row that is written later has a higher `mark`."""
 
+    reader: StoreReader
+
     @abstractmethod
     def position(self) -> Position: ...
 
@@ -122,6 +129,9 @@ class MarkedScratch(Scratch):
             for row in self.rows_after(table, self._read_to[table]):
                 yield bisect.bisect_left(ends, row.mark), row
             self._read_to[table] = ends[-1]
+
+    def payloads(self, rows: Sequence[Row]) -> Iterable[bytes]:
+        return self.reader.payloads(rows)
 
     def all_rows(self) -> Iterable[Row]:
         return (row for table in self.tables for row in self.rows_after(table, 0))

@@ -22,6 +22,8 @@ class Turn:
     """The serialized size of each channel's value, on some turns."""
     rows: list[Row] = field(default_factory=list)
     """Only from savers that are counted at their interface."""
+    payloads: dict[tuple[object, ...], bytes] = field(default_factory=dict)
+    """Of those rows' writes, by their full keys."""
     fault: str | None = None
     """The first wrong state that this thread has shown."""
     nodes: dict[str, str] = field(default_factory=dict)

@@ -38,13 +38,14 @@ def cause_finding(
     where = f" in {code(cause['subject'])}" if cause["subject"] else ""
     evidence = f"{title}, at {size}{where}: {cause['cause']}."
     if nodes := cause["nodes"]:
-        evidence += f" It comes from {_writers(nodes)}."
+        evidence += f" It comes from {writers(nodes)}."
     if not is_earlier:
-        evidence += f" Mending it saves {share_of(cause['logical_bytes'], total)}."
+        saving = share_of(cause["logical_bytes"], total)
+        evidence += f" Mending it saves {'all of that' if saving == size else saving}."
     return Finding(cause["kind"] or "cause", cause["subject"], evidence, cause["remedy"])
 
 
-def _writers(nodes: str) -> str:
+def writers(nodes: str) -> str:
     named = {"(input)": "the input"}
     words = [n if n.startswith("and ") else named.get(n, code(n)) for n in nodes.split(", ")]
     if len(words) == 1:
@@ -63,7 +64,7 @@ def unknown_bytes(classes: pd.DataFrame) -> list[str]:
     ]
 
 
-def class_table(classes: pd.DataFrame) -> Table:
+def class_table(classes: pd.DataFrame, reducer: str = "") -> Table:
     """One store's rows of classes.csv, by channel and class."""
     names = classes["channel"].map(
         lambda name: (
@@ -80,5 +81,5 @@ def class_table(classes: pd.DataFrame) -> Table:
     return Table(
         shown,
         [Column("channel", "channel"), Column("total", "all", format_bytes), *columns],
-        caption="Each logical byte is in one class. classes.csv also has them by node",
+        caption=f"Logical bytes by channel and class{f', with {code(reducer)}' if reducer else ''}",
     )

@@ -7,7 +7,8 @@ from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, get_checkpoint_metadata
 
-from ckptbench.model.rows import METADATA, STRUCTURE, Row
+from ckptbench.model.rows import INPUT, INTERRUPT, METADATA, STRUCTURE, Facts, Row
+from ckptbench.model.storage_rules import COUNTERS
 from ckptbench.worker.internals import stored_pieces
 
 
@@ -17,13 +18,15 @@ class RowCounter:
     def __init__(self, saver: Any) -> None:
         self._saver = saver
         self._calls: list[Callable[[], Iterator[Row]]] = []
+        self._payloads: dict[tuple[object, ...], bytes] = {}
         for name, size in (("put", self._checkpoint), ("put_writes", self._writes)):
             for method in (name, f"a{name}"):
                 setattr(saver, method, self._noting(getattr(saver, method), size))
 
-    def drain(self) -> list[Row]:
-        calls, self._calls = self._calls, []
-        return [row for call in calls for row in call()]
+    def drain(self) -> tuple[list[Row], dict[tuple[object, ...], bytes]]:
+        """The rows since the last call, and the payloads of the writes among them."""
+        calls, self._calls, self._payloads = self._calls, [], {}
+        return [row for call in calls for row in call()], self._payloads
 
     def _noting(self, method: Any, size: Callable[..., Iterator[Row]]) -> Callable[..., Any]:
         signature = inspect.signature(method)
@@ -44,16 +47,34 @@ class RowCounter:
         values = structure.pop("channel_values")
         metadata = get_checkpoint_metadata(config, metadata)
         parts = ((STRUCTURE, self._size(structure)), (METADATA, self._size(metadata)))
-        yield Row("checkpoints", thread, namespace, (saved["id"],), parts)
+        yield Row("checkpoints", thread, namespace, (saved["id"],), parts, facts=_facts(config, saved, metadata))
         for name in versions.keys() & values.keys():
             part = (name, self._size(values[name]))
-            yield Row("blobs", thread, namespace, (name, versions[name]), (part,))
+            yield Row("blobs", thread, namespace, (name, str(versions[name])), (part,))
 
     def _writes(self, config: Any, writes: Any, task: str, *_: Any) -> Iterator[Row]:
         checkpoint = config["configurable"]["checkpoint_id"]
         for index, (name, value) in enumerate(writes):
             key = (checkpoint, task, WRITES_IDX_MAP.get(name, index))
-            yield Row("writes", *_place(config), key, ((name, self._size(value)),))
+            pieces = [self._saver.serde.dumps_typed(piece) for piece in stored_pieces(value)]
+            size = sum(len(payload) for _, payload in pieces)
+            (kind, payload), *_ = pieces
+            row = Row("writes", *_place(config), key, ((name, size),), type=kind)
+            self._payloads[row.full_key] = payload
+            yield row
+
+
+def _facts(config: Any, saved: Any, metadata: Any) -> Facts:
+    seen = saved["versions_seen"]
+    return Facts(
+        parent=config["configurable"].get("checkpoint_id"),
+        source=metadata.get("source"),
+        step=metadata.get("step"),
+        counters={name: list(pair) for name, pair in metadata.get(COUNTERS, {}).items()} or None,
+        versions=dict(saved["channel_versions"]),
+        start=seen.get(INPUT, {}).get(INPUT),
+        resumed=hash(str(seen.get(INTERRUPT))),
+    )
 
 
 def _place(config: Any) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """Why a store is large, and what would free space in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ckptbench.analysis.accounting.causes import causes_of
@@ -68,13 +68,23 @@ def causes(scan: Scan, store: StoreRow) -> list[CauseRow]:
     exact = next((table for table in scan.table_sizes if table.table == FREE), None)
     free = round((exact.disk_bytes or 0) if exact else _estimated_free(scan, store))
     space = CauseRow(FREE_SPACE, "" if exact else "estimated", free, _remedy("free", scan), "free")
-    # Where every thread is idle, the store is a copy or out of use, and idleness explains nothing.
-    in_use = store.newest > utc(scan.questions.now - IDLE_DAYS * DAY)
     unfreed = [
-        row for row in deletions(scan) if row.kind == "orphans" or (row.kind == "idle" and in_use)
+        row
+        for row in deletions(scan)
+        if row.kind == "orphans" or (row.kind == "idle" and _is_cause(row, in_app, scan, store))
     ]
     rows = [*in_app, *unfreed, *([space] if free else [])]
     return sorted(rows, key=lambda row: -row.logical_bytes)
+
+
+def _is_cause(idle: CauseRow, in_app: Sequence[CauseRow], scan: Scan, store: StoreRow) -> bool:
+    """Any old store is mostly idle threads, so they must not hide what made each of them large."""
+    in_use = store.newest > utc(scan.questions.now - IDLE_DAYS * DAY)
+    return in_use and not any(
+        2 * (row.class_bytes or 0) > store.logical_bytes
+        for row in in_app[:1]
+        if row.kind != "overhead" and row.logical_bytes < idle.logical_bytes
+    )
 
 
 def deletions(scan: Scan) -> Iterator[CauseRow]:

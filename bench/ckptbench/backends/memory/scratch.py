@@ -36,6 +36,10 @@ class CountedScratch(Scratch):
     def all_rows(self) -> Iterable[Row]:
         return [row for _, row in self._rows]
 
+    def payloads(self, rows: Sequence[Row]) -> Iterable[bytes]:
+        """Their payloads come with each turn, and are not kept here."""
+        return [b""] * len(rows)
+
     def room(self) -> int:
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 - self._used
 

@@ -22,7 +22,7 @@ from ckptbench.backends.mongodb.connecting import (
 from ckptbench.backends.mongodb.documents import NAMES, DocumentSizer
 from ckptbench.backends.mongodb.files import await_written, files_of
 from ckptbench.backends.mongodb.pages import COMPRESSORS, Written, in_page_order, kept_shares
-from ckptbench.backends.mongodb.reader import RAW
+from ckptbench.backends.mongodb.reader import RAW, MongoReader
 from ckptbench.backends.scratch import DiskUse, Scratch, ScratchStores, TurnRow, free_bytes
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
@@ -101,6 +101,9 @@ class MongoScratch(Scratch):
 
     def all_rows(self) -> Iterable[Row]:
         return (row for table in self.tables for _, row in self._rows(table, {}))
+
+    def payloads(self, rows: Sequence[Row]) -> Iterable[bytes]:
+        return MongoReader(self._database, NAMES).payloads(rows)
 
     def _rows(self, table: str, known: dict[Any, int]) -> Iterator[TurnRow]:
         """Those whose size is not `known`. The saver changes some documents in place."""

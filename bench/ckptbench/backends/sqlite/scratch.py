@@ -36,7 +36,7 @@ class SqliteScratch(MarkedScratch):
     def begin(self) -> None:
         # Opened first, so closed last: closing any handle on a file drops SQLite's locks on it.
         self._handle = self.enter_context(self.file.open("rb"))
-        self.reader = self.enter_context(contextlib.closing(SqliteReader(self.file)))
+        self.reader: SqliteReader = self.enter_context(contextlib.closing(SqliteReader(self.file)))
         self._empty = self.reader.disk_bytes()
         super().begin()
 

@@ -65,6 +65,8 @@ class Attempt:
             stopped = self._grow()
             with self._lock.shared():
                 self._verify()
+                for record in self._records if self._spec.is_accounted else ():
+                    record.account()
             if self._spec.deletion and not stopped:
                 self._delete(self._spec.deletion)
             self._session.close()

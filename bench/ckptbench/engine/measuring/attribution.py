@@ -1,14 +1,18 @@
 """Attribute each row of a case's store to its channel, thread and turn."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ckptbench.analysis.accounting.books import Books, Candidate, drawn
+from ckptbench.analysis.accounting.contents import Payloads
+from ckptbench.analysis.accounting.ledger import ledger_of
+from ckptbench.analysis.store.thread import Thread
 from ckptbench.backends.disk_model import DiskModel, page_bytes
 from ckptbench.backends.scratch import TurnRow
 from ckptbench.model.growth import Runaway, runaway
 from ckptbench.model.observations import Milestone, Turn
-from ckptbench.model.rows import METADATA, Row, channel_kind, namespace_kind, qualified
+from ckptbench.model.rows import METADATA, Row, channel_kind, logical_bytes, namespace_kind, qualified
 from ckptbench.results.tables import ChannelRow, GrowthRow, NodeRow
 
 _START = "__start__"
@@ -45,10 +49,12 @@ class RowAttribution:
         self._written_in: dict[tuple[object, ...], int] = {}
         self._state_sizes: dict[str, dict[int, int]] = defaultdict(dict)
         self._nodes: dict[str, str] = {}
+        self._payloads: dict[tuple[object, ...], bytes] = {}
 
     def note(self, number: int, thread: int, turn: Turn) -> None:
         """A turn has ended."""
-        self._turns.append((number, thread, replace(turn, rows=[], nodes={})))
+        self._turns.append((number, thread, replace(turn, rows=[], nodes={}, payloads={})))
+        self._payloads |= turn.payloads
         self._nodes |= turn.nodes
         for place, size in turn.state.items():
             sizes = self._state_sizes[qualified(*place)]
@@ -122,6 +128,28 @@ class RowAttribution:
                 sums[node, channel_kind(name)] += size
         for (node, channel), size in sums.most_common():
             yield NodeRow(case_id, node, channel, size / self._threads)
+
+    def books(self, stored: Payloads) -> Books:
+        """Its weights give the bytes for each thread. `stored` asks the store itself."""
+        rows: dict[str, list[Row]] = defaultdict(list)
+        for row in self._rows.values():
+            rows[row.thread].append(row)
+        threads = {id_: Thread(id_, own) for id_, own in rows.items()}
+        reduced = {name for _, _, turn in self._turns for _, name in turn.updates}
+
+        def counted(rows: Sequence[Row]) -> list[bytes]:
+            return [self._payloads.get(row.full_key, b"") for row in rows]
+
+        payloads = counted if self._payloads else stored
+        sample = drawn(
+            Candidate(id_, len(thread.checkpoints), logical_bytes(thread.rows), 1 / self._threads)
+            for id_, thread in threads.items()
+        )
+        ledgers = [
+            (ledger_of(threads[each.thread], payloads, reduced, self._nodes), each.weight)
+            for each in sample
+        ]
+        return Books(ledgers, reduced)
 
     def growth(self, case_id: str, model: DiskModel | None, turns: int) -> Iterator[GrowthRow]:
         """What each of the first `turns` turns added."""

@@ -59,6 +59,12 @@ class CaseSpec:
         is_database = backend_named(self.case.backend).is_database
         return self.shortcuts and is_database and self.case.serde != OWN_SERDE
 
+    @property
+    def is_accounted(self) -> bool:
+        """Not for the further rounds and the untimed fleets, which only repeat another case."""
+        is_timed = any(window.positions for window in self.windows)
+        return self.case.round == 1 and (is_timed or not self.lengths)
+
     def can_time(self, stores: int) -> bool:
         """Whether each of so many stores gets a timed turn at every turn count."""
         timed = timed_stores(self.windows, self.sampling, stores)

@@ -117,9 +117,9 @@ class ScenarioOutcome:
             f"{self._bytes(first)} of {what} per thread with {code(first.reducer)}"
             f"{self._shape(first)}. "
         )
-        if self._saves and _is_incomplete(self.compared):
+        if self.saves and _is_incomplete(self.compared):
             evidence += f"With {code(least.reducer)} it takes {self._bytes(least)}. "
-        elif self._saves:
+        elif self.saves:
             saving = times(getattr(first, self._size) / getattr(least, self._size))
             evidence += (
                 f"With {code(least.reducer)} it takes {saving} less, {self._bytes(least)}"
@@ -127,7 +127,7 @@ class ScenarioOutcome:
             )
         elif len(self.compared) > 1 and not _is_incomplete(self.compared):
             evidence += "No other reducer that was tried saves a tenth of that. "
-        evidence += _restores(first, least if self._saves else None)
+        evidence += _restores(first, least if self.saves else None)
         return Finding("growth", self.scenario, evidence.strip(), self._remedy(by_channel))
 
     def effects(self) -> Iterator[Effect]:
@@ -207,7 +207,8 @@ class ScenarioOutcome:
         return folded(folds, EQUAL_BYTES)
 
     @property
-    def _saves(self) -> bool:
+    def saves(self) -> bool:
+        """Whether another reducer is worth taking in place of the first."""
         return all(
             getattr(self._least, size) < _WORTH_A_CHANGE * getattr(self._first, size)
             for size in {self._size, "logical_bytes"}
@@ -233,6 +234,11 @@ class ScenarioOutcome:
         """With the first reducer."""
         return self._runaways[self._first.case_id]
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether nothing has to be mended before its figures can be relied on."""
+        return not self.runaway and not self.rows["status"].isin(("incomplete", "wrong_state")).any()
+
     def _remedy(self, by_channel: bool) -> str:
         if self.runaway:
             return f"Stop the growth of {code(self.runaway.channel)} first, then measure again."
@@ -243,9 +249,9 @@ class ScenarioOutcome:
         if wrong := list(self.rows.loc[self.rows["status"] == "wrong_state", "reducer"].unique()):
             return f"Change no reducer yet: {listing(map(code, wrong))} restored a wrong state."
         best = Reducer.parse(self._least.reducer)
-        if self._saves and best.is_delta:
+        if self.saves and best.is_delta:
             return f"{self._make_delta(best, by_channel)} {_FREQUENCY}"
-        if self._saves:
+        if self.saves:
             return f"Use the reducer {code(best)}. {_FORECAST}"
         deltas = self.rows[[Reducer.parse(text).is_delta for text in self.rows["reducer"]]]
         channels = self._run.channels

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from ckptbench.model.finding import Finding
+from ckptbench.report.causes import class_table, unknown_bytes
 from ckptbench.report.naming import (
     CASE,
     METRICS,
@@ -44,6 +45,8 @@ _CAPTIONS = {
 _TIMED = ("restore", "releases", "durability")
 _FOLDED = ("sawtooth", "where", "durability")
 """The page's tables tell much the same."""
+_MEASURED_CAUSES = ("growing", "snapshots")
+"""The run's own reducers say more of these than the accounting does."""
 
 
 def page(run: Run) -> Page:
@@ -135,11 +138,12 @@ def _findings(
     """Those for the top of the page, and those for the scenario's own section."""
     growth, effects = outcome.growth(by_channel=alone), list(outcome.effects())
     main, lesser = [*filter(None, [outcome.releases()]), growth], []
-    if source := sources.largest_source(run, outcome.compared.head(1)):
-        if alone:
-            main.append(source._replace(remedy=growth.remedy))
-        else:
-            lesser.append(source)
+    if cause := sources.largest_cause(run, outcome.compared.head(1)):
+        if cause.kind in _MEASURED_CAUSES or not outcome.is_sound:
+            cause = cause._replace(remedy=growth.remedy if alone else "")
+        elif alone and not outcome.saves:  # No reducer is the answer, so only this is advised.
+            main[-1] = growth._replace(remedy=cause.remedy)
+        (main if alone else lesser).append(cause)
     for effect in effects:
         (main if alone or effect.beats_reducers else lesser).append(effect.finding)
     return main, lesser
@@ -189,6 +193,9 @@ def _sections(
         sources.channel_table(run, outcome.compared, outcome.setting),
         sources.node_table(run, outcome.compared["case_id"].iloc[0]),
     ]
+    if len(classes := run.classes[run.classes["case_id"] == outcome.compared["case_id"].iloc[0]]):
+        by_source.insert(0, class_table(classes, outcome.compared["reducer"].iloc[0]))
+        text += unknown_bytes(classes)
     if alone:
         return [
             Section("The figures", text, [figures], findings=lesser),

@@ -50,6 +50,10 @@ class Run(Result):
     """The work that was cut short in each `incomplete` case."""
     nodes = _grid_table("nodes")
     """The bytes of each node's writes, by channel. `exit` durability stores no writes."""
+    classes = _grid_table("classes")
+    """Each byte of a case's longest threads in one class, by channel and node."""
+    causes = _grid_table("causes")
+    """What those classes show, with the largest saving first."""
     sizes = _grid_table("sizes")
     """The bytes that stand-ins invented, by kind of size."""
 

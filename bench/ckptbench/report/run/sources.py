@@ -5,6 +5,7 @@ import pandas as pd
 from ckptbench.analysis.cases import channel_names
 from ckptbench.model.finding import Finding
 from ckptbench.model.rows import METADATA, ROUTING, SENDS, STRUCTURE, UNREADABLE
+from ckptbench.report.causes import cause_finding
 from ckptbench.report.naming import percent
 from ckptbench.report.page import Column, Table
 from ckptbench.report.run.result import Run
@@ -28,9 +29,7 @@ def _parts(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     parts = rows[["case_id", "turns", "reducer"]].merge(run.channels)
     described = parts["channel"].map(_DESCRIBED)
     return parts.assign(
-        name=described.fillna(channel_names(parts).map(code)),
-        in_any_graph=described.fillna(parts["channel"].map(code)),
-    )
+        name=described.fillna(channel_names(parts).map(code)))
 
 
 def _writes(run: Run, case_id: str) -> pd.DataFrame:
@@ -38,36 +37,14 @@ def _writes(run: Run, case_id: str) -> pd.DataFrame:
     return writes[~writes["channel"].isin([STRUCTURE, METADATA, ROUTING]) & (writes["bytes"] > 0)]
 
 
-def _writer(node: str) -> str:
-    return "the input" if node == _INPUT else f"the node {code(node)}"
-
-
-def largest_source(run: Run, row: pd.DataFrame) -> Finding | None:
-    """For one row of summary.csv."""
-    parts = _parts(run, row)
-    sizes = parts.groupby("in_any_graph")["logical_bytes"].sum()
-    if not sizes.sum():
-        return None
-    name = str(sizes.idxmax())
-    own = parts[parts["in_any_graph"] == name]
-    channel = own["channel"].iloc[0]
-    place = name if channel in _DESCRIBED else f"the channel {name}"
-    evidence = (
-        f"With {code(row['reducer'].iloc[0])}, {percent(sizes[name] / sizes.sum())} of the "
-        f"logical bytes are in {place}"
-    )
-    if name == _BOOKKEEPING:
-        return Finding(
-            "bookkeeping",
-            row["scenario"].iloc[0],
-            f"{evidence}, which it adds at every step of the graph.",
-        )
-    writes = _writes(run, row["case_id"].iloc[0])
-    writes = writes[writes["channel"].isin([channel, *channel_names(own)])]
-    if len(by_node := writes.groupby("node")["bytes"].sum()):
-        share = "all" if len(by_node) == 1 else percent(by_node.max() / by_node.sum())
-        evidence += f", and {_writer(str(by_node.idxmax()))} wrote {share} of what went into it"
-    return Finding("largest_channel", channel, f"{evidence}.")
+def largest_cause(run: Run, row: pd.DataFrame) -> Finding | None:
+    """For one row of summary.csv. Causes are those of its case's longest threads."""
+    (case,) = row["case_id"]
+    total = run.classes.loc[run.classes["case_id"] == case, "logical_bytes"].sum()
+    for cause in run.causes[run.causes["case_id"] == case].head(1).to_dict("records"):
+        title = f"With {code(row['reducer'].iloc[0])}, the largest cause of logical bytes"
+        return cause_finding(cause, total, title)
+    return None
 
 
 def channel_table(run: Run, rows: pd.DataFrame, setting: str) -> Table:
