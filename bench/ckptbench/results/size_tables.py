@@ -86,6 +86,8 @@ class AdviceRow(NamedTuple):
     """The file in the results folder that makes the edits of `code`."""
     patch_bytes: float | None = None
     """With that file's edits alone, which may not reach every channel."""
+    no_repeats_bytes: float | None = None
+    """With that reducer, and without the writes that change nothing."""
 
 
 class LargeInputRow(NamedTuple):

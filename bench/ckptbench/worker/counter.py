@@ -18,15 +18,15 @@ class RowCounter:
     def __init__(self, saver: Any) -> None:
         self._saver = saver
         self._calls: list[Callable[[], Iterator[Row]]] = []
-        self._payloads: dict[tuple[object, ...], bytes] = {}
+        self.payloads: dict[tuple[object, ...], bytes] = {}
+        """Of the writes that were last drained, by their full keys."""
         for name, size in (("put", self._checkpoint), ("put_writes", self._writes)):
             for method in (name, f"a{name}"):
                 setattr(saver, method, self._noting(getattr(saver, method), size))
 
-    def drain(self) -> tuple[list[Row], dict[tuple[object, ...], bytes]]:
-        """The rows since the last call, and the payloads of the writes among them."""
-        calls, self._calls, self._payloads = self._calls, [], {}
-        return [row for call in calls for row in call()], self._payloads
+    def drain(self) -> list[Row]:
+        calls, self._calls, self.payloads = self._calls, [], {}
+        return [row for call in calls for row in call()]
 
     def _noting(self, method: Any, size: Callable[..., Iterator[Row]]) -> Callable[..., Any]:
         signature = inspect.signature(method)
@@ -47,7 +47,14 @@ class RowCounter:
         values = structure.pop("channel_values")
         metadata = get_checkpoint_metadata(config, metadata)
         parts = ((STRUCTURE, self._size(structure)), (METADATA, self._size(metadata)))
-        yield Row("checkpoints", thread, namespace, (saved["id"],), parts, facts=_facts(config, saved, metadata))
+        yield Row(
+            "checkpoints",
+            thread,
+            namespace,
+            (saved["id"],),
+            parts,
+            facts=_facts(config, saved, metadata),
+        )
         for name in versions.keys() & values.keys():
             part = (name, self._size(values[name]))
             yield Row("blobs", thread, namespace, (name, str(versions[name])), (part,))
@@ -60,7 +67,7 @@ class RowCounter:
             size = sum(len(payload) for _, payload in pieces)
             (kind, payload), *_ = pieces
             row = Row("writes", *_place(config), key, ((name, size),), type=kind)
-            self._payloads[row.full_key] = payload
+            self.payloads[row.full_key] = payload
             yield row
 
 

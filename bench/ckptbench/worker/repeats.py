@@ -40,7 +40,9 @@ class StepFilter:
             return [] if _serialized(value) == self._at_start[name] else [value]
         held = channel.get()
         # A node that has edited the value in place needs its write, or the edit is never saved.
-        if (fewer := _without_held(value, held)) is None or _serialized(held) != self._at_start[name]:
+        if (fewer := _without_held(value, held)) is None or _serialized(held) != self._at_start[
+            name
+        ]:
             return [value]
         reduce, copies = as_plain(channel).operator, frozen((held, value, fewer))
         with contextlib.suppress(Exception):  # The app's reducer may refuse a part of a write.

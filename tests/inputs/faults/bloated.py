@@ -138,3 +138,8 @@ def second_channel(mended):
         return found if mended else found | {"context": {"sources": found["documents"][:4]}}
 
     return chain(QUESTIONS | {"context": dict}, node), asked
+
+
+def scenario(app="whole_state", mended=False):
+    graph, turn_input = globals()[app](mended)
+    return {"graph": graph, "turn_input": turn_input}

@@ -69,7 +69,9 @@ class PostgresScratch(MarkedScratch):
         self._first_id = self._next_id()
         # A row's xmin is the low 32 bits of its transaction's id.
         self._mark = f"((xmin::text::bigint - {self._first_id} + 1) & 4294967295)"
-        self.reader: PostgresReader = PostgresReader(self.connection, str(self.address.schema), self._mark)
+        self.reader: PostgresReader = PostgresReader(
+            self.connection, str(self.address.schema), self._mark
+        )
         for table in self.tables:
             quiet = "set (autovacuum_enabled = off, toast.autovacuum_enabled = off)"
             unless_refused(self.connection, f"alter table {self.name(table)} {quiet}")

@@ -17,7 +17,13 @@ from ckptbench.commands.size import SizeOptions
 from ckptbench.engine.recording import manifest_of, settings_of
 from ckptbench.engine.sizing.growing import grow_fleet, grow_grid
 from ckptbench.engine.sizing.runner import Repeater, Runner
-from ckptbench.engine.sizing.trials import confirm, measure_exit, measure_retention, verify
+from ckptbench.engine.sizing.trials import (
+    confirm,
+    measure_exit,
+    measure_no_repeats,
+    measure_retention,
+    verify,
+)
 from ckptbench.model.finding import Finding
 from ckptbench.report.inspect.result import Inspection
 from ckptbench.report.result import Result
@@ -62,6 +68,7 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
         forecasts = forecast(growth, fleet, retention)
         proposals = propose(growth, forecasts, fleet)
         advice = confirm(proposals, runner, fleet)
+        advice = measure_no_repeats(advice, runner, fleet)
         if basis.measures_exit:
             advice = measure_exit(advice, runner, fleet)
         if given.verify:

@@ -12,7 +12,14 @@ from ckptbench.backends.disk_model import DiskModel, page_bytes
 from ckptbench.backends.scratch import TurnRow
 from ckptbench.model.growth import Runaway, runaway
 from ckptbench.model.observations import Milestone, Turn
-from ckptbench.model.rows import METADATA, Row, channel_kind, logical_bytes, namespace_kind, qualified
+from ckptbench.model.rows import (
+    METADATA,
+    Row,
+    channel_kind,
+    logical_bytes,
+    namespace_kind,
+    qualified,
+)
 from ckptbench.results.tables import ChannelRow, GrowthRow, NodeRow
 
 _START = "__start__"

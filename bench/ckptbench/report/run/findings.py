@@ -237,7 +237,9 @@ class ScenarioOutcome:
     @property
     def is_sound(self) -> bool:
         """Whether nothing has to be mended before its figures can be relied on."""
-        return not self.runaway and not self.rows["status"].isin(("incomplete", "wrong_state")).any()
+        return (
+            not self.runaway and not self.rows["status"].isin(("incomplete", "wrong_state")).any()
+        )
 
     def _remedy(self, by_channel: bool) -> str:
         if self.runaway:

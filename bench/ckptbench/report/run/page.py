@@ -139,7 +139,7 @@ def _findings(
     growth, effects = outcome.growth(by_channel=alone), list(outcome.effects())
     main, lesser = [*filter(None, [outcome.releases()]), growth], []
     if cause := sources.largest_cause(run, outcome.compared.head(1)):
-        if cause.kind in _MEASURED_CAUSES or not outcome.is_sound:
+        if cause.kind in _MEASURED_CAUSES or not cause.remedy or not outcome.is_sound:
             cause = cause._replace(remedy=growth.remedy if alone else "")
         elif alone and not outcome.saves:  # No reducer is the answer, so only this is advised.
             main[-1] = growth._replace(remedy=cause.remedy)

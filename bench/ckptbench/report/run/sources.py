@@ -28,8 +28,7 @@ def _parts(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     """The channels of these rows of summary.csv, each with its name as a page shows it."""
     parts = rows[["case_id", "turns", "reducer"]].merge(run.channels)
     described = parts["channel"].map(_DESCRIBED)
-    return parts.assign(
-        name=described.fillna(channel_names(parts).map(code)))
+    return parts.assign(name=described.fillna(channel_names(parts).map(code)))
 
 
 def _writes(run: Run, case_id: str) -> pd.DataFrame:
@@ -44,7 +43,18 @@ def largest_cause(run: Run, row: pd.DataFrame) -> Finding | None:
     for cause in run.causes[run.causes["case_id"] == case].head(1).to_dict("records"):
         title = f"With {code(row['reducer'].iloc[0])}, the largest cause of logical bytes"
         return cause_finding(cause, total, title)
-    return None
+    sizes = _parts(run, row).groupby(["channel", "name"])["logical_bytes"].sum()
+    if not sizes.sum():
+        return None
+    # A small run may show no cause, and an earlier folder has none.
+    by_name = sizes.groupby("name").sum()
+    name = str(by_name.idxmax())
+    channel = str(sizes.xs(name, level="name").idxmax())
+    evidence = (
+        f"With {code(row['reducer'].iloc[0])}, {percent(by_name[name] / by_name.sum())} of the "
+        f"logical bytes are in {name if channel in _DESCRIBED else f'the channel {name}'}."
+    )
+    return Finding("largest_channel", channel, evidence)
 
 
 def channel_table(run: Run, rows: pd.DataFrame, setting: str) -> Table:
