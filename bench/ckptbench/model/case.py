@@ -148,6 +148,8 @@ class Case:
     """Comparisons repeat a case in several processes."""
     factory: Source | None = None
     """The code behind a backend that is not built in."""
+    drops_repeats: bool = False
+    """Whether the graph's writes that change nothing are left out."""
 
     @property
     def id(self) -> str:
@@ -158,6 +160,7 @@ class Case:
             for name, declared in AXES.items()
             if name not in _FORMAT_1_AXES and values[name] != declared.default
         )
+        parts += ["no-repeats"] if self.drops_repeats else []
         # The letter keeps spreadsheets from reading an id such as 12e34 as a number.
         return "c" + digest((self.workload.source.name, self.workload.identity, parts))
 

@@ -153,6 +153,31 @@ class NodeRow(NamedTuple):
     bytes: float
 
 
+class CaseClassRow(NamedTuple):
+    """A case class row is the bytes of one class that one node put in one channel, per thread."""
+
+    case_id: str
+    namespace: str
+    channel: str
+    node: str
+    kind: str
+    logical_bytes: float
+
+
+class CaseCauseRow(NamedTuple):
+    """A case cause row is one reason for the size of a case's threads, with its remedy."""
+
+    case_id: str
+    kind: str
+    cause: str
+    subject: str
+    logical_bytes: int
+    """What the remedy saves, per thread."""
+    class_bytes: int | None
+    nodes: str
+    remedy: str
+
+
 class SizeRow(NamedTuple):
     """A size row is the bytes of one kind of text that the stand-ins invented."""
 
@@ -210,6 +235,8 @@ class Measurement:
     coverage: list[CoverageRow] = field(default_factory=list)
     skipped: list[SkippedRow] = field(default_factory=list)
     nodes: list[NodeRow] = field(default_factory=list)
+    classes: list[CaseClassRow] = field(default_factory=list)
+    causes: list[CaseCauseRow] = field(default_factory=list)
     sizes: list[SizeRow] = field(default_factory=list)
     summary: list[SummaryRow] = field(default_factory=list)
     deletions: list[RetentionRow] = field(default_factory=list)
@@ -225,6 +252,8 @@ TABLES: dict[str, type] = {
     "coverage": CoverageRow,
     "skipped": SkippedRow,
     "nodes": NodeRow,
+    "classes": CaseClassRow,
+    "causes": CaseCauseRow,
     "sizes": SizeRow,
     "summary": SummaryRow,
 }

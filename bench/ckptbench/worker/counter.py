@@ -64,8 +64,8 @@ class RowCounter:
         for index, (name, value) in enumerate(writes):
             key = (checkpoint, task, WRITES_IDX_MAP.get(name, index))
             pieces = [self._saver.serde.dumps_typed(piece) for piece in stored_pieces(value)]
-            size = sum(len(payload) for _, payload in pieces)
-            (kind, payload), *_ = pieces
+            size = sum(len(payload) for _kind, payload in pieces)
+            kind, payload = pieces[0]
             row = Row("writes", *_place(config), key, ((name, size),), type=kind)
             self.payloads[row.full_key] = payload
             yield row

@@ -292,6 +292,40 @@ def watching_update(watcher: Watcher, graph: Any, began_at: str | None) -> Itera
         yield
 
 
+def filter_writes(for_step: Callable[[dict[str, Any]], Callable[[Writes], Writes]]) -> None:
+    """From now on, each input and each task's writes pass through their step's filter."""
+
+    def filter_of(loop: Any) -> Callable[[Writes], Writes]:
+        # A write to a channel that starts a node does something, whatever it holds.
+        return for_step({n: c for n, c in loop.channels.items() if n not in loop.trigger_to_nodes})
+
+    def first(original: Any, loop: Any, **kwargs: Any) -> Any:
+        if type(loop.input) is dict:
+            loop.input = dict(filter_of(loop)(list(loop.input.items())))
+        return original(loop, **kwargs)
+
+    def tick(original: Any, loop: Any) -> bool:
+        if goes_on := bool(original(loop)):
+            loop.write_filter = filter_of(loop)
+        return goes_on
+
+    def put_writes(original: Any, loop: Any, task: str, writes: Any, **kwargs: Any) -> None:
+        # The task's own list is changed, since that is what the step applies.
+        if (
+            hasattr(loop, "write_filter")
+            and task in loop.tasks
+            and writes is loop.tasks[task].writes
+        ):
+            kept = loop.write_filter(list(writes))
+            writes.clear()
+            writes.extend(kept or [("__no_writes__", None)])
+        original(loop, task, writes, **kwargs)
+
+    _wrap(_loop.PregelLoop, "_first", first)
+    _wrap(_loop.PregelLoop, "tick", tick)
+    _wrap(_loop.PregelLoop, "put_writes", put_writes)
+
+
 def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     original = getattr(owner, name)
 

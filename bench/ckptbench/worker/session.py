@@ -21,6 +21,7 @@ from ckptbench.worker.fast_path.path import FastPath
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.internals import Loop
 from ckptbench.worker.milestone import milestones_of
+from ckptbench.worker.repeats import StepFilter
 from ckptbench.worker.swap import kind_of
 from ckptbench.worker.verification.expected_state import State
 from ckptbench.worker.verification.recorder import RecordedRun, Recorder
@@ -50,6 +51,8 @@ class Session:
         if job.case.workload.profile.store and not job.case.workload.source.builtin:
             self._recorder.meter = WriteMeter(job.case.threads)
         internals.watch(self._recorder)
+        if job.case.drops_repeats:
+            internals.filter_writes(StepFilter)
         is_database = backend_named(job.case.backend).is_database
         self._counter = None if is_database else RowCounter(subject.saver)
         self._fast = None
@@ -194,7 +197,7 @@ class Session:
             with fast.active() if fast else contextlib.nullcontext():
                 turn.state = {place: len(dump(value)[1]) for place, value in verifier.live()}
         if self._counter:
-            turn.rows = self._counter.drain()
+            turn.rows, turn.payloads = self._counter.drain(), self._counter.payloads
         return turn, sum(seconds) - recorder.seconds
 
     def _send(self, thread: int, value: Any, start: str | None, store: int | None) -> float:

@@ -15,7 +15,7 @@ from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.analysis.frequency import ALIKE, lowest_good_frequency
 from ckptbench.model import verdicts
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
-from ckptbench.results.tables import FAILED, WITH_FIGURES, SummaryRow
+from ckptbench.results.tables import FAILED, WITH_FIGURES, CaseCauseRow, SummaryRow
 
 FREQUENCIES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 # A change must save this much to be worth a beta feature.
@@ -23,6 +23,8 @@ WORTH_SHARE, WORTH_BYTES = 0.25, 1e9
 _TODAY = (AS_IS, PLAIN)
 _FAULTS = ("wrong_state", "error")
 """With one snapshot frequency, these speak against all. A limit of time or disk does not."""
+_MEASURED_CAUSES = ("growing", "snapshots", "overhead")
+"""The cases with `delta` and with `exit` measure the remedies of these."""
 _USUAL_DURABILITIES = ("async", "sync", "exit")
 
 Verdict = Literal[
@@ -54,6 +56,8 @@ class Choice:
     """None if it was timed on a busy machine."""
     exit_size: float | None = None
     """Under `exit` durability, where that was measured."""
+    no_repeats_size: float | None = None
+    """Without the writes that change nothing, likewise."""
 
     @property
     def frequency(self) -> int:
@@ -81,6 +85,8 @@ class Advice:
     """Of the change on existing threads, forward and back."""
     deltas: Sequence[Choice] = ()
     barred: Collection[Reducer] = ()
+    causes: Sequence[CaseCauseRow] = ()
+    """Those of today's case that are worth mending, and that no other reducer would mend."""
     may_exit: bool = True
     """False if a run under `exit` durability failed."""
 
@@ -92,6 +98,10 @@ class Advice:
     def choices(self) -> list[Choice]:
         """Today's, and the one that is advised in its place."""
         return list(dict.fromkeys(filter(None, [self.today, self.chosen])))
+
+    @property
+    def repeats(self) -> CaseCauseRow | None:
+        return next((cause for cause in self.causes if cause.kind == "repeats"), None)
 
     @property
     def exit_choices(self) -> list[Choice]:
@@ -112,7 +122,19 @@ def propose(growth: Growth, forecasts: Sequence[Forecast], fleet: Fleet) -> Iter
             failures = _failures(growth.cases, cases)
             interpreter = growth.manifest.environments[cases[0].environment]
             advice = _proposal(own, failures, fleet, bool(interpreter.default_snapshot_frequency))
-            yield replace(advice, may_exit=all(case.durability != "exit" for case in failures))
+            may_exit = all(case.durability != "exit" for case in failures)
+            yield replace(advice, may_exit=may_exit, causes=_other_causes(advice.today, growth))
+
+
+def _other_causes(today: Choice | None, growth: Growth) -> list[CaseCauseRow]:
+    return [
+        cause
+        for cause in growth.causes
+        if today
+        and cause.case_id == today.model.case.case_id
+        and cause.kind not in _MEASURED_CAUSES
+        and cause.logical_bytes >= WORTH_SHARE * (today.model.case.logical_bytes or math.inf)
+    ]
 
 
 def _choices(forecasts: Sequence[Forecast], lengths: Lengths) -> Mapping[str, Choice]:
@@ -237,6 +259,21 @@ def after_trial(advice: Advice, trial: Growth, fleet: Fleet) -> Advice:
         return replace(advice, verdict="too_busy") if case.busy else advice
     size = longest_delta(advice).size_as(model, fleet.lengths)
     return weighed(advice, Choice(model, size, None if case.busy else p95), fleet)
+
+
+def with_no_repeats_sizes(
+    advice: Advice, runs: Collection[ThreadModel], lengths: Lengths
+) -> Advice:
+    """`runs` grew each choice's first thread again, without the writes that change nothing."""
+    twins = {family(model.case): model for model in runs}
+
+    def sized(choice: Choice | None) -> Choice | None:
+        twin = twins.get(family(choice.model.case)) if choice else None
+        if choice and twin and choice in (advice.today, *advice.deltas):
+            return replace(choice, no_repeats_size=choice.size_as(twin, lengths))
+        return choice
+
+    return replace(advice, today=sized(advice.today), candidate=sized(advice.candidate))
 
 
 def with_exit_sizes(advice: Advice, exits: Collection[ThreadModel], lengths: Lengths) -> Advice:

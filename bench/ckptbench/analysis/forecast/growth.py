@@ -16,7 +16,7 @@ from ckptbench.model.reducer import Reducer
 from ckptbench.model.rows import METADATA, qualified
 from ckptbench.results.manifest import Manifest
 from ckptbench.results.size_tables import Doubt, GrownRun
-from ckptbench.results.tables import WITH_FIGURES, GrowthRow, Measurement, SummaryRow
+from ckptbench.results.tables import WITH_FIGURES, CaseCauseRow, GrowthRow, Measurement, SummaryRow
 from ckptbench.support.units import plural
 
 _MOST_UNRECORDED = 0.05
@@ -35,6 +35,8 @@ class Growth:
     existing: Existing = field(default_factory=Existing)
     pruned_share: float | None = None
     """What pruning leaves of a thread, where that is known without a trial."""
+    causes: Sequence[CaseCauseRow] = ()
+    """Of each case's first threads, with the largest saving first."""
 
     def up_to(self, longest: int) -> "Growth":
         """A case whose threads cannot be carried to this length loses its model, and says why."""
@@ -76,7 +78,9 @@ def growth_of(run: GrownRun) -> Growth:
         if case.status in WITH_FIGURES
     ]
     related = (replace(model, relatives=_relatives(model, models)) for model in models)
-    return Growth(run.manifest, cases, {model.case.case_id: model for model in related})
+    causes = [cause for found in run.measurements for cause in found.causes]
+    by_case = {model.case.case_id: model for model in related}
+    return Growth(run.manifest, cases, by_case, causes=causes)
 
 
 def _model(case: SummaryRow, found: Measurement, run: GrownRun) -> ThreadModel:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ckptbench.analysis.accounting.causes import causes_of
+from ckptbench.analysis.store.accounting.causes import causes_of
 from ckptbench.analysis.store.counting import IDLE_DAYS, KEPT_TURNS, Scan
 from ckptbench.analysis.store.totals import TODAY, CleanupKind
 from ckptbench.backends import backend_named, disk_model_of

@@ -9,9 +9,9 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from ckptbench.analysis.accounting.books import Books
-from ckptbench.analysis.accounting.ledger import Ledger
-from ckptbench.analysis.accounting.without_repeats import without_repeats
+from ckptbench.analysis.store.accounting.books import Books
+from ckptbench.analysis.store.accounting.ledger import Ledger
+from ckptbench.analysis.store.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.broken import broken_channels
 from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.channels import ChannelTraits, reduced_in

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ckptbench.analysis.accounting.books import Books, Candidate, drawn
-from ckptbench.analysis.accounting.contents import Payloads
-from ckptbench.analysis.accounting.ledger import ledger_of
+from ckptbench.analysis.store.accounting.books import Books, Candidate, drawn
+from ckptbench.analysis.store.accounting.contents import Payloads
+from ckptbench.analysis.store.accounting.ledger import ledger_of
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.backends.disk_model import DiskModel, page_bytes
 from ckptbench.backends.scratch import TurnRow

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ckptbench.analysis.store.accounting.causes import causes_of
 from ckptbench.backends import backend_named
 from ckptbench.backends.scratch import DiskUse, Scratch
 from ckptbench.engine.measuring.attribution import RowAttribution
@@ -22,7 +23,14 @@ from ckptbench.engine.measuring.summary import (
 )
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone, Timing, Turn
-from ckptbench.results.tables import Measurement, SampleRow, SkippedRow, SummaryRow
+from ckptbench.results.tables import (
+    CaseCauseRow,
+    CaseClassRow,
+    Measurement,
+    SampleRow,
+    SkippedRow,
+    SummaryRow,
+)
 from ckptbench.support.errors import Failure
 
 
@@ -82,6 +90,15 @@ class CaseRecord:
             row = incomplete(row, skipped)
         row = with_bytes(row, reading, found.summary[-1] if found.summary else None)
         found.summary.append(with_timings(row, [s for s in found.samples if s.turns == turns]))
+
+    def account(self) -> None:
+        """Its threads have been grown, and its store is still open."""
+        books = self.attribution.books(self.store.payloads)
+        self.found.classes[:] = [CaseClassRow(self.id, *e, n) for e, n in books.classes.items()]
+        self.found.causes[:] = [
+            CaseCauseRow(self.id, *(getattr(cause, name) for name in CaseCauseRow._fields[1:]))
+            for cause in causes_of(books)
+        ]
 
     def measurement(self, failure: Failure | None) -> Measurement:
         """The turn counts that were reached keep their figures, and the rest say why not."""

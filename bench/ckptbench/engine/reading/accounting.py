@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from ckptbench.analysis.accounting.books import Books, Candidate, drawn
-from ckptbench.analysis.accounting.ledger import Ledger, ledger_of
+from ckptbench.analysis.store.accounting.books import Books, Candidate, drawn
+from ckptbench.analysis.store.accounting.ledger import Ledger, ledger_of
 from ckptbench.analysis.store.channels import reduced_in
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import StoreTotals

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ckptbench.analysis.accounting.books import Books
+from ckptbench.analysis.store.accounting.books import Books
 from ckptbench.analysis.store.counting import (
     Questions,
     Scan,

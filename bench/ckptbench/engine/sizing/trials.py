@@ -29,6 +29,8 @@ from ckptbench.support.units import format_bytes
 _OTHER_SEEDS = 1_000_000
 _MOST_FREQUENCIES_TRIED = 3
 _REHEARSAL_SECONDS = 120
+_NO_REPEATS_SHARE = 0.1
+"""The least share of the time that the cases without repeated writes get."""
 _EXIT_BY = 0.87
 """The share of the time by which the `exit` cases stop growing."""
 
@@ -98,6 +100,29 @@ def measure_exit(advice: list[Advice], runner: Runner, fleet: Fleet) -> list[Adv
     found = runner.measure("Measuring `exit` durability", specs, runner.moment(1))
     exits = growth_of(runner.save(dict(zip(cases, found, strict=True)), "exit")).models.values()
     return [advising.with_exit_sizes(each, exits, fleet.lengths) for each in advice]
+
+
+def measure_no_repeats(advice: list[Advice], runner: Runner, fleet: Fleet) -> list[Advice]:
+    """With the sizes without the writes that change nothing, where those are a large cause."""
+    rows = [
+        choice.model.case
+        for each in advice
+        for choice in each.choices
+        if each.repeats and choice in (each.today, *each.deltas)
+    ]
+    try:
+        cases = [replace(runner.case(row), drops_repeats=True) for row in rows]
+    except InputError:  # The app cannot be loaded from here.
+        return advice
+    if not cases:
+        return advice
+    seconds = max(runner.left(_EXIT_BY), _NO_REPEATS_SHARE * runner.seconds)
+    specs = [runner.untimed(case, [row.turns], 0) for case, row in zip(cases, rows, strict=True)]
+    doing, deadline = "Measuring without the writes that change nothing", time.monotonic() + seconds
+    found = runner.measure(doing, runner.sharing(specs, seconds), deadline)
+    growth = growth_of(runner.save(dict(zip(cases, found, strict=True)), "no-repeats"))
+    runs = growth.up_to(fleet.lengths.longest).models.values()
+    return [advising.with_no_repeats_sizes(each, runs, fleet.lengths) for each in advice]
 
 
 def measure_retention(growth: Growth, runner: Runner, fleet: Fleet) -> list[RetentionRow]:

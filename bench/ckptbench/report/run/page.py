@@ -137,7 +137,7 @@ def _findings(
 ) -> tuple[list[Finding], list[Finding]]:
     """Those for the top of the page, and those for the scenario's own section."""
     growth, effects = outcome.growth(by_channel=alone), list(outcome.effects())
-    main, lesser = [*filter(None, [outcome.releases()]), growth], []
+    main, lesser = [*filter(None, [outcome.releases()]), growth], list[Finding]()
     if cause := sources.largest_cause(run, outcome.compared.head(1)):
         if cause.kind in _MEASURED_CAUSES or not cause.remedy or not outcome.is_sound:
             cause = cause._replace(remedy=growth.remedy if alone else "")

@@ -8,6 +8,7 @@ from ckptbench.analysis.forecast.fleet import Fleet
 from ckptbench.model.edit import PRIVATE_REDUCER
 from ckptbench.model.finding import code
 from ckptbench.model.rows import qualified
+from ckptbench.report.causes import writers
 from ckptbench.report.naming import percent
 from ckptbench.report.size import rollout
 from ckptbench.results.size_tables import AT_LEAST, AdviceRow
@@ -25,14 +26,37 @@ def advice_row(advice: Advice, fleet: Fleet, setting: str, app: str, patch: str)
     return AdviceRow(
         setting,
         str(chosen.model.reducer) if chosen else "",
-        _text(advice, fleet, app),
+        " ".join([*_causes(advice), _text(advice, fleet, app)]),
         edits.code if edits else "",
         "\n".join(_caveats(advice, app)),
         round(chosen.size) if chosen else None,
         round(exit_size) if exit_size else None,
         patch,
         round(advice.edited_size) if patch and advice.edited_size else None,
+        round(chosen.no_repeats_size) if chosen and chosen.no_repeats_size else None,
     )
+
+
+def _causes(advice: Advice) -> Iterator[str]:
+    """What no reducer mends. Only repeated writes can be left out from outside, and so measured."""
+    if not (today := advice.today):
+        return
+    for cause in dict.fromkeys(filter(None, [*advice.causes[:1], advice.repeats])):
+        where = f" in {code(cause.subject)}" if cause.subject else ""
+        by = f", from {writers(cause.nodes)}" if cause.nodes else ""
+        yield f"Mend this{where}: {cause.cause}{by}. {cause.remedy}"
+        if cause.kind == "repeats" and today.no_repeats_size:
+            sizes = [
+                f"{_size(each, each.no_repeats_size)} in place of {_size(each, each.size)} with "
+                f"{_name(each)}"
+                for each in advice.choices
+                if each.no_repeats_size
+            ]
+            yield f"Measured without those writes, it takes {', and '.join(sizes)}."
+        else:
+            share = percent(cause.logical_bytes / (today.model.case.logical_bytes or 1))
+            turns = plural(today.model.case.turns, "turn")
+            yield f"Its rows show that this saves {share} of the logical bytes at {turns}."
 
 
 def _text(advice: Advice, fleet: Fleet, app: str) -> str:
@@ -45,7 +69,8 @@ def _text(advice: Advice, fleet: Fleet, app: str) -> str:
             "each step from saving whole values. Then run `size` again, to measure the saving."
         )
     if advice.verdict != "change" or not candidate:
-        text = f"Stay with {_name(today)}: {_why_not(advice, fleet, app)}."
+        verb = "As to reducers, keep" if advice.causes else "Stay with"
+        text = f"{verb} {_name(today)}: {_why_not(advice, fleet, app)}."
         is_too_slow = fleet.is_over_budget(today.p95)
         return f"{text} It misses the budget of {_budget(fleet)}." if is_too_slow else text
     said = [

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckptbench.analysis.accounting.contents import Content, digest_of
+from ckptbench.analysis.store.accounting.contents import Content, digest_of
 
 Place = tuple[str, str]
 """A namespace and a channel."""

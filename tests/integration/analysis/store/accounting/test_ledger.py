@@ -11,9 +11,9 @@ from conftest import INPUTS
 from mixed_threads import random_specs, write_threads
 from stores import execute, open_saver, totals
 
-from ckptbench.analysis.accounting import contents
-from ckptbench.analysis.accounting.ledger import ledger_of
-from ckptbench.analysis.accounting.without_repeats import without_repeats
+from ckptbench.analysis.store.accounting import contents
+from ckptbench.analysis.store.accounting.ledger import ledger_of
+from ckptbench.analysis.store.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.channels import reduced_in
 from ckptbench.backends import backend_at
 from ckptbench.backends.reader import ThreadRange

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ckptbench.analysis.accounting.ledger import Ledger
+from ckptbench.analysis.store.accounting.ledger import Ledger
 from ckptbench.analysis.store.resizing import CannotTell, resized
 from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.analysis.store.what_if_delta import with_delta

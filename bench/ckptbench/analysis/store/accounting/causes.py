@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 
-from ckptbench.analysis.accounting.books import Books
-from ckptbench.analysis.accounting.ledger import Entry, Kind, Ledger, Tally
-from ckptbench.analysis.accounting.without_repeats import without_repeats
-from ckptbench.analysis.accounting.wording import FREQUENCY, WORDING, CauseKind, left_in_place
+from ckptbench.analysis.store.accounting.books import Books
+from ckptbench.analysis.store.accounting.ledger import Entry, Kind, Ledger, Tally
+from ckptbench.analysis.store.accounting.without_repeats import without_repeats
+from ckptbench.analysis.store.accounting.wording import FREQUENCY, WORDING, CauseKind, left_in_place
 from ckptbench.analysis.store.resizing import CannotTell, counters_bytes
 from ckptbench.analysis.store.thread import Checkpoint
 from ckptbench.analysis.store.what_if_delta import with_delta

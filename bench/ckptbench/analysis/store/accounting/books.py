@@ -8,7 +8,7 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
-from ckptbench.analysis.accounting.ledger import Entry, Ledger
+from ckptbench.analysis.store.accounting.ledger import Entry, Ledger
 
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 400
 _CHECKPOINTS, _BYTES, _SHARE = 4000, 500_000_000, 0.01

@@ -10,7 +10,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from stores import days_ago, open_saver, run_script, totals
 
 import ckptbench
-from ckptbench.analysis.accounting import books
+from ckptbench.analysis.store.accounting import books
 
 fresh, inspect = stores.fresh, stores.inspect
 APPS = runpy.run_path(INPUTS / "faults" / "bloated.py")

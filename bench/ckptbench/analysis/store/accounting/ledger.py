@@ -9,14 +9,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ckptbench.analysis.accounting.contents import (
+from ckptbench.analysis.store.accounting.contents import (
     SMALL,
     Content,
     Payloads,
     contents_of,
     shared_bytes,
 )
-from ckptbench.analysis.accounting.items import HeldItems, Met, Origins, Place
+from ckptbench.analysis.store.accounting.items import HeldItems, Met, Origins, Place
 from ckptbench.analysis.store.needs import next_nodes
 from ckptbench.analysis.store.thread import Checkpoint, Thread, task_of
 from ckptbench.model.rows import (
