@@ -265,11 +265,11 @@ def with_no_repeats_sizes(
     advice: Advice, runs: Collection[ThreadModel], lengths: Lengths
 ) -> Advice:
     """`runs` grew each choice's first thread again, without the writes that change nothing."""
-    twins = {family(model.case): model for model in runs}
+    twins = {family(model.case, "rtt_ms"): model for model in runs}
 
     def sized(choice: Choice | None) -> Choice | None:
-        twin = twins.get(family(choice.model.case)) if choice else None
-        if choice and twin and choice in (advice.today, *advice.deltas):
+        twin = twins.get(family(choice.model.case, "rtt_ms")) if choice else None
+        if choice and twin:
             return replace(choice, no_repeats_size=choice.size_as(twin, lengths))
         return choice
 

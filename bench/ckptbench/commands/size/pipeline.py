@@ -68,9 +68,9 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
         forecasts = forecast(growth, fleet, retention)
         proposals = propose(growth, forecasts, fleet)
         advice = confirm(proposals, runner, fleet)
-        advice = measure_no_repeats(advice, runner, fleet)
         if basis.measures_exit:
             advice = measure_exit(advice, runner, fleet)
+        advice = measure_no_repeats(advice, runner, fleet)
         if given.verify:
             forecasts = verify(forecasts, runner, fleet.lengths.sample(given.verify_threads))
     return _save(where, basis, forecasts, advice, retention)

@@ -108,7 +108,8 @@ def measure_no_repeats(advice: list[Advice], runner: Runner, fleet: Fleet) -> li
         choice.model.case
         for each in advice
         for choice in each.choices
-        if each.repeats and choice in (each.today, *each.deltas)
+        # A frequency that the search found is not one of the runner's cases.
+        if each.repeats and choice.model in [c.model for c in (each.today, *each.deltas) if c]
     ]
     try:
         cases = [replace(runner.case(row), drops_repeats=True) for row in rows]

@@ -17,7 +17,7 @@ def test_the_size_without_repeats_is_that_of_the_mended_app(tmp_path, no_reports
         **LOAD,
         set={"app": apps, "mended": [False, True]},
         reducer="as-is",
-        backend="sqlite",
+        backend="postgres",
         out=tmp_path / "out",
         quiet=True,
     )
