@@ -6,7 +6,7 @@ from typing import TypeVar
 Option = TypeVar("Option")
 ALIKE = 1.1
 """Sizes within this factor of the least are as good as it."""
-_NEGLIGIBLE = 0.02
+_NEGLIGIBLE = 0.05
 """So are those that exceed it by less than this share of today's size."""
 
 

@@ -100,7 +100,8 @@ class ScenarioOutcome:
         rows: list[Any] = list(self.compared.sort_values(self._size, kind="stable").itertuples())
         if not Reducer.parse(rows[0].reducer).is_delta:
             return rows[0]
-        usual = self._run.manifest.environments[rows[0].environment].default_snapshot_frequency
+        release = self._run.manifest.environments.get(rows[0].environment)
+        usual = release.default_snapshot_frequency if release else None
         options = {
             index: (getattr(row, self._size), reducer.frequency or usual or 0)
             for index, row in enumerate(rows)
