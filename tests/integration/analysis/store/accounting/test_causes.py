@@ -118,3 +118,22 @@ def test_a_sample_gives_the_whole_stores_causes_and_says_so(tmp_path, inspect, m
     as_is, less = (ckptbench.size(whole, **load, what_if=w).table for w in (None, "no-repeats"))
     ratio = less["logical_bytes"][0] / as_is["logical_bytes"][0]
     assert ratio == pytest.approx(left / whole.facts.logical_bytes, rel=0.01)
+
+
+@pytest.mark.parametrize("kind", ["metadata", "overhead", "snapshots"])
+def test_a_setting_saves_what_changing_it_saves(tmp_path, inspect, kind):
+    def written(name, is_mended):
+        frequency = 2 if kind == "snapshots" and not is_mended else 100
+        graph = APPS["chain"](APPS["messages"](frequency), APPS["reply"], *[lambda _: {}] * 2)
+        metadata = {"user": "x" * 9000} if kind == "metadata" and not is_mended else {}
+        durability = "exit" if kind == "overhead" and is_mended else "sync"
+        with open_saver(tmp_path / name) as saver:
+            for turn in range(20 if kind == "snapshots" else 3):
+                config = {"thread_id": "t", "metadata": metadata}
+                graph.compile(saver).invoke(APPS["said"](turn, 0), config, durability=durability)
+        return tmp_path / name
+
+    store, mended = written("a.db", False), written("b.db", True)
+    cause = first_cause(inspect(store))
+    assert cause["kind"] == kind
+    assert cause["logical_bytes"] == pytest.approx(totals(store)[2] - totals(mended)[2], rel=0.03)
