@@ -152,7 +152,8 @@ def earlier_messages():
 def early_instruction():
     told = ChatMessage('Reply in JSON, as {"city": "Oslo"}', role="developer")
     history = [told, HumanMessage("One"), AIMessage("Two"), HumanMessage("Three")]
-    return list(json.loads(MODELS["openai"]().invoke(history).content))
+    reply = MODELS["openai"]().invoke(history, response_format={"type": "json_object"})
+    return list(json.loads(reply.content))
 
 
 class Quote(BaseModel):

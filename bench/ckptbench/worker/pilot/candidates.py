@@ -5,7 +5,7 @@ import functools
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from pydantic import ValidationError
@@ -36,24 +36,30 @@ class Candidates:
         self._value = met.value
         told = (*slot.told, trial.said.get(self._owner, ""))
         self._told = [word for text in told for word in _words_told(text)]
-        self._lines = sorted(trial.trace.lines.values(), key=lambda line: line.place)
+        self._lines = sorted(trial.trace.lines.values(), key=lambda line: line.location)
         marks = {"content", "text"} if slot.kind == "reply" else {self._name}
         self._near = [
             each for each in self._lines if met.node in each.nodes or marks & {*each.names}
         ]
-        failing = [line for line in self._near if line.place in trial.troubles]
+        raised = [each for each in trial.trace.errors if each.place in trial.troubles]
+        failing = [each.line for each in raised if each.line in self._near]
         self._tests = [*failing, *(line for line in self._near if line.is_open)]
         self._is_troubled = bool(failing) or not trial.end
+        is_wanting = self._is_troubled or self._owner in trial.troubles or player.has_nodes_left
+        self._is_settled = not (is_wanting or slot.kind == "answer")
+        """With nothing left to reach or mend, only an answer that the app asks for is tried."""
+        if self._is_settled and slot.kind != "reply":
+            self._tests = [line for line in self._tests if self._name in line.names]
 
     def __iter__(self) -> Iterator[Any]:
         """Each differs by one step from the value that the trial had."""
         values = {repr(each): each for each in self._values()} if self._may_matter() else {}
         values.pop(repr(self._value), None)
-        return iter(values.values())
+        return filter(lambda each: not self._is_settled or self.is_meant(each), values.values())
 
     def is_meant(self, candidate: Any) -> bool:
         """Whether a model might well give it: each of its words is in what the model was told."""
-        text = re.sub(rf"{MADE_UP}|true|false", "", str(candidate)).casefold()
+        text = re.sub(rf"{MADE_UP}|: (true|false)", "", str(candidate)).casefold()
         return {word.casefold() for word in self._told}.issuperset(_TOKEN.findall(text))
 
     def is_fuller(self, candidate: Any, result: Trial) -> bool:
@@ -77,8 +83,10 @@ class Candidates:
 
     def _values(self) -> Iterator[Any]:
         kind = self.slot.kind
-        if kind == "array" and (is_fault(self._name) or self._trial.is_endless or self._wide):
-            yield "[]"
+        if kind == "array":
+            is_tested = any(self._name in line.names for line in self._tests)
+            if (is_tested and is_fault(self._name)) or self._trial.is_endless or self._wide:
+                yield "[]"
         elif kind in ("integer", "number"):
             yield from (n for n in self._numbers if kind == "number" or type(n) is int)
         elif kind == "string":
@@ -86,7 +94,8 @@ class Candidates:
         elif kind in ("reply", "answer", "result", "any"):
             if kind == "reply" and self._is_troubled and schema_in("\n".join(self.slot.told)):
                 yield AS_PROMPTED
-            for edit in self._edits(decoded(self._value), is_text=kind == "reply"):
+            value = {} if kind == "any" and self._value == MADE_UP else decoded(self._value)
+            for edit in self._edits(value, is_text=kind == "reply"):
                 yield json.dumps(edit) if isinstance(edit, dict | list) else edit
             if kind == "reply" and self._value == MADE_UP:
                 yield from self._lists()[: None if self._wide else -2]
@@ -94,20 +103,29 @@ class Candidates:
     @functools.cached_property
     def _words(self) -> list[str]:
         routes = self._player.routes
-        words = [*filter(self.is_meant, routes), *_words_of(self._tests)]
+        words = [*filter(self.is_meant, routes if self._tests else ()), *self._named(self._tests)]
         if self._wide:
             # The more places name a word, and the more it stands out, the sooner it is tried.
             said = _TOKEN.findall(str(self._trial.error or "")[:_READ_LETTERS])
-            places = (routes, _words_of(self._near), _words_of(self._lines), said, self._told)
+            places = (routes, self._named(self._near), self._named(self._lines), said, self._told)
             counts = Counter(word for place in places for word in dict.fromkeys(place))
             counts.update([w for w in self._told if not w.isalpha() or w.isupper()])
             words = [word for word, _ in counts.most_common()]
         # What is found goes into results, and an app may well compare an answer with a password.
         return [word for word in list(dict.fromkeys(words))[:_MOST_WORDS] if not is_secret(word)]
 
+    def _named(self, lines: Iterable[Line]) -> list[str]:
+        """The lines' own words, and those of the tables that they consult."""
+        words: list[str] = []
+        channels = self._player.subject.graph.channels.keys()
+        for line in lines:
+            tables = [each for each in line.values if not _is_record(each, line, channels)]
+            words += (w for w in _words_in([*line.constants, *tables]) if w not in line.keys)
+        return words
+
     @functools.cached_property
     def _keys(self) -> list[str]:
-        errors = [self._trial.error, *(error for _, error in self._trial.trace.errors)]
+        errors = [self._trial.error, *(each.error for each in self._trial.trace.errors)]
         return missing_keys(errors, self._lines if self._wide else self._near)
 
     @functools.cached_property
@@ -139,6 +157,7 @@ class Candidates:
         if isinstance(value, dict):
             for key in (key for key in self._keys if key not in value):
                 yield from (value | {key: leaf} for leaf in (_first(key), *self._leaves(None)))
+            yield from (value | {word: MADE_UP} for word in self._words[:3])  # `word in data`
             for key in reversed(value):
                 yield from (value | {key: edit} for edit in self._edits(value[key]))
         elif isinstance(value, list) and value:
@@ -150,13 +169,13 @@ class Candidates:
         yield from self._leaves(value, is_text)
 
     def _leaves(self, value: Any, is_text: bool = False) -> Iterator[Any]:
-        if self._tests and not is_text:
-            yield from (True, False)
         patterns = [word for word in self._words if re.search(r"[(\[\\|]", word)]
         words = [word for word in self._words if word not in patterns]
         yield from words
         if self._is_troubled or patterns or type(value) in (int, float):
             yield from self._numbers
+        if (self._tests or self.slot.kind == "answer" or self._wide) and not is_text:
+            yield from (True, False, 1)
         for pattern in patterns:
             yield from strings.examples(pattern, [*words, *map(str, self._numbers)])
         if isinstance(value, str) and value != MADE_UP and not value[-1:].isalnum():
@@ -193,13 +212,11 @@ def _words_told(text: str) -> list[str]:
     return _TOKEN.findall(without_invented(text))
 
 
-def _words_of(lines: Iterable[Line]) -> list[str]:
-    words: list[str] = []
-    for line in lines:
-        # A mapping that is read by a constant key is a record, such as the state, and no table.
-        tables = (v for v in line.values if not (isinstance(v, dict) and v.keys() & line.keys))
-        words += (w for w in _words_in([*line.constants, *tables]) if w not in line.keys)
-    return words
+def _is_record(value: Any, line: Line, channels: Set[str]) -> bool:
+    """Whether it is a mapping of fields, such as the state or the config."""
+    if not isinstance(value, dict):
+        return False
+    return value.keys() <= channels or not value.keys().isdisjoint([*line.keys, "configurable"])
 
 
 def _words_in(value: Any, depth: int = 4) -> Iterator[str]:

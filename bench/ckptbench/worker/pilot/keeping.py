@@ -4,12 +4,11 @@ from typing import Any
 
 from ckptbench.model.profile import Choice
 from ckptbench.worker.app.resuming import is_refusal, weights_of
-from ckptbench.worker.pilot.trials import Player, Trial
+from ckptbench.worker.pilot.trials import ORDINALS, Player, Trial
 from ckptbench.worker.stand_ins.values.choices import AS_PROMPTED, MADE_UP, Slot, decoded
 
 GIVEN = ("input", "config", "context")
 """What an app's caller gives. A choice for a key of one of these makes it present."""
-_ORDINALS = 3  # So many of a node's replies or pauses can each have a choice of its own.
 _EMPTY = {"integer": 0, "number": 0, "boolean": False, "string": "", "array": "[]", "any": "{}"}
 
 
@@ -22,15 +21,17 @@ class Kept:
         self._kinds: dict[str, str] = {}
         self._emptied: dict[str, Any] = {}
 
-    def add(self, trial: Trial, slot: Slot, turn: Trial) -> Trial:
-        """Beside what the thread's own turn had. Gives the trial in the form that is kept."""
+    def add(self, trial: Trial, slot: Slot, turn: Trial, alone: bool) -> Trial:
+        """Beside what the thread's turn had, unless `alone`. Gives the trial as it is kept."""
         trial = self._simplest(trial, slot)
         for name, value in trial.held.items():
             shown = self._shown.setdefault(name, [])
             for met in (met for met in trial.slots.values() if _names(name, met.slot)):
                 self._kinds[name] = met.slot.kind
-            usual = [met.value for met in turn.slots.values() if _names(name, met.slot)][:1]
-            if self._kinds.get(name) == "answer" and usual == [MADE_UP] and is_refusal(value):
+            usual = [met.value for met in turn.slots.values() if _names(name, met.slot)][-1:]
+            if alone and name.startswith(slot.field):
+                usual = []
+            elif self._kinds.get(name) == "answer" and usual == [MADE_UP] and is_refusal(value):
                 # The opposite of a refusal is as short, and not a sentence.
                 opposite = True if value is False else "yes"
                 usual = [self._same(turn, [{name: opposite}]).held.get(name, MADE_UP)]
@@ -41,7 +42,7 @@ class Kept:
         """A counter that the graph updates starts at 0, and a list that it adds to starts empty."""
         for field, kind in turn.slots:
             if field in turn.updated and kind in _EMPTY:
-                self._emptied[field] = _EMPTY[kind]
+                self._emptied.setdefault(field, _EMPTY[kind])
 
     def choices(self) -> list[Choice]:
         values = {name: _needed(shown) for name, shown in self._shown.items()}
@@ -68,9 +69,9 @@ class Kept:
         for spare in [each for each in trial.held if each != name]:
             other = self._player.play(trial.start, _without(trial, spare))
             if other.reached >= trial.reached and other.troubles <= trial.troubles:
-                trial = other if bool(other.end) == bool(trial.end) else trial
+                trial = other
         if name in trial.repeated:
-            names = [f"{name}{n + 1}" for n in range(_ORDINALS)]
+            names = [f"{name}{n + 1}" for n in range(ORDINALS)]
             trial = self._same(trial, [_without(trial, name) | {each: value} for each in names])
             name = next((each for each in names if each in trial.held), name)
         if slot.kind == "reply" and _is_word(value) and MADE_UP not in value:

@@ -10,10 +10,10 @@ from ckptbench.model.profile import Choice
 from ckptbench.worker.pilot.candidates import Candidates, missing_keys
 from ckptbench.worker.pilot.keeping import GIVEN, Kept
 from ckptbench.worker.pilot.trials import Player, Trial
-from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot, choice_for
+from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot
 
 _MOST_TASKS = 3000  # Runs of nodes, after which no more candidates are tried.
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 6
 _MOST_TURNS = 24
 _QUIET_TURNS = 3  # In a row that reach nothing new, before a thread is left.
 
@@ -35,6 +35,7 @@ class Search:
         self._tried: set[object] = set()
         self._corpus: list[tuple[Trial, Trial]] = []
         """The trials to vary, each with the thread's own turn, of which it is a variant."""
+        self._varied = 0
 
     def run(self) -> list[Choice]:
         """The choices of the thread that went best. An endless one is the worst."""
@@ -44,16 +45,23 @@ class Search:
             nodes = {node for trial in thread for node in trial.nodes}
             rank = (not thread[-1].is_endless, len(nodes), bool(thread[-1].end), -rounds_left)
             results.append((rank, player.found))
-            for wide in (False, True) if rounds_left else ():
-                for trial, turn in self._corpus if wide else list(self._corpus):
-                    self._vary(trial, turn, wide)
-            if (found := self.kept.choices()) == player.found:
+            if not rounds_left or (found := self._improve()) == player.found:
                 break
             player.found = found
         return max(results, key=lambda result: result[0])[1]
 
+    def _improve(self) -> list[Choice]:
+        """The wide candidates are many, so they wait until the others bring nothing more."""
+        for trial, turn in self._corpus[self._varied :]:
+            self._vary(trial, turn, wide=False)
+        if self.kept.choices() == self._player.found:
+            for trial, turn in self._corpus:
+                self._vary(trial, turn, wide=True)
+        self._varied = len(self._corpus)
+        return self.kept.choices()
+
     def _play_thread(self) -> list[Trial]:
-        player, self._corpus = self._player, []
+        player = self._player
         thread: list[Trial] = []
         seen: set[object] = set()
         point, quiet = player.first, 0
@@ -88,16 +96,18 @@ class Search:
             # A branch within a node counts only if an answer is meant to take it.
             is_meant = slot.kind == "answer" or (not wide and candidates.is_meant(value))
             if self._gains(child, turn) or is_fuller or (is_new and is_sound and is_meant):
-                child = self.kept.add(child, slot, turn)
+                child = self.kept.add(child, slot, turn, alone=is_fuller)
                 passed = filter(child.passes, turn.troubles)
                 self._mended |= {_key(trouble, turn) for trouble in passed}
             elif not is_new:
                 continue
             self._note(child)
+            first = len(self._corpus)
             self._corpus.append((child, turn))
             self._vary(child, turn, wide=False)
-            if is_fuller or (parent.failed and child.end and child.passes(parent.cause)):
-                return  # The child has taken its place.
+            mends = (each.end and each.passes(parent.cause) for each, _ in self._corpus[first:])
+            if is_fuller or (parent.failed and any(mends)):
+                return  # Another trial has taken its place.
 
     def _steps(
         self, trial: Trial, turn: Trial, wide: bool
@@ -110,10 +120,7 @@ class Search:
             for key, given in itertools.product(keys, GIVEN):
                 if (slot := Slot(f"{given}.{key}", "any")).field not in trial.held:
                     yield slot, MADE_UP, Candidates(player, trial, slot, wide)
-        slots = [met.slot for _, met in sorted(trial.slots.items())]
-        free = [
-            Candidates(player, trial, s, wide) for s in slots if not choice_for(player.given, s)
-        ]
+        free = [Candidates(player, trial, met.slot, wide) for _, met in sorted(trial.slots.items())]
         # The best candidate of each slot comes before the second best of any.
         steps = itertools.zip_longest(*(zip(itertools.repeat(each), each) for each in free))
         for candidates, value in filter(None, itertools.chain.from_iterable(steps)):

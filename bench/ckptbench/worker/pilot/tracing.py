@@ -10,13 +10,13 @@ import threading
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ckptbench.worker import explain
 from ckptbench.worker.stand_ins.turns import current_nodes
 
-Place = tuple[str, int]
-"""A file, and a line of it."""
+Place = tuple[int, int]
+"""An instruction: the id of its code, and its offset."""
 _MOST_RUNS = 1000  # Of one instruction in one turn. A busy loop is not followed further.
 _MOST_ERRORS = 50
 _TESTS = re.compile("COMPARE_OP|CONTAINS_OP|any|(start|end)swith|search|(full)?match|findall")
@@ -28,13 +28,13 @@ _is_users = functools.cache(explain.is_users)
 class Line:
     """A line is the part of one function that stands on one line of a file, once it has run."""
 
-    place: Place
+    location: tuple[str, int]
     steps: list[dis.Instruction]
     variables: list[Any] = field(default_factory=list)
     """The values of those that it names, when it first ran."""
     nodes: set[str] = field(default_factory=set)
     successors: dict[int, set[int]] = field(default_factory=dict)
-    """By offset, the instructions that have followed each of its own."""
+    """By offset, those that have followed each of its instructions that has run."""
 
     @functools.cached_property
     def names(self) -> list[str]:
@@ -73,6 +73,14 @@ class Line:
         return any(map(_TESTS.fullmatch, self.names))
 
 
+class Raised(NamedTuple):
+    """An error was raised at the innermost place in the app's code that it passed."""
+
+    error: BaseException
+    place: Place
+    line: Line
+
+
 class Trace:
     """A trace is what the app's code has done during one trial."""
 
@@ -80,8 +88,8 @@ class Trace:
         self.lines: dict[tuple[int, int], Line] = {}
         self.covered = Counter[object]()
         """How often each instruction has followed each other one."""
-        self.errors = deque[tuple[Line, BaseException]](maxlen=_MOST_ERRORS)
-        """Each at the innermost line that it passed, whether or not it was caught."""
+        self.errors = deque[Raised](maxlen=_MOST_ERRORS)
+        """Whether or not they were caught."""
 
     def start(self) -> None:
         _traces[:] = [self]
@@ -93,6 +101,10 @@ class Trace:
     def stop(self) -> None:
         sys.settrace(None)
         _traces.clear()
+
+    def ran(self, place: Place) -> bool:
+        lines = (line for (code, _), line in self.lines.items() if code == place[0])
+        return any(place[1] in line.successors for line in lines)
 
     def line_of(self, frame: FrameType) -> Line:
         code, number = frame.f_code, frame.f_lineno
@@ -121,16 +133,20 @@ def _follow(frame: FrameType, *_: Any) -> Any:
         if not frame.f_lineno:
             return
         if event == "exception" and not isinstance(raised[1], StopIteration):
-            if all(raised[1] is not error for _, error in list(trace.errors)):
-                trace.errors.append((trace.line_of(frame), raised[1]))
+            if all(raised[1] is not each.error for each in list(trace.errors)):
+                # A coroutine that is woken with an error has run no instruction since.
+                line = trace.line_of(frame)
+                offset = last if last_line else line.steps[0].offset
+                trace.errors.append(Raised(raised[1], (id(code), offset), line))
         elif event == "opcode":
             if last_line:
-                last_line.successors.setdefault(last, set()).add(frame.f_lasti)
+                last_line.successors[last].add(frame.f_lasti)
             arc = (id(code), last, frame.f_lasti)
             trace.covered[arc] += 1
             frame.f_trace_opcodes = trace.covered[arc] < _MOST_RUNS
             last, last_line = frame.f_lasti, trace.line_of(frame)
             last_line.nodes.update(nodes)
+            last_line.successors.setdefault(last, set())
 
     frame.f_trace_opcodes = True
     return step

@@ -28,10 +28,13 @@ from ckptbench.worker.stand_ins.values.choices import Slot
 from ckptbench.worker.verification.recorder import Recorder
 
 Trouble = Place | str | None
-"""The line that raised an error, a tool that turned its arguments down, or None for elsewhere."""
+"""The place that raised an error, a tool that turned its arguments down, or None for elsewhere."""
 # A turn counts as endless past so many runs of a node in one graph, or values for a slot in one
 # task. Where nothing is made up no answer can end it, and only all its tasks are limited.
 _MOST_PASSES, _MOST_TASKS = 40, 1000
+_WIDEST_STEP = 150
+ORDINALS = 3
+"""So many of a node's replies or pauses can each have a choice of its own."""
 _ABOUT_VALUES = (ValueError, LookupError, TypeError, AttributeError)
 _STORED = ("storage", "writes", "blobs")
 
@@ -66,7 +69,7 @@ class Trial:
     """By field, the values that are being tried."""
     trace: Trace = field(default_factory=Trace)
     slots: dict[tuple[str, str], Met] = field(default_factory=dict)
-    """By field and kind."""
+    """By field and kind, those that the user's own choices leave free."""
     repeated: set[str] = field(default_factory=set)
     """The fields of the replies and answers that one task asked for more than once."""
     nodes: Counter[str] = field(default_factory=Counter)
@@ -97,9 +100,9 @@ class Trial:
         """Whether it came through where another trial had trouble. Going round does not count."""
         if trouble is None:
             return self.end is not None
-        ran = ("tool", trouble) in self.reached
-        ran |= any(line.place == trouble for line in self.trace.lines.values())
-        return ran and trouble not in self.troubles
+        if isinstance(trouble, str):
+            return ("tool", trouble) in self.reached and trouble not in self.troubles
+        return self.trace.ran(trouble) and trouble not in self.troubles
 
 
 class Player(Recorder):
@@ -175,11 +178,16 @@ class Player(Recorder):
 
     def _meet(self, slot: Slot, value: Any) -> None:
         node = (current_nodes() or [slot.field.partition(".")[0]])[-1]
-        self._trial.slots.setdefault((slot.field, slot.kind), Met(slot, value, node))
+        fields, key = [slot.field], (slot.field, current_task())
         if slot.kind in ("reply", "answer"):
-            if self._passes[key := (slot.field, current_task())]:
-                self._trial.repeated.add(slot.field)
             self._pass(key)
+        if (ordinal := self._passes[key]) > 1:
+            self._trial.repeated.add(slot.field)
+            if slot.kind == "answer" and ordinal <= ORDINALS:
+                fields.append(f"{slot.field}{ordinal}")
+        for name in () if choices.choice_for(self.given, slot) else fields:
+            met = Met(slot._replace(field=name), value, node)
+            self._trial.slots.setdefault((name, slot.kind), met)
 
     def _pass(self, key: object) -> None:
         self._passes[key] += 1
@@ -189,10 +197,12 @@ class Player(Recorder):
 
     def starting_step(self, loop: Loop) -> None:
         super().starting_step(loop)
-        for task in loop.due_nodes():
-            node = self.turn.nodes[task]
-            self._trial.nodes[node] += 1
-            self._trial.reached.add(("node", node))
+        due = Counter(self.turn.nodes[task] for task in loop.due_nodes())
+        self._trial.nodes += due
+        self._trial.reached.update(("node", node) for node in due)
+        if self._trial.slots and due.total() > _WIDEST_STEP:
+            raise _Endless  # Most likely a text has been taken for a list of its letters.
+        for node in due:
             self._pass((loop, node))
 
     def stepped(self, loop: Loop, tasks: Sequence[Task]) -> None:
@@ -227,12 +237,12 @@ class Player(Recorder):
                 self.arguments.update(name for name in texts if name.startswith(f"{tool.name}."))
 
     def _note_errors(self, trial: Trial) -> None:
-        """Another error on the same line is progress too, unless it only quotes another value."""
+        """Another error at the same place is progress too, unless it only quotes another value."""
         trace = trial.trace
-        trace.covered[frozenset(trial.nodes)] = 1
-        for line, error in trace.errors:
+        trace.covered[frozenset(trial.nodes), trial.failed] = 1
+        for error, at, line in list(trace.errors):
             # A line that raises on purpose can only be gone round.
-            place = None if "RAISE_VARARGS" in line.names else line.place
+            place = None if "RAISE_VARARGS" in line.names else at
             if error is trial.error and not trial.is_endless:
                 trial.cause = place
             if isinstance(error, _ABOUT_VALUES):
@@ -240,7 +250,7 @@ class Player(Recorder):
                 key = str(error).strip("'") if isinstance(error, KeyError) else ""
                 is_named = key in line.names or (key.isidentifier() and key not in str(trial.held))
                 count = error.error_count() if isinstance(error, ValidationError) else 0
-                trace.covered[line.place, type(error), is_named and key, count] = 1
+                trace.covered[at, type(error), is_named and key, count] = 1
         if not trial.end:
             trial.troubles.add(trial.cause)
 

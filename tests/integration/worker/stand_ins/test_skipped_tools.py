@@ -49,8 +49,9 @@ def by_app(run, table):
     return table.set_index(table["case_id"].map(names).rename("app"))
 
 
+# Its name is too long for the pilot to try.
 HELPER = """
-    helpers = {{"mechanic": create_agent(ScriptedChatModel(), [])}}
+    helpers = {{"mechanic" * 9: create_agent(ScriptedChatModel(), [])}}
     def hand_over(helper: str):
         if {name} not in helpers:
             return {refusal!r}
@@ -59,7 +60,7 @@ HELPER = """
 """
 TOOLS = {
     "only_text": "graph = agent(lambda topic: fetch())",
-    "ran_helper": HELPER.format(name="'mechanic'", refusal=""),
+    "ran_helper": HELPER.format(name="'mechanic' * 9", refusal=""),
     "command": """
         class Desk:
             def keep(self, page):
@@ -68,7 +69,7 @@ TOOLS = {
         graph = agent(lambda topic: desk.keep(fetch()))
     """,
     "named_helper": HELPER.format(name="helper", refusal="Error: no such helper"),
-    "polite_helper": HELPER.format(name="helper", refusal="Try the mechanic."),
+    "polite_helper": HELPER.format(name="helper", refusal="Try another."),
 }
 
 
@@ -88,14 +89,16 @@ def test_a_tool_that_would_have_stored_more_than_text_makes_a_case_incomplete(ru
     assert reasons["ran_helper"] == ""
 
 
-def test_a_deep_agent_is_incomplete_until_a_profile_names_its_subagent(run_apps, tmp_path):
-    app = {"deep": "import deepagents\ngraph = deepagents.create_deep_agent(ScriptedChatModel())"}
-    profile = tmp_path / "profile.toml"
-    calls = "rounds = 2\n[tools.task]\nweight = 1\n[tools.ls]\nweight = 1\n"
-    profile.write_text(calls)
-    assert list(run_apps(app, profile=profile).skipped["subject"]) == ["task"]
-    profile.write_text(f'{calls}[choices]\n"task.subagent_type" = "general-purpose"')
-    assert_ok(run_apps(app, profile=profile))
+def test_a_deep_agent_delegates_and_works_on_the_files_that_it_wrote(run_apps):
+    model = "ScriptedChatModel(tool_calls=1)"
+    run = run_apps(
+        {"deep": f"import deepagents\ngraph = deepagents.create_deep_agent({model})"}, 16
+    )
+    assert_ok(run)
+    ran = run.coverage.set_index("name")
+    assert ran["calls"]["tools/model"]
+    for name in ("task", "read_file", "edit_file", "delete"):
+        assert (name, ran["calls"][name] > 0, ran["stood_in"][name]) == (name, True, 0)
 
 
 ASYNC = {
@@ -142,37 +145,38 @@ def test_async_tools_run_and_store_what_a_sync_one_does(run_apps):
     assert not run.coverage["stood_in"].any()
 
 
+# The pilot can mend none of these.
 ERRORS = {
     "pair": """
-        leaflet = tool("leaflet", description="Fetch.")(lambda name: (1, fetch()))
+        leaflet = tool("leaflet", description="Fetch.")(lambda name: (1, 2, 3, fetch()))
         def act(state):
-            _, page = leaflet.invoke({"name": "bolts"})
+            _, _, _, page = leaflet.invoke({"name": "bolts"})
         graph = line(act)
     """,
     "parsed_later": """
         def think(state):
             return {"messages": model.invoke("Hello")}
         def parse(state):
-            json.loads(state["messages"][-1].content)
+            json.loads("!" + state["messages"][-1].content)
         graph = line(think, parse)
     """,
     "input_key": """
         class State(MessagesState):
             parcel: str
         def weigh(state):
-            return {"messages": state["".join(["par", "cel"])]}
+            return {"messages": state["parcel"] if len(state["messages"]) > 2 else []}
         graph = line(weigh, state=State)
     """,
     "context": """
         import dataclasses
         Context = dataclasses.make_dataclass("Context", [("region", str)])
         def price(state, runtime):
-            return {"eu": 1}[runtime.context.region]
+            return {"eu" * 40: 1}[runtime.context.region]
         graph = StateGraph(MessagesState, Context).add_node(price).add_edge(START, "price")
     """,
     "unquoted": """
         def second_line(state):
-            return model.invoke("Hello").text.splitlines()[1]
+            return model.invoke("Hello").text.splitlines()[99]
         graph = line(second_line)
     """,
     "own_fault": """
@@ -184,7 +188,7 @@ ERRORS = {
 
 
 def test_an_error_names_the_made_up_value_that_caused_it(run_apps):
-    run = run_apps(ERRORS)
+    run = run_apps(ERRORS, turns=3)
     assert set(run.summary["status"]) == {"error"}
     pair, parsed, key, context, unquoted, own = run.summary["detail"]
     assert pair.startswith("The app could not use the result of `leaflet`, which ckptbench made up")

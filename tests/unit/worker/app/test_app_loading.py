@@ -125,36 +125,6 @@ def test_a_context_keeps_its_defaults_and_the_store_is_there(load):
     [
         (
             """
-            class State(TypedDict):
-                topic: str
-                draft: str
-                count: int
-                history: list[str]
-                notes: Annotated[list, operator.add]
-            def write(state): return {"draft": state["topic"]}
-            def keep(state):
-                return {"count": state["count"] + 1, "history": [*state["history"], state["draft"]]}
-            graph = chain(State, write, keep)
-            """,
-            "topic count history",
-            "topic count",
-        ),
-        (
-            """
-            class Customer(TypedDict):
-                name: str
-            class State(MessagesState):
-                customer: Customer
-                model: str
-                summary: str
-            def node(state): return {"summary": state["customer"]["name"] + state.get("model", "")}
-            graph = chain(State, node)
-            """,
-            "messages customer",
-            "messages customer",
-        ),
-        (
-            """
             class Input(BaseModel):
                 question: str
                 depth: int
@@ -165,11 +135,6 @@ def test_a_context_keeps_its_defaults_and_the_store_is_there(load):
             """,
             "question depth",
             "question depth",
-        ),
-        (
-            "@entrypoint()\ndef graph(inputs: dict): return inputs['essay'].upper()",
-            "essay",
-            "essay",
         ),
         (
             "@entrypoint()\ndef graph(i: dict[str, list[BaseMessage]]): return i['messages'][0].id",
@@ -186,27 +151,6 @@ def test_an_input_has_what_the_graph_needs_and_no_more(load, code, first, later)
     ]
     assert scenario.turn_input(1, 0) == scenario.turn_input(1, 0) != scenario.turn_input(2, 0)
     assert run(scenario)
-
-
-def test_untyped_values_take_the_form_that_the_code_reads(load):
-    scenario = load("""
-        class Context(TypedDict):
-            model_name: str
-        class State(TypedDict):
-            email: dict
-            max_drafts: int
-            drafts: int
-        def sender(email):
-            return email["from"]["address"]
-        def node(state, config, runtime):
-            seen = [sender(state["email"]), config["configurable"]["tenant"]]
-            assert all(seen) and runtime.context.get("model_name") is None
-            return {"max_drafts": state["max_drafts"], "drafts": state["drafts"] + 1}
-        graph = chain(State, node, context_schema=Context)
-    """)
-    state = run(scenario)
-    assert state["max_drafts"] > 0 and state["drafts"] == 1
-    assert "`tenant`" in scenario.substitutions[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The piece that decides replies: its values, its coverage and its means."""
 
 import datetime
+import json
 import uuid
 from collections import Counter
 from decimal import Decimal
@@ -17,6 +18,7 @@ from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
 from ckptbench.worker.stand_ins import StandIns, installation
 from ckptbench.worker.stand_ins.replies.decision import decide
 from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest
+from ckptbench.worker.stand_ins.turns import TurnState
 from ckptbench.worker.stand_ins.values.schema import fill
 
 
@@ -122,3 +124,44 @@ def test_a_review_loop_ends_and_takes_every_branch(stand_ins, ends):
         stand_ins.begin_turn(0, turn)
         graph.invoke({}, {"recursion_limit": 6})
     assert len({review.next for review in seen}) == 7
+
+
+def replies(prompt, *choices):
+    stand_ins = StandIns(Profile(choices=choices))
+    requests = (ModelRequest([HistoryItem("user", prompt)]) for _ in range(4))
+    return [decide(stand_ins, each, TurnState(0, n, n)).text for n, each in enumerate(requests)]
+
+
+def test_a_choice_for_a_reply_keeps_the_size_of_one_where_it_has_made_up_text():
+    said = replies("Well?", Choice("model.reply", ("DONE <made up>", "no"), (1, 1)))
+    assert [(reply[:2], len(reply)) for reply in said] == [("DO", 605), ("no", 2)] * 2
+    (listed, *_) = replies("Well?", Choice("model.reply", ("<made up>,<made up>",), (1,)))
+    assert list(map(len, listed.split(","))) == [300, 300]
+
+
+def test_a_reply_follows_the_example_in_its_prompt():
+    prompt = 'Reply as {"urgent": true, "steps": ["a"]}'
+    said = map(json.loads, replies(prompt, Choice("model.reply", ("<as prompted>",), (1,))))
+    assert [(each["urgent"], len(each["steps"])) for each in said] == [(False, 2), (True, 2)] * 2
+
+
+@given(st.lists(st.sampled_from([*'\n:,"{}[]', '{"', '"properties": {', "a", "1"])))
+def test_any_prompt_gets_a_reply(pieces):
+    assert all(replies("".join(pieces), Choice("model.reply", ("<as prompted>",), (1,))))
+
+
+def test_an_index_names_a_first_item():
+    number = {"type": "integer"}
+    fields = {
+        "best_index": number,
+        "pick": number | {"description": "1-based"},
+        "indices": {"items": number},
+    }
+    assert fill({"properties": fields}, 5) == {"best_index": 0, "pick": 1, "indices": [0, 1]}
+
+
+def test_an_agent_that_must_call_works_again_after_an_earlier_turns_ending():
+    history = [HistoryItem("result"), HistoryItem.of_reply(["Done"])]
+    history += [HistoryItem("result"), HistoryItem.of_reply(["search"]), HistoryItem("user", "Hi")]
+    request = ModelRequest(history, tools={"search": {}, "Done": {}}, must_call=True)
+    assert [call.name for call in decide(StandIns(), request, TurnState(0, 1)).calls] == ["search"]
