@@ -2,11 +2,12 @@
 
 import enum
 import functools
+import itertools
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -19,10 +20,13 @@ from ckptbench.worker.stand_ins.values import strings
 from ckptbench.worker.stand_ins.values.choices import AS_PROMPTED, MADE_UP, Slot, decoded
 from ckptbench.worker.stand_ins.values.meanings import is_approving, is_fault
 
+Item = TypeVar("Item")
 _MOST_WORDS = 40  # For one slot, or from one collection.
 _LONGEST_WORD = 60
 _READ_LETTERS = 4000  # Instructions stand before or after whatever a prompt quotes.
 _TOKEN = re.compile(r"\w+(?:[-/]\w+)*")
+_FRAMED = re.compile(rf"(.+?)(?:([\[{{].*[\]}}]|{MADE_UP})(.*))?", re.DOTALL)
+"""A text with JSON or made-up words after a label, such as `Action:` or the start of a fence."""
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
@@ -96,7 +100,7 @@ class Candidates:
                 yield AS_PROMPTED
             value = {} if kind == "any" and self._value == MADE_UP else decoded(self._value)
             for edit in self._edits(value, is_text=kind == "reply"):
-                yield json.dumps(edit) if isinstance(edit, dict | list) else edit
+                yield _encoded(edit)
             if kind == "reply" and self._value == MADE_UP:
                 yield from self._lists()[: None if self._wide else -2]
 
@@ -116,12 +120,12 @@ class Candidates:
 
     def _named(self, lines: Iterable[Line]) -> list[str]:
         """The lines' own words, and those of the tables that they consult."""
-        words: list[str] = []
+        sources: list[Iterator[str]] = []
         channels = self._player.subject.graph.channels.keys()
         for line in lines:
             tables = [each for each in line.values if not _is_record(each, line, channels)]
-            words += (w for w in _words_in([*line.constants, *tables]) if w not in line.keys)
-        return words
+            sources += map(_words_in, [[c for c in line.constants if c not in line.keys], *tables])
+        return list(interleaved(sources))
 
     @functools.cached_property
     def _keys(self) -> list[str]:
@@ -157,6 +161,8 @@ class Candidates:
         if isinstance(value, dict):
             for key in (key for key in self._keys if key not in value):
                 yield from (value | {key: leaf} for leaf in (_first(key), *self._leaves(None)))
+            for outer, inner in (pair for t in self._tests for pair in itertools.pairwise(t.keys)):
+                yield from (value | {outer: {inner: leaf}} for leaf in self._leaves(None))
             yield from (value | {word: MADE_UP} for word in self._words[:3])  # `word in data`
             for key in reversed(value):
                 yield from (value | {key: edit} for edit in self._edits(value[key]))
@@ -164,6 +170,10 @@ class Candidates:
             yield from ([edit] * len(value) for edit in self._edits(value[0]))
             for at, item in enumerate(value if self._is_troubled else ()):
                 yield from ([*value[:at], edit, *value[at + 1 :]] for edit in self._edits(item))
+        elif is_text and (framed := _FRAMED.fullmatch(str(value))) and value != MADE_UP:
+            before, inner, after = framed.groups("")
+            edits = self._edits(decoded(inner or MADE_UP))
+            yield from (f"{before}{_encoded(edit)}{after}" for edit in edits)
         if self._is_troubled and not isinstance(value, dict):
             yield from ({}, [MADE_UP] * 2, [MADE_UP] * 3, MADE_UP)
         yield from self._leaves(value, is_text)
@@ -177,11 +187,7 @@ class Candidates:
         if (self._tests or self.slot.kind == "answer" or self._wide) and not is_text:
             yield from (True, False, 1)
         for pattern in patterns:
-            yield from strings.examples(pattern, [*words, *map(str, self._numbers)])
-        if isinstance(value, str) and value != MADE_UP and not value[-1:].isalnum():
-            # It may be a label, such as `Action:`, that the code looks past.
-            yield from (f"{value} {word}" for word in (*words, MADE_UP))
-            yield from (f"{value}{word}" for word in words)
+            yield from strings.examples(pattern, [*words, *map(str, self._numbers), "{}"])
 
 
 def missing_keys(errors: Iterable[BaseException | None], lines: Iterable[Line]) -> list[str]:
@@ -196,6 +202,15 @@ def missing_keys(errors: Iterable[BaseException | None], lines: Iterable[Line]) 
         held = [each for each in line.values if isinstance(each, dict)]
         keys += [key for key in line.keys if not any(key in each for each in held)]
     return list(dict.fromkeys(key for key in keys if isinstance(key, str) and " " not in key))
+
+
+def interleaved(sources: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    """The first of each source comes before the second of any."""
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sources)))
+
+
+def _encoded(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, dict | list) else value
 
 
 def _first(key: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ckptbench.model.case import Workload
 from ckptbench.model.profile import Choice
-from ckptbench.worker.pilot.candidates import Candidates, missing_keys
+from ckptbench.worker.pilot.candidates import Candidates, interleaved, missing_keys
 from ckptbench.worker.pilot.keeping import GIVEN, Kept
 from ckptbench.worker.pilot.trials import Player, Trial
 from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot
@@ -121,9 +121,7 @@ class Search:
                 if (slot := Slot(f"{given}.{key}", "any")).field not in trial.held:
                     yield slot, MADE_UP, Candidates(player, trial, slot, wide)
         free = [Candidates(player, trial, met.slot, wide) for _, met in sorted(trial.slots.items())]
-        # The best candidate of each slot comes before the second best of any.
-        steps = itertools.zip_longest(*(zip(itertools.repeat(each), each) for each in free))
-        for candidates, value in filter(None, itertools.chain.from_iterable(steps)):
+        for candidates, value in interleaved(zip(itertools.repeat(each), each) for each in free):
             slot = candidates.slot
             owner = slot.field.partition(".")[0]
             # A candidate is tried again only where the app has done something else.
