@@ -69,6 +69,8 @@ _TOOL_EXAMPLE = """\
 _ABOUT_CHOICES = """\
 # Choices steer branches. Each sets a field of structured output or an argument of a tool:
 # `name` wherever it occurs, or `Schema.name` in one schema or tool alone.
+# `NODE.reply` sets a model's text, `NODE.resume` a pause's answer, and `input.KEY` an input's key.
+# "<made up>" stands for seeded text, or for the value that there would be without a choice.
 """
 _CHOICE_EXAMPLE = """\
 # [choices]
