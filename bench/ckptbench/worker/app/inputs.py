@@ -63,7 +63,10 @@ class DefaultInput:
         if "__root__" in graph.channels:
             return [Field("messages", list)], _bare
         if self._is_built:
-            return _of_schema(graph.builder.input_schema, keys, graph.channels), dict
+            schema = graph.builder.input_schema
+            fields = _of_schema(schema, keys, graph.channels)
+            is_declared = schema is not graph.builder.state_schema
+            return fields or (fields_of(schema)[:1] if is_declared else []), dict
         if graph.input_channels == START:
             return _of_entrypoint(graph.channels[START].UpdateType, keys)
         return [Field("messages", list)], dict
@@ -76,8 +79,6 @@ def _of_schema(schema: Any, keys: Sequence[str], channels: Any = None) -> list[F
     given = [field for field in given_fields(schema, keys) if field in unset]
     # Whatever else is given, the user has to say something.
     spoken = _messages_field(fields) or _text_field(given) or _text_field(unset)
-    if spoken is None:
-        given = given or [field for field in fields if field.required][:1]
     return list({field.name: field for field in (*filter(None, [spoken]), *given)}.values())
 
 

@@ -82,7 +82,9 @@ class Candidates:
         if self.slot.kind == "result":
             return self._is_troubled  # A made-up result must fit, but is not to pick branches.
         is_read = self.slot.kind in ("reply", "answer", "any") and bool(self._lines)
-        is_read = is_read or any(self._name in line.names for line in self._lines)
+        # Any tool names its own arguments, so there only a test counts.
+        naming = self._tests if self._owner in self._trial.said else self._lines
+        is_read = is_read or any(self._name in line.names for line in naming)
         return bool(is_read or not self._trial.end or self._owner in self._trial.skipped)
 
     def _values(self) -> Iterator[Any]:
@@ -100,7 +102,9 @@ class Candidates:
                 yield AS_PROMPTED
             value = {} if kind == "any" and self._value == MADE_UP else decoded(self._value)
             for edit in self._edits(value, is_text=kind == "reply"):
-                yield _encoded(edit)
+                # A word in place of a tool's result would fit only by chance, and be too small.
+                if kind != "result" or not isinstance(edit, str):
+                    yield _encoded(edit)
             if kind == "reply" and self._value == MADE_UP:
                 yield from self._lists()[: None if self._wide else -2]
 
@@ -175,7 +179,7 @@ class Candidates:
             edits = self._edits(decoded(inner or MADE_UP))
             yield from (f"{before}{_encoded(edit)}{after}" for edit in edits)
         if self._is_troubled and not isinstance(value, dict):
-            yield from ({}, [MADE_UP] * 2, [MADE_UP] * 3, MADE_UP)
+            yield from ({}, *([MADE_UP] * count for count in (2, 3, 4)), MADE_UP)
         yield from self._leaves(value, is_text)
 
     def _leaves(self, value: Any, is_text: bool = False) -> Iterator[Any]:

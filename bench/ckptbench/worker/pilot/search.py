@@ -75,7 +75,11 @@ class Search:
             if not quiet or turn.skipped or not turn.end:
                 self._corpus.append((turn, turn))
             is_settled = not (player.found or player.has_nodes_left or player.has_tools_left)
-            if not turn.end or quiet >= (1 if is_settled else _QUIET_TURNS):
+            patience = 1 if is_settled else _QUIET_TURNS
+            if not player.skipped <= self._mended:
+                # The tool comes up again after all the others, whose arguments it may need.
+                patience = len(player.usage.tools)
+            if not turn.end or quiet >= patience:
                 break
             point = turn.end
         return thread
@@ -99,8 +103,8 @@ class Search:
                 child = self.kept.add(child, slot, turn, alone=is_fuller)
                 passed = filter(child.passes, turn.troubles)
                 self._mended |= {_key(trouble, turn) for trouble in passed}
-            elif not is_new:
-                continue
+            elif not is_new or any(isinstance(t, str) for t in child.troubles - parent.troubles):
+                continue  # To break a tool is no step forward.
             self._note(child)
             first = len(self._corpus)
             self._corpus.append((child, turn))

@@ -93,13 +93,9 @@ class Trace:
 
     def start(self) -> None:
         _traces[:] = [self]
-        # Python 3.12 reports no instructions unless some frame has asked for them by now.
-        sys._getframe().f_trace_opcodes = True
-        threading.settrace(_follow)
-        sys.settrace(_follow)
+        _install()
 
     def stop(self) -> None:
-        sys.settrace(None)
         _traces.clear()
 
     def ran(self, place: Place) -> bool:
@@ -118,6 +114,15 @@ class Trace:
 
 
 _traces: list[Trace] = []
+
+
+@functools.cache
+def _install() -> None:
+    """Once and for good, since Python 3.12.1 crashes if it is turned off and on again."""
+    # Python 3.12 reports no instructions unless some frame has asked for them by now.
+    sys._getframe().f_trace_opcodes = True
+    threading.settrace(_follow)
+    sys.settrace(_follow)
 
 
 def _follow(frame: FrameType, *_: Any) -> Any:

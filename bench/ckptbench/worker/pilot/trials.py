@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from langgraph.channels import LastValue
 from pydantic import ValidationError
 
 from ckptbench.model.case import Case, Workload
@@ -126,7 +127,7 @@ class Player(Recorder):
         """The fields of the text arguments of tools that have worked."""
         self.skipped: set[str] = set()
         """In any trial."""
-        self._usage = Usage()
+        self.usage = Usage()
 
     @property
     def has_nodes_left(self) -> bool:
@@ -134,7 +135,7 @@ class Player(Recorder):
 
     @property
     def has_tools_left(self) -> bool:
-        return not self._usage.tools <= self._usage.calls.keys()
+        return not self.usage.tools <= self.usage.calls.keys()
 
     def play(self, start: Point, held: dict[str, Any]) -> Trial:
         subject, dialogue = self.subject, start.dialogue.copy()
@@ -218,11 +219,12 @@ class Player(Recorder):
                 trial.reached.add(("items", name))
                 trial.trace.covered["items", name] += len(value)
             is_input = any(each == f"input.{name}" for each, _ in list(trial.slots))
+            is_input &= isinstance(loop.specs.get(name), LastValue)
             if is_input and self._inputs.setdefault(name, repr(value)) != repr(value):
                 trial.updated.add(f"input.{name}")
 
     def _note_tools(self, trial: Trial) -> None:
-        self._usage.add(self.subject.stand_ins.tally.drain())
+        self.usage.add(self.subject.stand_ins.tally.drain())
         for tool in self.subject.stand_ins.tools.drain():
             trial.said[tool.name] = tool.said
             if not tool.was_refused and any(tool.skipped()):

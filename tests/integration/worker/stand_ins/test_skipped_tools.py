@@ -148,9 +148,9 @@ def test_async_tools_run_and_store_what_a_sync_one_does(run_apps):
 # The pilot can mend none of these.
 ERRORS = {
     "pair": """
-        leaflet = tool("leaflet", description="Fetch.")(lambda name: (1, 2, 3, fetch()))
+        leaflet = tool("leaflet", description="Fetch.")(lambda name: (1, 2, 3, 4, fetch()))
         def act(state):
-            _, _, _, page = leaflet.invoke({"name": "bolts"})
+            _, _, _, _, page = leaflet.invoke({"name": "bolts"})
         graph = line(act)
     """,
     "parsed_later": """

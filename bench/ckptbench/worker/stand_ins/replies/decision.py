@@ -9,7 +9,7 @@ from ckptbench.model.profile import Choice, Distribution
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import draws
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.replies.earlier_calls import source_of
+from ckptbench.worker.stand_ins.replies.earlier_calls import sources_among
 from ckptbench.worker.stand_ins.replies.exchange import (
     BYTES_PER_TOKEN,
     HistoryItem,
@@ -193,12 +193,9 @@ class Decision:
         ]
 
     def _call(self, number: int, name: str, earlier: int) -> InventedCall:
-        referred = None
-        if (source := source_of(name, self._profile)) and source in self._request.tools:
-            referred = self._turn.earlier_calls().use(
-                source, name, self._stand_ins.tools.writes_state
-            )
-            name = name if referred else source  # What is to be read must first be written.
+        sources = sources_among(self._request.tools, self._profile)
+        changes = self._stand_ins.tools.writes_state
+        name, referred = self._turn.earlier_calls().settle(name, sources, changes)
         given = self._stand_ins.tool_profile(name).argument_bytes
         size = draws.size(given, self.place.seed, name, earlier) if given else None
         # A tool that is called on every nth visit must still meet all of its own choices.
