@@ -174,13 +174,14 @@ class Candidates:
             yield from ([edit] * len(value) for edit in self._edits(value[0]))
             for at, item in enumerate(value if self._is_troubled else ()):
                 yield from ([*value[:at], edit, *value[at + 1 :]] for edit in self._edits(item))
-        elif is_text and (framed := _FRAMED.fullmatch(str(value))) and value != MADE_UP:
-            before, inner, after = framed.groups("")
-            edits = self._edits(decoded(inner or MADE_UP))
-            yield from (f"{before}{_encoded(edit)}{after}" for edit in edits)
         if self._is_troubled and not isinstance(value, dict):
             yield from ({}, *([MADE_UP] * count for count in (2, 3, 4)), MADE_UP)
         yield from self._leaves(value, is_text)
+        is_label = is_text and isinstance(value, str) and value != MADE_UP
+        if is_label and (framed := _FRAMED.fullmatch(value)):
+            before, inner, after = framed.groups("")
+            edits = self._edits(decoded(inner or MADE_UP))
+            yield from (f"{before}{_encoded(edit)}{after}" for edit in edits)
 
     def _leaves(self, value: Any, is_text: bool = False) -> Iterator[Any]:
         patterns = [word for word in self._words if re.search(r"[(\[\\|]", word)]
