@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
+from ckptbench.engine.workers import Launcher
 from ckptbench.model.case import Workload
 from ckptbench.model.profile import Choice
 from ckptbench.support.errors import AsyncOnly, Failure
@@ -41,15 +42,21 @@ def _find(workload: Workload, environments: Collection[str], context: RunContext
     """An app that fails here is left to fail in its run, which says why."""
     seconds = getattr(context.options, "timeout", _SECONDS)
     for label in () if workload.source.builtin or workload.recording else environments:
-        launcher, find = context.launchers[label], remote.pilot.find_choices
         try:
-            try:
-                return launcher.call(seconds, find, workload, workload.source.api)
-            except AsyncOnly:
-                return launcher.call(seconds, find, workload, "async")
+            return _search(workload, workload.source.api, context.launchers[label], seconds)
         except Failure as failure:
             if failure.status != "unsupported":
                 name = workload.source.name
                 context.notes.append(f"No answers were searched for in {name}: {failure.detail}")
                 break
     return []
+
+
+def _search(
+    workload: Workload, api: str | None, launcher: Launcher, seconds: float
+) -> list[Choice]:
+    try:
+        with launcher.worker(seconds) as worker:
+            return worker.keep(remote.pilot.Search, workload, api).run()
+    except AsyncOnly:
+        return _search(workload, "async", launcher, seconds)

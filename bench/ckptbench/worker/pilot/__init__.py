@@ -1,3 +1,3 @@
 """Before an app is measured, search for the answers that take it down each of its branches."""
 
-from ckptbench.worker.pilot.search import find_choices as find_choices
+from ckptbench.worker.pilot.search import Search as Search

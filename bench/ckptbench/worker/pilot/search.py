@@ -18,17 +18,12 @@ _MOST_TURNS = 24
 _QUIET_TURNS = 3  # In a row that reach nothing new, before a thread is left.
 
 
-def find_choices(workload: Workload, api: str | None) -> list[Choice]:
-    """The same for the same app and profile, whatever the seed of the cases."""
-    search = Search(Player(replace(workload, allow_network=False), api))
-    return [c for c in search.run() if not workload.allow_network or search.kept.is_callers(c)]
-
-
 class Search:
     """A search plays a thread, varies each turn that did something new, and then plays it again."""
 
-    def __init__(self, player: Player) -> None:
-        self._player, self.kept = player, Kept(player)
+    def __init__(self, workload: Workload, api: str | None) -> None:
+        self._player = Player(replace(workload, allow_network=False), api)
+        self._kept, self._is_real = Kept(self._player), workload.allow_network
         self._reached: set[object] = set()
         self._covered: set[object] = set()
         self._mended: set[object] = set()
@@ -48,17 +43,18 @@ class Search:
             if not rounds_left or (found := self._improve()) == player.found:
                 break
             player.found = found
-        return max(results, key=lambda result: result[0])[1]
+        _, best = max(results, key=lambda result: result[0])
+        return [choice for choice in best if not self._is_real or self._kept.is_callers(choice)]
 
     def _improve(self) -> list[Choice]:
         """The wide candidates are many, so they wait until the others bring nothing more."""
         for trial, turn in self._corpus[self._varied :]:
             self._vary(trial, turn, wide=False)
-        if self.kept.choices() == self._player.found:
+        if self._kept.choices() == self._player.found:
             for trial, turn in self._corpus:
                 self._vary(trial, turn, wide=True)
         self._varied = len(self._corpus)
-        return self.kept.choices()
+        return self._kept.choices()
 
     def _play_thread(self) -> list[Trial]:
         player = self._player
@@ -71,7 +67,7 @@ class Search:
             quiet = quiet + 1 if did <= seen else 0
             seen |= did
             self._note(turn)
-            self.kept.note_updates(turn)
+            self._kept.note_updates(turn)
             if not quiet or turn.skipped or not turn.end:
                 self._corpus.append((turn, turn))
             is_settled = not (player.found or player.has_nodes_left or player.has_tools_left)
@@ -100,7 +96,7 @@ class Search:
             # A branch within a node counts only if an answer is meant to take it.
             is_meant = slot.kind == "answer" or (not wide and candidates.is_meant(value))
             if self._gains(child, turn) or is_fuller or (is_new and is_sound and is_meant):
-                child = self.kept.add(child, slot, turn, alone=is_fuller)
+                child = self._kept.add(child, slot, turn, alone=is_fuller)
                 passed = filter(child.passes, turn.troubles)
                 self._mended |= {_key(trouble, turn) for trouble in passed}
             elif not is_new or any(isinstance(t, str) for t in child.troubles - parent.troubles):

@@ -22,7 +22,7 @@ HELD = """
     import os, time
     def scenario(held=0):
         def waiting(state):
-            while held and "HOLD" in os.environ:
+            while held and "HOLD" in os.environ and state["log"][9:]:  # Past the pilot.
                 time.sleep(0.01)
             return node(state)
         return StateGraph(State).add_node("node", waiting).add_edge(START, "node")
