@@ -6,7 +6,12 @@ from typing import TypeVar
 
 from ckptbench.engine.cluster.executor import WITHHELD
 from ckptbench.engine.options import OutputOptions
-from ckptbench.engine.recording import SECRET_DIFFERS, masked_options, recorded_options, settings_of
+from ckptbench.engine.typed_command import (
+    SECRET_DIFFERS,
+    masked_options,
+    recorded_options,
+    settings_of,
+)
 from ckptbench.model.jobs import ServerFacts
 from ckptbench.results.cells import read_frame
 from ckptbench.results.folder import HOME

@@ -77,6 +77,8 @@ class Dialogue:
             if resume is not None and (tape := self._stand_ins.tape):
                 resume = tape.resume(resume, is_prose, ends_turn)
                 ends_turn = resume is None
+            elif self._stand_ins.tape:
+                self._stand_ins.tape.pass_breakpoint()
             if ends_turn:
                 self._waiting = loop
                 break

@@ -164,8 +164,24 @@ class RecordingSession:
         elif ends_turn or (lines is not None and wants_text):
             self._ends_paused = True
             return None
+        else:
+            raise self._unanswered()
         self._resumes.append(_as_json(list(answers.values())))
         return Command(resume=answers)
+
+    def pass_breakpoint(self) -> None:
+        if not (self._lines and _is_resume(self._lines[0])):
+            raise self._unanswered()
+        self._lines.popleft()
+
+    def _unanswered(self) -> Failure:
+        """A pause may guard a refund or an email, so only the user may let a real run go on."""
+        return Failure(
+            "error",
+            f"the graph paused in turn {len(self._parts)}, and `record` approves nothing by "
+            'itself. Answer the pause with a line {"resume": VALUE} in --inputs, after that '
+            "turn's line",
+        )
 
     def graph_started(self) -> None:
         self._calls.graph_started()

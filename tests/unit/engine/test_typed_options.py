@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ckptbench import InputError
 from ckptbench.commands.run import RunOptions
 from ckptbench.commands.size import SizeOptions
-from ckptbench.engine.recording import settings_of
+from ckptbench.engine.typed_command import settings_of
 
 
 @given(

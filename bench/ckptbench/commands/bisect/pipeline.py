@@ -21,8 +21,8 @@ from ckptbench.engine.environments.releases import parse_release
 from ckptbench.engine.machines import ThisMachine
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.interpreters import start_environments
-from ckptbench.engine.recording import as_typed, manifest_of
 from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
+from ckptbench.engine.typed_command import as_typed, manifest_of
 from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.bisect.page import Boundary
 from ckptbench.report.naming import names, times

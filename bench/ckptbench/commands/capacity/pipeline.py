@@ -14,7 +14,7 @@ from ckptbench.engine.load.setups import setups_of
 from ckptbench.engine.load.trial import LoadTester, Trial
 from ckptbench.engine.planning.grid import Defaults, grid_manifest, plan
 from ckptbench.engine.planning.lengths import read_lengths
-from ckptbench.engine.recording import as_typed
+from ckptbench.engine.typed_command import as_typed
 from ckptbench.model.case import Case
 from ckptbench.model.finding import Finding, substituted
 from ckptbench.report.capacity.answers import caveats_of

@@ -13,7 +13,7 @@ from ckptbench.engine.planning.pilot import piloted
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.engine.planning.workloads import workloads_of
-from ckptbench.engine.recording import as_typed, manifest_of
+from ckptbench.engine.typed_command import as_typed, manifest_of
 from ckptbench.model.finding import Finding, substituted
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused

@@ -13,8 +13,8 @@ from ckptbench.engine.checking.existing_threads import check_existing_threads
 from ckptbench.engine.checking.running import check_both_releases
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import Machines, machines_for
-from ckptbench.engine.recording import as_typed, manifest_of, settings_of
 from ckptbench.engine.rounds import SAMPLING, Rounds, measure_rounds, plan_rounds
+from ckptbench.engine.typed_command import as_typed, manifest_of, settings_of
 from ckptbench.model.finding import Finding
 from ckptbench.model.option import flag
 from ckptbench.model.source import GIT

@@ -13,7 +13,7 @@ from ckptbench.backends.user_store import UserStore
 from ckptbench.commands.inspect import InspectOptions
 from ckptbench.engine.reading.rehearsal import rehearse, rehearsed_script
 from ckptbench.engine.reading.scan import scan_store, scan_thread
-from ckptbench.engine.recording import manifest_of
+from ckptbench.engine.typed_command import manifest_of
 from ckptbench.model.thread_list import ThreadList
 from ckptbench.results import profile_file
 from ckptbench.results.cells import write_rows

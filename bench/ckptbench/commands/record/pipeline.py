@@ -17,7 +17,7 @@ from ckptbench.engine.planning.pilot import piloted
 from ckptbench.engine.planning.rehearsal import rehearsed
 from ckptbench.engine.planning.sources import find_scenarios
 from ckptbench.engine.planning.workloads import outline_of
-from ckptbench.engine.recording import as_typed, portable
+from ckptbench.engine.typed_command import as_typed, portable
 from ckptbench.model.case import Workload
 from ckptbench.model.recording import MAX_TURNS, InputLine
 from ckptbench.model.source import Source
@@ -29,10 +29,7 @@ from ckptbench.support.masking import remember_variables
 from ckptbench.support.progress import announce
 from ckptbench.support.units import format_bytes, plural
 
-_WARNING = (
-    "{} will now really call its models and tools, with your keys and outside the sandbox. A pause "
-    "that --inputs does not answer is mostly approved."
-)
+_WARNING = "{} will now really call its models and tools, with your keys and outside the sandbox."
 
 
 def record(app: str | Path, **options: Any) -> Recorded:

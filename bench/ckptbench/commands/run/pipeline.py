@@ -9,9 +9,9 @@ from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.grid import plan
-from ckptbench.engine.recording import as_typed
 from ckptbench.engine.resuming import recall
 from ckptbench.engine.runs import measure_grid
+from ckptbench.engine.typed_command import as_typed
 from ckptbench.results.folder import require_unused
 from ckptbench.support.processes import importing_in_background
 

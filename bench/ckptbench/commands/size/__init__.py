@@ -151,7 +151,7 @@ class SizeOptions(GridOptions):
 
     def require_for(self, folder: "Manifest | None") -> None:
         """Refuse what does not apply to such a folder or, with None, to an app."""
-        from ckptbench.engine.recording import masked_options, settings_of
+        from ckptbench.engine.typed_command import masked_options, settings_of
 
         is_store = folder is not None and folder.verb == "inspect"
         if self.what_if and not is_store:

@@ -14,7 +14,6 @@ from ckptbench.analysis.forecast.store import store_growth
 from ckptbench.analysis.forecast.unfinished import lives_of
 from ckptbench.analysis.forecast.what_if import what_if_of
 from ckptbench.commands.size import SizeOptions
-from ckptbench.engine.recording import manifest_of, settings_of
 from ckptbench.engine.sizing.growing import grow_fleet, grow_grid
 from ckptbench.engine.sizing.runner import Repeater, Runner
 from ckptbench.engine.sizing.trials import (
@@ -24,6 +23,7 @@ from ckptbench.engine.sizing.trials import (
     measure_retention,
     verify,
 )
+from ckptbench.engine.typed_command import manifest_of, settings_of
 from ckptbench.model.finding import Finding
 from ckptbench.report.inspect.result import Inspection
 from ckptbench.report.result import Result

@@ -25,7 +25,7 @@ from ckptbench.engine.planning.workloads import (
     with_parameters,
     workloads_of,
 )
-from ckptbench.engine.recording import manifest_of
+from ckptbench.engine.typed_command import manifest_of
 from ckptbench.model.case import AXES, Case, Workload
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, Outline, ServerFacts, Shape

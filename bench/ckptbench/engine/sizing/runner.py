@@ -18,7 +18,7 @@ from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.measuring.summary import held_against
 from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.grid import Grid, grid_manifest, plan
-from ckptbench.engine.recording import SECRET_DIFFERS, recorded_options
+from ckptbench.engine.typed_command import SECRET_DIFFERS, recorded_options
 from ckptbench.model.case import Case
 from ckptbench.results.grown_run import write_grown_run
 from ckptbench.results.profile_file import read_profile, write_profile

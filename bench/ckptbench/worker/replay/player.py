@@ -135,6 +135,9 @@ class Player:
             None if ends_turn or (playing and self._turns[playing.index].ends_paused) else made_up
         )
 
+    def pass_breakpoint(self) -> None:
+        """A replay reaches nothing real, so it always goes on."""
+
     def graph_started(self) -> None:
         self._questions().note_task()
 

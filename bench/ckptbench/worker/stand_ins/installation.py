@@ -39,6 +39,9 @@ class Tape(Protocol):
     def resume(self, made_up: Any, is_prose: bool, ends_turn: bool) -> Any:
         """The Command that answers a pause, or None if the answer is the next turn."""
 
+    def pass_breakpoint(self) -> None:
+        """Raises if the graph may not go on from a pause that asks for no answer."""
+
     def graph_started(self) -> None: ...
 
     def may_stream(self) -> bool: ...

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 
 from ckptbench.worker.stand_ins import draws
-from ckptbench.worker.stand_ins.replies.earlier_calls import EarlierCalls
+from ckptbench.worker.stand_ins.earlier_calls import EarlierCalls
 
 # Calls from one task may be a batch in any order, or a loop. Past this many they count as a loop.
 _BATCH = 8

@@ -15,6 +15,10 @@ from ckptbench import InputError
 
 APPS = INPUTS / "recorded"
 FORMAT_1 = INPUTS / "recording1"
+REVIEW = {
+    "action_requests": [{"name": "refund", "args": {}}],
+    "review_configs": [{"action_name": "refund", "allowed_decisions": ["approve", "reject"]}],
+}
 TOKEN, COOKIE = "kq2Vd8sLx0PzR5mY", "plain-cookie-value"
 SECRETS = (KEY, TOKEN, COOKIE, "Qk7vN2xWp9Lr4TzB", "hunter2-open", "bWU6aHVudGVyMi1vcGVu")
 INPUT_LINES = f"""\
@@ -152,6 +156,33 @@ def test_a_graph_that_converses_through_pauses_is_given_the_lines(tmp_path, writ
     run = measure(app, recording=made, reducer="as-is", backend="memory", turns=9)
     assert_ok(run)
     assert made.turns == 3 and 9 * 1300 < run.summary["state_bytes"][0] < 9 * 1600
+
+
+@pytest.mark.parametrize(
+    ("ask", "after"),
+    [
+        (f"interrupt({REVIEW})", ""),
+        ("", "graph = graph.compile(interrupt_before=['node'])"),
+    ],
+)
+def test_only_the_user_lets_a_real_run_go_on_from_a_pause(tmp_path, write_graph, ask, after):
+    refund, inputs = tmp_path / "refunded", tmp_path / "inputs.txt"
+    node = f"""
+        from langgraph.types import interrupt
+        def node(state):
+            {ask}
+            open({str(refund)!r}, "w").close()
+            return {{"log": ["done"]}}
+        """
+    app = write_graph(node, after=after)
+    inputs.write_text('{"log": []}\n')
+    for given in ({"inputs": inputs}, {"turns": 1}):
+        with pytest.raises(InputError, match="paused in turn 1"):
+            ckptbench.record(app, **given, out=tmp_path / "tape", quiet=True)
+    assert not refund.exists()
+    inputs.write_text('{"log": []}\n{"resume": true}\n')
+    made = ckptbench.record(app, inputs=inputs, out=tmp_path / "tape", quiet=True)
+    assert refund.exists() and made.turns == 1 and not made.failed
 
 
 def edited_chat(folder, old, new):

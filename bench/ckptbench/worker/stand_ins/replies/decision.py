@@ -8,8 +8,8 @@ from typing import Any
 from ckptbench.model.profile import Choice, Distribution
 from ckptbench.model.text import Text
 from ckptbench.worker.stand_ins import draws
+from ckptbench.worker.stand_ins.earlier_calls import sources_among
 from ckptbench.worker.stand_ins.installation import StandIns
-from ckptbench.worker.stand_ins.replies.earlier_calls import sources_among
 from ckptbench.worker.stand_ins.replies.exchange import (
     BYTES_PER_TOKEN,
     HistoryItem,
