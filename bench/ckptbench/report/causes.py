@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.rows import INPUT, SENDS, is_overhead
 from ckptbench.report.naming import percent
 from ckptbench.report.page import Column, Table
-from ckptbench.report.spans import code
 from ckptbench.support.units import format_bytes
 
 _KINDS = {

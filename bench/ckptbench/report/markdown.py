@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ckptbench.model.finding import code
 from ckptbench.report.page import Cell, Page, Table, first_rows
-from ckptbench.report.spans import TextSpan, code, spans
+from ckptbench.report.spans import TextSpan, spans
 from ckptbench.report.terms import Glossary
 from ckptbench.support.progress import printable
 

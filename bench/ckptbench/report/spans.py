@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-from ckptbench.model.finding import code as code
-
 _CODE = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
 
 

@@ -10,8 +10,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
+from ckptbench.model.finding import code
 from ckptbench.report.page import Page, Section, Table, first_rows
-from ckptbench.report.spans import TextSpan, code, spans
+from ckptbench.report.spans import TextSpan, spans
 from ckptbench.report.terms import Glossary
 from ckptbench.support.progress import printable
 

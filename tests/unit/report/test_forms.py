@@ -14,11 +14,11 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 from rich.console import Console
 
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.report import figures, html, terminal
 from ckptbench.report.markdown import markdown
 from ckptbench.report.page import Column, Page, Section, Table
-from ckptbench.report.spans import TextSpan, code, spans
+from ckptbench.report.spans import TextSpan, spans
 from ckptbench.report.terms import TERMS, Glossary
 from ckptbench.results.manifest import Manifest
 from ckptbench.support.units import format_bytes

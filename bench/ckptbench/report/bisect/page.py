@@ -2,13 +2,12 @@
 
 import re
 
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.check.page import TERMS, named
 from ckptbench.report.naming import listing
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.result import Result, csv_table
-from ckptbench.report.spans import code
 from ckptbench.results.verdict_tables import BAD, BisectRow
 from ckptbench.support.units import split_list
 

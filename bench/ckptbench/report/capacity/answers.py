@@ -7,12 +7,11 @@ import pandas as pd
 
 from ckptbench.analysis.capacity import limits
 from ckptbench.backends import backend_named
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.load import LARGER_EXECUTOR
 from ckptbench.model.usage import Usage
 from ckptbench.report.naming import percent
 from ckptbench.report.run.caveats import USE_REAL_LENGTHS
-from ckptbench.report.spans import code
 from ckptbench.support.units import format_ms, format_number, plural
 
 Row = Mapping[Any, Any]

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.backends import backend_named
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.load import USUAL_LENGTHS
 from ckptbench.report.capacity.answers import LIMIT_TITLES, findings_of
 from ckptbench.report.naming import names, percent, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.result import Result, csv_table
 from ckptbench.report.run.caveats import busy_machine
-from ckptbench.report.spans import code
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
 from ckptbench.results.tables import FAILED
 from ckptbench.support.units import format_bytes, format_ms, format_number, plural

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from ckptbench.analysis.comparison.matrix import Matrix
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.report.naming import STATUS, backend_title, listing, oldest_release_first
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.result import Result, csv_table
-from ckptbench.report.spans import code
 from ckptbench.results.verdict_tables import BAD, BY_DESIGN, CheckRow
 from ckptbench.support.units import plural
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ckptbench.analysis.comparison.metrics import COMPARED, OTHER_STATE, STATE
 from ckptbench.analysis.comparison.sides import KEY
+from ckptbench.model.finding import code
 from ckptbench.model.source import GIT
 from ckptbench.model.verdicts import REHEARSED
 from ckptbench.report.check.page import CHECK, MEANING, TERMS
@@ -13,7 +14,6 @@ from ckptbench.report.naming import CASE, METRICS, TURNS, backend_title, names, 
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.settings import setting_phrases
-from ckptbench.report.spans import code
 from ckptbench.report.terms import BUSY_MARK
 
 _PLOTS = {

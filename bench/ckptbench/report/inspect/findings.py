@@ -8,11 +8,10 @@ import pandas as pd
 
 from ckptbench.analysis.store.causes import CLEANUPS, FREE_SPACE
 from ckptbench.backends import backend_named
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.rows import UNREADABLE
 from ckptbench.report.causes import cause_finding, share_of
 from ckptbench.report.inspect.result import Inspection
-from ckptbench.report.spans import code
 from ckptbench.support.units import format_bytes, plural
 
 _WORTH_SAYING = 0.05

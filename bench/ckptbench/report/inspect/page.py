@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.analysis.store.causes import FREE_SPACE
+from ckptbench.model.finding import code
 from ckptbench.report.causes import class_table, unknown_bytes
 from ckptbench.report.inspect.findings import cause_shares, caveats, findings
 from ckptbench.report.inspect.result import Inspection
 from ckptbench.report.naming import TURNS, listing, percent, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
-from ckptbench.report.spans import code
 from ckptbench.support.units import format_bytes, plural
 
 _BRIEF_ROWS, _PAGE_ROWS, _THREAD_ROWS, _PLOTTED_CAUSES = 4, 50, 2000, 6

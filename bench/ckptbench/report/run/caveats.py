@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.analysis.runaways import fastest_runaway
-from ckptbench.model.finding import TOO_HIGH, TOO_LOW, Finding
+from ckptbench.model.finding import TOO_HIGH, TOO_LOW, Finding, code
 from ckptbench.model.growth import diagnosis
 from ckptbench.report.naming import listing, percent, uncapitalized
-from ckptbench.report.spans import code
 from ckptbench.results.tables import WITH_FIGURES
 
 USE_REAL_LENGTHS = (

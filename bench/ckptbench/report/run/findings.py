@@ -8,7 +8,7 @@ import pandas as pd
 
 from ckptbench.analysis.frequency import lowest_good_frequency
 from ckptbench.analysis.runaways import fastest_runaway
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.growth import Runaway
 from ckptbench.model.reducer import Reducer
 from ckptbench.report.naming import listing, times
@@ -24,7 +24,6 @@ from ckptbench.report.run.settings import (
     usual_setting,
     varying_axes,
 )
-from ckptbench.report.spans import code
 from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import format_bytes, format_ms, plural
 

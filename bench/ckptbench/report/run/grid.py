@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from ckptbench.model.finding import code
 from ckptbench.report.naming import METRICS, percent
 from ckptbench.report.page import TONES, Column, Table
 from ckptbench.report.run.settings import Fold, folded, setting_words, varying_axes
-from ckptbench.report.spans import code
 from ckptbench.report.terms import AT_LEAST_MARK, BUSY_MARK
 from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import format_bytes, plural

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.report.causes import class_table, unknown_bytes
 from ckptbench.report.naming import (
     CASE,
@@ -24,7 +24,6 @@ from ckptbench.report.run import problems, sources
 from ckptbench.report.run.findings import ScenarioOutcome, is_least
 from ckptbench.report.run.grid import FOLDING, grid
 from ckptbench.report.run.result import Run
-from ckptbench.report.spans import code
 from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.scenarios import built_in_names
 from ckptbench.support.units import plural

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator
 
 import pandas as pd
 
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.report.naming import CASE, STATUS, backend_title, listing
 from ckptbench.report.page import Column, Section, Table
-from ckptbench.report.spans import code
 from ckptbench.results.tables import FAILED, WITH_FIGURES
 from ckptbench.support.units import plural
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ckptbench.backends import USUAL
+from ckptbench.model.finding import code
 from ckptbench.report.naming import NAMING_COLUMNS, backend_title, names, usual, varying_params
-from ckptbench.report.spans import code
 
 _FIRST = ("backend", "durability")
 _AXES = (*_FIRST, *(a for a in NAMING_COLUMNS if a not in (*_FIRST, "scenario", "reducer")))

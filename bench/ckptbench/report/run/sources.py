@@ -3,13 +3,12 @@
 import pandas as pd
 
 from ckptbench.analysis.cases import channel_names
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.model.rows import METADATA, ROUTING, SENDS, STRUCTURE, UNREADABLE
 from ckptbench.report.causes import cause_finding
 from ckptbench.report.naming import percent
 from ckptbench.report.page import Column, Table
 from ckptbench.report.run.result import Run
-from ckptbench.report.spans import code
 from ckptbench.support.units import format_bytes
 
 _BOOKKEEPING = "LangGraph's own records"

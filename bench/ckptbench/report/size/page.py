@@ -6,12 +6,11 @@ from typing import Any
 import pandas as pd
 
 from ckptbench.backends import USUAL, disk_model_of
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.report.naming import CASE, names, percent, usual, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.size import wording
 from ckptbench.report.size.result import Sizing
-from ckptbench.report.spans import code
 from ckptbench.results.size_tables import AT_LEAST
 from ckptbench.results.store_growth import STORE_CASE
 from ckptbench.results.tables import WITH_FIGURES

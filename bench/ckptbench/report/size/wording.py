@@ -9,9 +9,8 @@ import pandas as pd
 from ckptbench.analysis.forecast import quantities
 from ckptbench.analysis.forecast.variation import ASSUMED_SPREAD
 from ckptbench.backends import backend_named
-from ckptbench.model.finding import Finding
+from ckptbench.model.finding import Finding, code
 from ckptbench.report.naming import names, percent
-from ckptbench.report.spans import code
 from ckptbench.results.size_tables import AT_LEAST
 from ckptbench.support.units import format_bytes, format_number, plural
 
