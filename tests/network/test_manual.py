@@ -33,6 +33,12 @@ SMALL = {
     "check": {"--backend": "sqlite", "--check": "delta_fork"},
     "bisect": {"--backend": "sqlite"},
 }
+OFFLINE_CHAT = """
+from langgraph.graph import START, MessagesState, StateGraph
+graph = StateGraph(MessagesState).add_edge(START, "answer")
+graph.add_node("answer", lambda state: {"messages": [("ai", "It is on its way.")]})
+"""
+"""`record` really runs its app, so that one must call nothing."""
 # Advice on the example app needs a second reducer, and a saving that is worth an edit.
 ADVISED = {"--reducer": "as-is,delta:100", "--threads-per-day": "1000000"}
 
@@ -108,6 +114,8 @@ def follow(run_once, stores, tmp_path, monkeypatch, no_reports):
     sqlite_file, postgres_url = stores
     shutil.copy(sqlite_file, "checkpoints.db")
     Path("chat.jsonl").write_text('{"role": "user", "content": "Hello"}')
+    Path("questions.txt").write_text("Where is my order?\nThank you.\n")
+    Path("agent.py").write_text(OFFLINE_CHAT)
     Path(".venv").symlink_to(sys.prefix)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("DATABASE_URL", postgres_url)

@@ -13,6 +13,7 @@ from ckptbench.analysis.forecast.latency import restore_p95
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.analysis.frequency import ALIKE, lowest_good_frequency
+from ckptbench.backends import backend_named
 from ckptbench.model import verdicts
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
 from ckptbench.results.tables import FAILED, WITH_FIGURES, CaseCauseRow, SummaryRow
@@ -31,7 +32,7 @@ Verdict = Literal[
     "change", "saves_little", "unproven",  # Of a candidate.
     "failed", "no_baseline", "trial_failed", "trial_short",  # Of a failure.
     "search", "too_slow", "too_busy",  # Of the search for a frequency within the budget.
-    "no_reducers", "no_delta_case", "no_delta_channel",
+    "no_reducers", "no_delta_case", "no_delta_channel", "saver_fault",
 ]  # fmt: skip
 
 
@@ -183,6 +184,8 @@ def _proposal(
     if baseline and today.model.reducer not in _TODAY:
         return Advice(case, "no_baseline", failure=baseline)
     if deltas := [c for c in usable if c.model.reducer.is_delta and c.model.has_reducers]:
+        if backend_named(case.backend).against_delta:
+            return Advice(case, "saver_fault", today)
         advice = Advice(case, "search", today, deltas=deltas, barred=barred)
         proven = [choice for choice in deltas if _is_proven(choice.model, fleet)]
         if fleet.budget_ms:

@@ -65,6 +65,12 @@ def causes(scan: Scan, store: StoreRow) -> list[CauseRow]:
             row._replace(remedy=_remedy("history", scan)) if row.kind == "before delta" else row
             for row in in_app
         ]
+    if fault := backend_named(scan.backend).against_delta:
+        remedy = f"Trim or summarize it. A `DeltaChannel` would save this, but {fault}."
+        in_app = [
+            row._replace(remedy=remedy) if row.kind in ("growing", "rewritten history") else row
+            for row in in_app
+        ]
     exact = next((table for table in scan.table_sizes if table.table == FREE), None)
     free = round((exact.disk_bytes or 0) if exact else _estimated_free(scan, store))
     space = CauseRow(FREE_SPACE, "" if exact else "estimated", free, _remedy("free", scan), "free")

@@ -24,6 +24,7 @@ class MongoDB(Database):
     has_server = True
     compressions = ("snappy", "zstd")
     delays = True
+    against_delta = "MongoDB's saver can restore parallel writes to a delta channel out of order"
 
     def saver(self) -> SaverOpener:
         from ckptbench.backends.mongodb.saver import Opener

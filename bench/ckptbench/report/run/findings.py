@@ -8,6 +8,7 @@ import pandas as pd
 
 from ckptbench.analysis.frequency import lowest_good_frequency
 from ckptbench.analysis.runaways import fastest_runaway
+from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding, code
 from ckptbench.model.growth import Runaway
 from ckptbench.model.reducer import Reducer
@@ -251,6 +252,8 @@ class ScenarioOutcome:
         if wrong := list(self.rows.loc[self.rows["status"] == "wrong_state", "reducer"].unique()):
             return f"Change no reducer yet: {listing(map(code, wrong))} restored a wrong state."
         best = Reducer.parse(self._least.reducer)
+        if best.is_delta and (fault := backend_named(self._least.backend).against_delta):
+            return f"Keep {code(self._first.reducer)}: {fault}."
         if self.saves and best.is_delta:
             return f"{self._make_delta(best, by_channel)} {_FREQUENCY}"
         if self.saves:

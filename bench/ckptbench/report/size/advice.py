@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ckptbench.analysis.forecast.advice import WORTH_SHARE, Advice, Choice
 from ckptbench.analysis.forecast.fleet import Fleet
+from ckptbench.backends import backend_named
 from ckptbench.model.edit import PRIVATE_REDUCER
 from ckptbench.model.finding import code
 from ckptbench.model.rows import qualified
@@ -115,6 +116,7 @@ def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
         "too_slow": f"no snapshot frequency was found to restore within {_budget(fleet)}",
         "too_busy": f"the machine was too busy to tell what restores within {_budget(fleet)}",
         "no_reducers": "the graph updates no channel that has a reducer, so there is none to swap",
+        "saver_fault": backend_named(advice.case.backend).against_delta,
         "no_delta_case": "no delta case was measured to set against it",
     }[advice.verdict]
 

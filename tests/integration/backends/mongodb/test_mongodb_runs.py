@@ -61,6 +61,16 @@ def test_the_range_allows_for_other_orders_of_writing(pair, tmp_path, no_reports
     assert not any("WAL" in section.heading for section in sized.page().sections)
 
 
+def test_delta_is_measured_and_not_advised(measure, mongod, tmp_path, no_reports):
+    run = measure("chat", turns=16, reducer="plain,delta:100", backend="mongodb")
+    assert run.findings.set_index("kind")["remedy"]["growth"].startswith("Keep `plain`: MongoDB")
+    load = {"threads_per_day": 10**6, "retention": "30d", "lengths": 16}
+    sized = ckptbench.size(run, **load, out=tmp_path / "size", quiet=True)
+    plain, delta = sized.table["logical_bytes"]
+    assert delta < plain / 2 and list(sized.advice["reducer"]) == ["plain"]
+    assert "out of order" in sized.markdown()
+
+
 def test_the_notebook_runs(pair):
     assert len(run_notebook("9-databases", pair.folder)) == 1
 
