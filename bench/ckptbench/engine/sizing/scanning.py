@@ -49,7 +49,8 @@ def first_scan(runner: Runner, case: Case, lengths: Lengths, seconds: float) -> 
         return None
     found = large_among(sizes, limits)[0]
     again = _sizes(runner, case, [(SCANNED_SEEDS + found.thread, found.turn)], seconds)
-    return Scan(case, sizes, limits, repeats=bool(large_among(again, limits)))
+    repeats = any(large.turn == found.turn for large in large_among(again, limits))
+    return Scan(case, sizes, limits, repeats)
 
 
 def scan_further(runner: Runner, scan: Scan, lengths: Lengths, seconds: float) -> Scan:

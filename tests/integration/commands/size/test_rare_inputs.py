@@ -73,7 +73,7 @@ def test_a_rare_upload_counts_by_its_rate(write_graph, tmp_path, reducer, seed):
 
 
 def test_uploads_that_no_seed_repeats_get_no_range(write_graph):
-    when = f"__import__('secrets').randbelow({EVERY}) == 0"
-    sized = ckptbench.size(write_graph(UPLOADS.format(reducer="operator.add", when=when)), **LOAD)
+    code = UPLOADS.format(reducer="operator.add", when=f"next(CALLS) % {EVERY} == {EVERY - 1}")
+    sized = ckptbench.size(write_graph(f"{code}CALLS = iter(range(10**9))"), **LOAD)
     assert pd.isna(sized.table["disk_bytes_high"][0])
     assert "must depend on its turn and seed alone" in sized.markdown()
