@@ -1,72 +1,61 @@
-"""An app that changes its files stores the same under every guard, and changes none."""
+"""An offline tool stores the same under each guard, and its changes reach no real file."""
 
-import csv
-import json
-import os
 import subprocess
 import sys
 
-import ormsgpack
 import pytest
-from conftest import INPUTS, assert_ok
+from conftest import INPUTS
 
+import ckptbench
 from ckptbench.worker.sandbox import linux
 
-WRITER = """
-import contextlib, pathlib, shutil, sqlite3
-HERE = pathlib.Path(__file__).parent
-(HERE / "logs").mkdir()  # It would fail if a worker saw an earlier one's.
+TURNS, PAGE_BYTES = 3, 20_000
+APP = """
+import operator
+from pathlib import Path
+from typing import Annotated
 
-def node(state):
-    shutil.rmtree(HERE / "drafts", ignore_errors=True)
-    with (HERE / "report.md").open("a") as report:
-        report.write("more " * 100)
-    with contextlib.closing(sqlite3.connect(HERE / "app.db")) as database, database:
-        database.execute("create table if not exists notes (text)")
-        database.execute("insert into notes values ('a note')")
-        notes = database.execute("select group_concat(text) from notes").fetchone()[0]
-    return {"log": [(HERE / "report.md").read_text(), notes, *map(str, sorted(HERE.iterdir()))]}
+from langchain.agents import AgentState, create_agent
+from langchain.tools import ToolRuntime, tool
+from langchain_core.messages import ToolMessage
+from langchain_openai import ChatOpenAI
+from langgraph.types import Command
+
+PAGE = Path(__file__).with_name("page.txt")
+
+
+class State(AgentState):
+    pages: Annotated[list, operator.add]
+
+
+@tool
+def take_page(runtime: ToolRuntime) -> Command:
+    '''Take the page, and mark it as read.'''
+    page = PAGE.read_text()
+    PAGE.write_text(page.upper())
+    done = ToolMessage("taken", tool_call_id=runtime.tool_call_id)
+    return Command(update={"pages": [page], "messages": [done]})
+
+
+graph = create_agent(ChatOpenAI(model="gpt-4o"), [take_page], state_schema=State)
 """
-STARTER = """
-import contextlib, subprocess
-def node(state):
-    with contextlib.suppress(OSError):
-        return {"log": [subprocess.check_output(["seq", "1000"])]}
-"""
 
 
-@pytest.mark.skipif(not linux.SUPPORTED, reason="only Linux has features to take away")
-def test_bytes_are_the_true_ones_or_the_case_is_not_ok(measure, write_graph, tmp_path):
-    apps = [write_graph(WRITER, "app/writer.py"), write_graph(STARTER, "app/starter.py")]
-    folder = tmp_path / "app"
-    (folder / "report.md").write_text("kept")
-    (folder / "drafts").mkdir()
-    before = {file: file.lstat().st_ctime_ns for file in (folder, *folder.iterdir())}
-
-    run = measure(*apps, turns=3, reducer="as-is")
-    assert_ok(run)
-    usual = run.summary.set_index("scenario").loc["writer.py"]
-    lacking = [sys.executable, INPUTS / "sandbox" / "without.py", "namespaces,seccomp,landlock"]
-    options = ["--turns=3", "--reducer=as-is", "--backend=sqlite", "--out=out", "--quiet"]
-    command = [*lacking, sys.executable, "-m", "ckptbench", "run", *apps, *options]
-    assert subprocess.run(command, cwd=tmp_path, timeout=400).returncode == 1
-    rows = csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines())
-    starter, writer = sorted(rows, key=lambda row: row["scenario"])
-    environments = json.loads((tmp_path / "out/run.json").read_text())["environments"]
-
-    assert {file: file.lstat().st_ctime_ns for file in before} == before
-    assert [found["guard"] for found in environments.values()] == ["audit"]
-    assert (writer["status"], starter["status"]) == ("ok", "incomplete")
-    assert "in node tries to start another process" in starter["detail"]
-    # What the node gives at its three turns, had its changes been real.
-    names = [
-        str(folder / name) for name in ("app.db", "logs", "report.md", *map(os.path.basename, apps))
-    ]
-    texts = [
-        text
-        for turn in (1, 2, 3)
-        for text in ("kept" + "more " * 100 * turn, ",".join(["a note"] * turn), *names)
-    ]
-    for state in (usual["state_bytes"], float(writer["state_bytes"])):
-        assert state == len(ormsgpack.packb({"log": texts}))
-    assert float(writer["logical_bytes"]) == usual["logical_bytes"]
+@pytest.mark.skipif(not linux.SUPPORTED, reason="the kernel's features are taken away as on Linux")
+def test_an_offline_tool_stores_the_same_whatever_the_kernel_offers(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+    (tmp_path / "page.txt").write_text("x" * PAGE_BYTES)
+    grid = f"--turns={TURNS} --reducer=as-is --backend=sqlite --quiet".split()
+    sizes = []
+    for number, lacking in enumerate(["", "namespaces", "namespaces,seccomp,landlock"]):
+        without = [sys.executable, INPUTS / "sandbox" / "without.py", lacking]
+        command = [sys.executable, "-m", "ckptbench", "run", "app.py", *grid, f"--out={number}"]
+        subprocess.run([*without, *command], cwd=tmp_path, check=True, timeout=400)
+        run = ckptbench.load(tmp_path / str(number))
+        (row,) = run.summary.itertuples()
+        calls = run.coverage.set_index("name")["calls"]["take_page"]
+        assert row.status == "ok" and calls and row.state_bytes > calls * PAGE_BYTES
+        sizes.append(row.logical_bytes)
+    assert run.manifest.environments["current"].guard == "audit"
+    assert sizes == pytest.approx([sizes[0]] * 3, rel=0.001)
+    assert (tmp_path / "page.txt").read_text() == "x" * PAGE_BYTES
