@@ -40,7 +40,11 @@ def cause_finding(
         evidence += f" It comes from {writers(nodes)}."
     if not is_earlier:
         saving = share_of(cause["logical_bytes"], total)
-        evidence += f" Mending it saves {'all of that' if saving == size else saving}."
+        if saving == size:
+            saving = "all of that"
+        elif cause["logical_bytes"] > cause["class_bytes"]:
+            saving += ", since other bytes go with it"
+        evidence += f" Mending it saves {saving}."
     return Finding(cause["kind"] or "cause", cause["subject"], evidence, cause["remedy"])
 
 
