@@ -51,7 +51,7 @@ notebooks: $(READY)
 check-table: $(READY)
 	$(BIN)/python benchmarks/check_table.py $(ARGS)
 
-# These time or test ckptbench itself; docs/benchmarks.md has their figures.
+# These time or test ckptbench itself; docs/contributing/benchmarks.md has their figures.
 microbench: $(READY)
 	$(BIN)/pytest benchmarks/test_micro.py $(ARGS)
 

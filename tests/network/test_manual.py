@@ -18,7 +18,7 @@ from uv import find_uv_bin
 import ckptbench
 from ckptbench.cli.commands import app
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NAMED_FILE = re.compile(r"# (\w+\.py)\n")
 RELEASES = ["1.2.17", "1.2.18"]
 """Other tests build these two environments too, in the session's cache."""
@@ -193,7 +193,7 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme, *pages = PAGES
     listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", readme.read_text(), re.MULTILINE)
-    assert sorted(listed) == sorted(page.name for page in pages)
+    assert sorted(listed) == sorted(str(page.relative_to(ROOT / "docs")) for page in pages)
 
 
 def test_the_wheel_runs_outside_the_checkout_and_adds_one_import_name(tmp_path):
