@@ -12,10 +12,13 @@ class Finding(NamedTuple):
     """A finding is one thing that a user should know, with its evidence and what to do."""
 
     kind: str
+    """A fixed name for the sort of finding."""
     subject: str
+    """What it is about, such as an app or a channel."""
     evidence: str
     """One or more full sentences."""
     remedy: str = ""
+    """What to do, if anything."""
 
     @property
     def text(self) -> str:
