@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
-PUBLISHED = pd.read_csv(ROOT / "docs" / "published_growth.csv")
+PUBLISHED = pd.read_csv(ROOT / "docs" / "contributing" / "published_growth.csv")
 
 
 def assert_published(summary, delta):
