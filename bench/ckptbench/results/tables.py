@@ -136,6 +136,8 @@ class SummaryRow(CaseColumns):
     """The id of the machine that measured it."""
     too_high: int = 0
     """1 if it is `incomplete` for writing far more than its store or its recording."""
+    largest_row_bytes: int | None = None
+    """The logical bytes of the largest row or document that any of its threads stored."""
 
 
 class SampleRow(NamedTuple):
@@ -310,6 +312,8 @@ class GrowthRow(NamedTuple):
     """The turn's steps, in the root graph's `(metadata)` row."""
     state_bytes: int | None
     """The size of the channel's value, on some turns."""
+    largest_row_bytes: int | None = None
+    """The logical bytes of the largest whole row among those that are mostly this channel."""
 
 
 class RetentionRow(NamedTuple):

@@ -18,8 +18,8 @@ Place = tuple[str, str]
 
 
 def growth_frame(rows: Sequence[GrowthRow]) -> pd.DataFrame:
-    optional = dict.fromkeys(["stored_bytes", "page_bytes", "state_bytes"], float)
-    return pd.DataFrame(rows, columns=GrowthRow._fields).astype(optional)
+    optional = ["stored_bytes", "page_bytes", "state_bytes", "largest_row_bytes"]
+    return pd.DataFrame(rows, columns=GrowthRow._fields).astype(dict.fromkeys(optional, float))
 
 
 class Pool(NamedTuple):

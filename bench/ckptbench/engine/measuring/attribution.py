@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from ckptbench.analysis.store.accounting.books import Books, Candidate, drawn
 from ckptbench.analysis.store.accounting.contents import Payloads
@@ -31,6 +32,7 @@ class _Sum:
     logical: int = 0
     stored: float = 0.0
     pages: float = 0.0
+    largest_row: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Totals:
     blob_bytes: int
     write_bytes: int
     stored_bytes: int | None
+    largest_row_bytes: int
 
 
 class RowAttribution:
@@ -105,6 +108,7 @@ class RowAttribution:
             sizes["blobs"],
             sizes["writes"],
             sum(stored) if stored else None,
+            max((row.logical for row in self._rows.values()), default=0),
         )
 
     def channels(self, case_id: str, turns: int, milestone: Milestone) -> Iterator[ChannelRow]:
@@ -181,6 +185,7 @@ class RowAttribution:
                     snapshots.pop((namespace, name), 0),
                     turn.steps if name == METADATA and not namespace else 0,
                     state.pop((namespace, name), None),
+                    total.largest_row or None,
                 )  # fmt: skip
 
 
@@ -188,7 +193,11 @@ def _add(
     sums: dict[tuple[str, str, str], _Sum], at: tuple[str, str], row: Row, pages: float
 ) -> None:
     """A row's channels share its stored bytes by their size. Its overhead is the last one's."""
-    share = (row.stored or 0) / (row.logical or 1)
+    logical = row.logical
+    share = (row.stored or 0) / (logical or 1)
+    main_channel, _ = max(row.parts, key=itemgetter(1))
+    main = sums[*at, channel_kind(main_channel)]
+    main.largest_row = max(main.largest_row, logical)
     for name, size in row.parts:
         total = sums[*at, channel_kind(name)]
         total.logical += size

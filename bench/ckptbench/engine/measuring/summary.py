@@ -105,6 +105,7 @@ def with_bytes(row: SummaryRow, reading: Reading, previous: SummaryRow | None) -
         doubling_ratio=ratio,
         snapshots=each(reading.snapshots),
         peak_memory_bytes=reading.restore_memory,
+        largest_row_bytes=totals.largest_row_bytes,
     )
 
 
