@@ -13,7 +13,7 @@ from ckptbench.support.progress import printable
 def markdown(page: Page) -> str:
     glossary = Glossary(page)
     blocks = [f"## {_text(page.title)}", *(f"> {_text(c.text)}" for c in page.caveats)]
-    for finding in page.answer:
+    for finding in (*page.answer, *page.further):
         remedy = f" **What to do:** {_text(finding.remedy)}" if finding.remedy else ""
         blocks.append(_text(finding.evidence) + remedy)
     blocks += [f"> {_text(note)}" for note in page.notes]
@@ -23,7 +23,7 @@ def markdown(page: Page) -> str:
         if section.code:
             blocks.append("\n".join(f"    {printable(s)}" for s in section.code.splitlines()))
         for table in section.tables:
-            shown, more = first_rows(table, table.brief_rows)
+            shown, more = first_rows(table)
             blocks += [_text(table.caption), "\n".join(table_lines(shown)), more]
         blocks += _small(glossary.for_section(section))
     return "\n\n".join(filter(None, blocks)) + "\n"

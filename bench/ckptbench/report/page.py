@@ -1,7 +1,8 @@
 """What a result has to say, apart from how it is shown.
 
-Every form shows a page in one order: the caveats, the findings with their remedies, the notes,
-the lead plot, and the sections.
+The terminal shows the caveats, the brief tables, the findings and the notes, and cuts none of
+them to fit: a page keeps those to about 30 lines, and puts the rest in `details` and its sections.
+The report shows the caveats, the findings, the lead plots, the details, the notes and the sections.
 
     Page(
         "Production storage",
@@ -11,13 +12,13 @@ the lead plot, and the sections.
             Section("Every figure", tables=[Table(rows, every_column)], folded=True),
         ],
         notes=["Threads are taken to be kept for 90 days."],
-        lead=Plot("disk", "Bands are the ranges.", "report.size.plots:over_time", [rows]),
+        leads=[Plot("disk", "Bands are the ranges.", "report.size.plots:over_time", [rows])],
     )
 
 All text is plain, except that what stands between backticks is shown as code. Pass a user's name
 through `report.spans.code`, or show it in a `Column(code=True)`. Nothing else is markup.
 
-The terms of `report.terms` are explained by the renderers, below the part that first uses them.
+The terms of `report.terms` are explained in the report, below the part that first uses them.
 """
 
 import pkgutil
@@ -81,6 +82,8 @@ class Column:
     """A title above this column and its neighbours of the same group."""
     figures: bool = False
     """Whether its cells are figures that are already text, to be aligned as numbers are."""
+    mark: str = ""
+    """The key of the column whose text goes before each figure, or stands in for a missing one."""
 
     @property
     def is_numeric(self) -> bool:
@@ -116,9 +119,9 @@ class Table:
     columns: Sequence[Column]
     """The most important first: a terminal drops the last ones where they do not fit."""
     brief: bool = False
-    """Whether the terminal and Markdown show it too. The terminal cuts it to fit one screen."""
-    brief_rows: int = 200
-    """The most rows that they show."""
+    """Whether the terminal, Markdown and a notebook show it too."""
+    terminal_rows: int | None = 5
+    """The most rows that the terminal then shows. None for all, and 0 where findings tell of it."""
     folded: str = ""
     """If given, the HTML shows only this label, and the table when the label is clicked."""
     caption: str = ""
@@ -137,11 +140,12 @@ class Table:
 
 def _cell(column: Column, row: Mapping[Any, Any]) -> Cell:
     value = row[column.key]
-    if pd.isna(value) or value == "":
-        return Cell("")
     tone = TONES.get(row[column.verdict], "") if column.verdict else ""
+    mark = row[column.mark] if column.mark else ""
+    if pd.isna(value) or value == "":
+        return Cell(mark, tone=tone) if mark in TONES else Cell("")
     if column.format:
-        return Cell(column.format(value), float(value), tone)
+        return Cell(mark + column.format(value), float(value), tone)
     return Cell(str(value), tone=tone, code=column.code)
 
 
@@ -171,10 +175,7 @@ class Section:
     plots: Sequence[Plot] = ()
     code: str = ""
     brief: bool = False
-    """Whether its text and code go to the terminal and to Markdown too.
-
-    The terminal leaves the code out where it would pass one screen.
-    """
+    """Whether its text and code go to the terminal and to Markdown too."""
     folded: bool = False
     """Whether the HTML shows only its heading until that is clicked."""
     findings: Sequence[Finding] = ()
@@ -198,24 +199,27 @@ class Page:
     """What was assumed, and other conditions of the answer. They follow it in every form."""
     caveats: Sequence[Finding] = ()
     """What was not measured, or was substituted. They are the first lines of every form."""
-    lead: Plot | None = None
-    """The one plot that shows the answer."""
+    leads: Sequence[Plot] = ()
+    """The plots that show the answer."""
     terms: Mapping[str, str] = field(default_factory=dict)
     """This page's own terms, each with the full sentence that explains it."""
+    details: Sequence[Finding] = ()
+    """Further findings, which every form but the terminal shows."""
 
     @property
     def answer(self) -> list[Finding]:
         """The findings. A remedy that several of them share is left with the last."""
-        last = {finding.remedy: index for index, finding in enumerate(self.findings)}
-        return [
-            finding if last[finding.remedy] == index else finding._replace(remedy="")
-            for index, finding in enumerate(self.findings)
-        ]
+        return _without_repeated_remedies(self.findings, said=())
+
+    @property
+    def further(self) -> list[Finding]:
+        """The details likewise, and without the remedies of the answer."""
+        return _without_repeated_remedies(self.details, [f.remedy for f in self.findings])
 
     @property
     def plots(self) -> dict[str, Plot]:
-        lead = [self.lead] if self.lead else []
-        return {plot.name: plot for plot in lead + [p for s in self.sections for p in s.plots]}
+        plots = [*self.leads, *(plot for section in self.sections for plot in section.plots)]
+        return {plot.name: plot for plot in plots}
 
     def brief(self) -> list[Section]:
         """The parts that belong in a terminal or a pull request."""
@@ -233,7 +237,15 @@ class Page:
         return [section for section in short if not section.is_empty]
 
 
-def first_rows(table: Table, most: int) -> tuple[Table, str]:
+def _without_repeated_remedies(findings: Sequence[Finding], said: Sequence[str]) -> list[Finding]:
+    last = {f.remedy: index for index, f in enumerate(findings) if f.remedy not in said}
+    return [
+        finding if last.get(finding.remedy) == index else finding._replace(remedy="")
+        for index, finding in enumerate(findings)
+    ]
+
+
+def first_rows(table: Table, most: int = 200) -> tuple[Table, str]:
     """A table cut to `most` rows, and a sentence that says so if any were cut."""
     more = len(table.frame) - most
     if more <= 0:

@@ -78,7 +78,7 @@ class Result:
     def _findings(self, page: Page) -> list[Finding]:
         lesser = [finding for section in page.sections for finding in section.findings]
         notes = [Finding("note", "", note) for note in page.notes]
-        return [*page.caveats, *page.findings, *lesser, *notes]
+        return [*page.caveats, *page.findings, *page.details, *lesser, *notes]
 
     def markdown(self) -> str:
         return markdown.markdown(self.page())

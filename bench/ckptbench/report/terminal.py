@@ -1,158 +1,135 @@
-"""A page as terminal text: the whole answer, and as much evidence as fits one screen."""
+"""A page as terminal text: its caveats, its figures, and its answer. The report has the rest."""
 
 import io
-import itertools
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 
-from rich import box
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
 from ckptbench.model.finding import code
-from ckptbench.report.page import Page, Section, Table, first_rows
+from ckptbench.report.page import Column, Page, Table, first_rows
 from ckptbench.report.spans import TextSpan, spans
-from ckptbench.report.terms import Glossary
 from ckptbench.support.progress import printable
 
-COLUMNS, LINES = 80, 24
-_PYTHON_LINES = 60
-"""As many as pandas prints of a frame."""
-_FOLDED_WIDTH = 26
-"""A column of text is folded to no less than this before a column is dropped."""
-_LONGEST_NAME = 40
-"""A name is not folded unless it takes more than half of the screen."""
+COLUMNS = 80
+_NARROWEST_NAME, _NARROWEST_TEXT = 10, 26
+"""How far a column of text is folded, before the figures and after them."""
 _GAP = 2
+_INDENT = "    "
 _STYLES = {"good": "green", "bad": "bold red", "doubtful": "yellow", "": ""}
 
 
 def show(page: Page, footer: str = "", console: Console | None = None) -> None:
     console = console or Console(highlight=False)
     console.width = min(console.width, COLUMNS) if console.is_terminal else COLUMNS
-    glossary = Glossary(page)
-    terms = glossary.for_answer()
-    terms += [term for section in page.brief()[:1] for term in glossary.for_section(section)]
-    for block in Screen(console).blocks(page, terms):
-        if isinstance(block, Text) and not block.no_wrap:
-            block = Text("\n").join(map(_trimmed, block.wrap(console, console.width)))
-        console.print(block, soft_wrap=isinstance(block, Text))
+    for paragraph in _paragraphs(page, console):
+        for line in paragraph.wrap(console, console.width):
+            line.rstrip()
+            console.print(line, soft_wrap=True)
     if footer:  # A path is left whole, to be clicked or copied.
         console.print(Text(printable(footer)), soft_wrap=True)
 
 
 def as_text(page: Page) -> str:
     """The same with a line for each paragraph, for Python's prompt to wrap as it likes."""
-    text = io.StringIO()
-    console = Console(file=text, width=COLUMNS, force_jupyter=False, force_terminal=False)
-    for block in Screen(console, _PYTHON_LINES).blocks(page):
-        console.print(block, soft_wrap=isinstance(block, Text))
-    return text.getvalue()
+    console = Console(file=io.StringIO(), width=COLUMNS, force_jupyter=False, force_terminal=False)
+    return "".join(f"{paragraph.plain.rstrip()}\n" for paragraph in _paragraphs(page, console))
 
 
-def _trimmed(line: Text) -> Text:
-    line.rstrip()
-    return line
+def _paragraphs(page: Page, console: Console) -> Iterator[Text]:
+    def say(sentence: str, style: str = "") -> Text:
+        return _text(spans(sentence), style, backticks=not console.is_terminal)
+
+    yield from (say(caveat.text, "yellow") for caveat in page.caveats)
+    if page.caveats:
+        yield Text()
+    sections = page.brief()
+    for section in sections:
+        for table in (table for table in section.tables if table.terminal_rows != 0):
+            yield say(table.caption or section.heading, "bold")
+            yield from _table_lines(table, console)
+            yield Text()
+    for finding in page.answer:
+        yield say(finding.evidence, "bold")
+        if finding.remedy:
+            yield say(f"What to do: {finding.remedy}")
+    for section in sections:
+        yield from map(say, section.text)
+        for line in section.code.splitlines():
+            yield from (Text(part, "cyan") for part in _code_lines(printable(line), console.width))
+    yield from (say(f"Note: {note}", "yellow") for note in page.notes)
 
 
-class Screen:
-    """A screen lays one page out within the width of a console and a number of lines."""
+def _code_lines(line: str, width: int) -> list[str]:
+    """A long statement is broken between its arguments, where it is still Python."""
+    first = _INDENT + line[: len(line) - len(line.lstrip())]
+    if line.lstrip().startswith("#"):
+        return textwrap.wrap(
+            line.lstrip(), width, initial_indent=first, subsequent_indent=f"{first}# "
+        )
+    lines = [first]
+    for part in line.lstrip().replace(", ", ", \n").splitlines():
+        if lines[-1].strip() and len(lines[-1] + part.rstrip()) > width:
+            lines.append(first + _INDENT)
+        lines[-1] += part
+    return lines
 
-    def __init__(self, console: Console, lines: int = LINES) -> None:
-        self._console, self._lines = console, lines
 
-    def blocks(self, page: Page, terms: Sequence[str] = ()) -> list[RenderableType]:
-        """`terms` are explained at the end, as far as there is room."""
-        blocks: list[RenderableType] = [self._say(c.text, "yellow") for c in page.caveats]
-        if blocks:
-            blocks.append(Text())
-        for finding in page.answer:
-            blocks.append(self._say(finding.evidence, "bold"))
-            if finding.remedy:
-                blocks.append(self._say(f"What to do: {finding.remedy}"))
-        blocks += [self._say(f"Note: {note}", "yellow") for note in page.notes]
+def _table_lines(whole: Table, console: Console) -> Iterator[Text]:
+    table, more = first_rows(whole, whole.terminal_rows or len(whole.frame))
+    rows = [[_text(cell.spans, _STYLES[cell.tone]) for cell in row] for row in table.rows()]
+    titles = [_text(spans(column.full_title)) for column in table.shown]
+    widths = _widths(table.shown, titles, rows, console.width)
+    grid = Grid(box=None, pad_edge=False, padding=(0, _GAP // 2))
+    for column, title, width in zip(table.shown, titles, widths, strict=False):
+        grid.add_column(
+            title, justify="right" if column.is_numeric else "left", overflow="fold", width=width
+        )
+    for row in rows:
+        grid.add_row(*row[: len(widths)])
+    for line in console.render_lines(grid, pad=False):
+        yield Text.assemble(*((part.text, part.style or "") for part in line))
+    if len(widths) < len(table.shown):
+        more = f"More {'rows and ' if more else ''}columns are in the report."
+    if more:
+        yield Text(more, "dim")
 
-        sections = page.brief()
-        for with_code in (True, False):
-            words = [self._words(section, with_code) for section in sections]
-            room = self._lines - 1 - self._height([*blocks, *itertools.chain(*words)])
-            if room >= 0:
-                break
-        for section, own in zip(sections, words, strict=True):
-            blocks += own
-            for number, table in enumerate(section.tables):
-                heading = "" if own or number else section.heading
-                shown = self._fitted(table, table.caption or heading, room)
-                blocks += shown
-                # Once a table is left out so are the later ones, which matter less.
-                room = room - self._height(shown) if shown else 0
-        for count in range(len(terms), 0, -1):
-            explained = [Text(), self._say(" ".join(terms[:count]), "dim")]
-            if self._height(explained) <= room:
-                return [*blocks, *explained]
-        return blocks
 
-    def _words(self, section: Section, with_code: bool) -> list[Text]:
-        lines = [self._say(text) for text in section.text]
-        if with_code:
-            listing = section.code.splitlines()
-            lines += [Text(f"    {printable(line)}", "cyan", no_wrap=True) for line in listing]
-        elif section.code:
-            lines.append(Text("The code is in the report.", "dim"))
-        return [Text(), self._say(section.heading, "bold"), *lines] if lines else []
+def _widths(
+    columns: Sequence[Column], titles: Sequence[Text], rows: Sequence[Sequence[Text]], room: int
+) -> list[int]:
+    """Of the columns that fit. Titles are folded first, then names. A figure never is."""
 
-    def _fitted(self, table: Table, title: str, room: int) -> list[RenderableType]:
-        """With as many rows as there is room for."""
-        above = [Text(), self._say(title, "bold")] if title else [Text()]
-        for count in range(min(len(table.frame), table.brief_rows, room), 0, -1):
-            rows, more = first_rows(table, count)
-            grid = self._grid(rows)
-            if len(grid.columns) < len(rows.shown):
-                more = f"More {'rows and ' if more else ''}columns are in the report."
-            blocks: list[RenderableType] = [*above, grid]
-            if more:
-                blocks.append(Text(more, "dim"))
-            if self._height(blocks) <= room:
-                return blocks
-        return []
+    def span(widths: Sequence[int]) -> int:
+        return sum(widths) + _GAP * (len(widths) - 1)
 
-    def _grid(self, table: Table) -> Grid:
-        rows = [[self._text(c.spans, _STYLES[c.tone], False) for c in r] for r in table.rows()]
-        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-        titles = [self._text(spans(column.full_title), "", False) for column in table.shown]
-        widest = [max(cell.cell_len for cell in cells) for cells in zip(*rows, strict=True)]
-        left = self._console.width + _GAP
-        unfolded = [max(width, title.cell_len) for width, title in zip(widest, titles, strict=True)]
-        all_fits = sum(unfolded) + _GAP * len(unfolded) <= left
-        for column, title, width in zip(table.shown, titles, widest, strict=True):
-            # A figure is never cut or folded; titles and long texts give way.
-            whole = column.is_numeric or width <= (_LONGEST_NAME if column.code else _FOLDED_WIDTH)
-            least = max([width if whole else _FOLDED_WIDTH, *map(cell_len, title.plain.split())])
-            left -= least + _GAP
-            if left < 0 and grid.columns:
-                break
-            grid.add_column(
-                title,
-                justify="right" if column.is_numeric else "left",
-                overflow="fold",
-                width=least if whole and not all_fits else None,
-            )
-        for row in rows:
-            grid.add_row(*row[: len(grid.columns)])
-        return grid
+    cells = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    widths = [max(width, title.cell_len) for width, title in zip(cells, titles, strict=True)]
+    needed = 1 + max((n for n, column in enumerate(columns) if column.is_numeric), default=0)
+    if span(widths[:needed]) > room:
+        words = [map(cell_len, title.plain.split()) for title in titles]
+        widths = [max([width, *own]) for width, own in zip(cells, words, strict=True)]
+    names = [n for n in range(needed) if not columns[n].is_numeric]
+    while span(widths[:needed]) > room and any(widths[n] > _NARROWEST_NAME for n in names):
+        widths[max(names, key=widths.__getitem__)] -= 1
+    fitting = widths[:1]
+    for column, width in zip(columns[1:], widths[1:], strict=True):
+        left = room - span(fitting) - _GAP
+        if left < (width if column.is_numeric or column.code else min(width, _NARROWEST_TEXT)):
+            break
+        fitting.append(min(width, left))
+    return fitting
 
-    def _say(self, sentence: str, style: str = "") -> Text:
-        return self._text(spans(sentence), style, backticks=not self._console.is_terminal)
 
-    def _text(self, parts: Iterable[TextSpan], style: str, backticks: bool) -> Text:
-        text = Text(style=style)
-        for part in parts:
-            shown = printable(part.text)
-            if part.is_code:
-                text.append(code(shown) if backticks else shown, "cyan")
-            else:
-                text.append(shown)
-        return text
-
-    def _height(self, blocks: Iterable[RenderableType]) -> int:
-        return sum(len(self._console.render_lines(block, pad=False)) for block in blocks)
+def _text(parts: Iterable[TextSpan], style: str = "", backticks: bool = False) -> Text:
+    text = Text(style=style)
+    for part in parts:
+        shown = printable(part.text)
+        if part.is_code:
+            text.append(code(shown) if backticks else shown, "cyan")
+        else:
+            text.append(shown)
+    return text

@@ -49,11 +49,11 @@ class Glossary:
 
     def for_answer(self) -> list[str]:
         page = self._page
-        findings = (finding.text for finding in (*page.caveats, *page.findings))
+        findings = (finding.text for finding in (*page.caveats, *page.findings, *page.details))
         return self._explain([*findings, *page.notes])
 
     def for_lead(self) -> list[str]:
-        return self._explain([self._page.lead.caption] if self._page.lead else [])
+        return self._explain(plot.caption for plot in self._page.leads)
 
     def for_section(self, section: Section) -> list[str]:
         """A folded section may never be opened, so its terms are explained again later."""

@@ -1,7 +1,9 @@
 """One page in each of its forms."""
 
+import ast
 import io
 import re
+import textwrap
 from dataclasses import replace
 from html import unescape
 
@@ -53,27 +55,53 @@ def as_html(tmp_path):
     return as_html
 
 
-def test_every_form_has_caveats_then_the_answer_then_the_evidence(as_html):
-    for form in (piped, terminal.as_text, markdown, html.fragment, as_html):
-        text = form(PAGE)
-        parts = ("The caveat.", "The answer", "The remedy.", "The assumption.", "row0")
-        places = [text.index(part) for part in parts]
-        assert places == sorted(places)
+def test_every_form_has_the_caveats_first_and_a_terminal_its_figures_next(as_html):
+    answer = ("The answer", "The remedy.", "The assumption.")
+    for forms, parts in [
+        ((piped, terminal.as_text), ("The caveat.", "row0", *answer)),
+        ((markdown, html.fragment, as_html), ("The caveat.", *answer, "row0")),
+    ]:
+        for form in forms:
+            places = list(map(form(PAGE).index, parts))
+            assert places == sorted(places)
 
 
-def test_a_pipe_gets_one_screen_and_is_told_what_was_cut():
+def test_details_are_in_every_form_but_the_terminal(as_html):
+    page = replace(PAGE, details=[Finding("cause", "", "The detail.", "The remedy.")])
+    assert "The detail." not in piped(page)
+    for text in (markdown(page), html.fragment(page), as_html(page)):
+        assert "The detail." in text and text.count("The remedy.") == 1
+
+
+def test_a_pipe_gets_80_columns_and_is_told_of_the_rows_that_are_left_out():
     lines = piped(PAGE).splitlines()
-    assert len(lines) <= 24 and max(map(len, lines)) <= 80
-    shown = sum(line.startswith("row") for line in lines)
-    assert shown > 5 and f"{90 - shown} more rows are in the report." in lines
+    assert max(map(len, lines)) <= 80
+    assert sum(line.startswith("row") for line in lines) == 5
+    assert "85 more rows are in the report." in lines
 
 
 def test_an_answer_is_never_cut_and_neither_is_a_figure():
     many = [Finding("growth", "", f"Finding {number}.") for number in range(40)]
-    assert "Finding 39." in piped(replace(PAGE, findings=many))
+    text = piped(replace(PAGE, findings=many))
+    assert "Finding 39." in text and "row0" in text
     wide = Table(ROWS.head(1), COLUMNS[:1] + COLUMNS[1:2] * 20, brief=True)
     text = piped(replace(PAGE, sections=[Section("Wide", tables=[wide])]))
     assert re.search(r"^row0( +123 kB){8}$", text, re.M) and "More columns are in" in text
+
+
+def test_a_long_name_is_folded_to_make_room_for_the_figures():
+    table = Table(ROWS.head(1).assign(name="n" * 70), COLUMNS[:1] + COLUMNS[1:2] * 6, brief=True)
+    text = piped(replace(PAGE, sections=[Section("Wide", tables=[table])]))
+    assert text.count("123 kB") == 6 and len("".join(re.findall("^n{2,}", text, re.M))) == 70
+
+
+def test_long_code_is_broken_where_it_stays_the_same_python():
+    listing = f"# {'word ' * 30}\nlog: Annotated[list, Delta({'argument, ' * 20}last=1)]"
+    text = piped(Page("", [], [Section("", code=listing, brief=True)])).removesuffix(
+        "Report: here\n"
+    )
+    assert max(map(len, text.splitlines())) <= 80
+    assert ast.dump(ast.parse(textwrap.dedent(text))) == ast.dump(ast.parse(listing))
 
 
 def test_a_shared_remedy_is_said_once():

@@ -59,6 +59,8 @@ class Choice:
     """Under `exit` durability, where that was measured."""
     no_repeats_size: float | None = None
     """Without the writes that change nothing, likewise."""
+    with_bloat: float = 1.0
+    """The factor from each of these sizes to that of the database's files."""
 
     @property
     def frequency(self) -> int:
@@ -109,6 +111,15 @@ class Advice:
         """Those whose size under `exit` is worth giving."""
         return [c for c in self.choices if self.may_exit and c.model.case.durability != "exit"]
 
+    @property
+    def exit_saves_as_much(self) -> bool:
+        """Whether today's reducer under `exit` would do as well as the change that is advised."""
+        today, candidate = self.today, self.candidate
+        if not (self.verdict == "change" and today and candidate and today in self.exit_choices):
+            return False
+        edited = self.edited_size or candidate.size
+        return bool(today.exit_size and today.exit_size <= ALIKE * edited)
+
 
 def propose(growth: Growth, forecasts: Sequence[Forecast], fleet: Fleet) -> Iterator[Advice]:
     """For each setting that was run, at the durability that it would usually have."""
@@ -151,6 +162,9 @@ def _choices(forecasts: Sequence[Forecast], lengths: Lengths) -> Mapping[str, Ch
             sizes[model],
             None if row.busy else row.restore_p95_ms,
             at_exit.get(family(model.case, "durability")),
+            with_bloat=row.total_bytes / row.disk_bytes
+            if row.total_bytes and row.disk_bytes
+            else 1,
         )
         for row, _, model, _ in forecasts
         if model
@@ -260,8 +274,9 @@ def after_trial(advice: Advice, trial: Growth, fleet: Fleet) -> Advice:
     # A busy machine only adds time, so a figure that is within the budget still proves it.
     if fleet.is_over_budget(p95 := restore_p95(model, fleet.lengths)):
         return replace(advice, verdict="too_busy") if case.busy else advice
-    size = longest_delta(advice).size_as(model, fleet.lengths)
-    return weighed(advice, Choice(model, size, None if case.busy else p95), fleet)
+    known = longest_delta(advice)
+    size, timed = known.size_as(model, fleet.lengths), None if case.busy else p95
+    return weighed(advice, Choice(model, size, timed, with_bloat=known.with_bloat), fleet)
 
 
 def with_no_repeats_sizes(

@@ -36,12 +36,13 @@ def page(result: Boundary) -> Page:
         columns.insert(1, Column("when", "the change"))
         note = "The search halves the range, so it assumes that there is only one such change."
     caption = "Only the releases that the search had to try are shown."
+    table = Table(rows, columns, brief=True, terminal_rows=None)
     return Page(
         f"Where {_subject(result)} changes",
         [_finding(result)],
-        [Section("The releases that were tried", tables=[Table(rows, columns, brief=True)])],
+        [Section("The releases that were tried", tables=[table])],
         [*result.manifest.notes, note],
-        lead=Plot("releases", caption, "report.release_plots:sides", [rows]),
+        leads=[Plot("releases", caption, "report.release_plots:sides", [rows])],
         terms=TERMS,
     )
 

@@ -10,7 +10,7 @@ from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding, code
 from ckptbench.model.load import LARGER_EXECUTOR
 from ckptbench.model.usage import Usage
-from ckptbench.report.naming import percent
+from ckptbench.report.naming import listing, percent
 from ckptbench.report.run.caveats import USE_REAL_LENGTHS
 from ckptbench.support.units import format_ms, format_number, plural
 
@@ -36,7 +36,7 @@ def caveats_of(usages: Sequence[Usage], executor_overrun: bool) -> Iterator[Find
         yield Finding(
             "tool_stood_in",
             "tools",
-            f"Made-up text replaced the results of {', '.join(map(code, tools))}, at no delay.",
+            f"Made-up text replaced the results of {listing(map(code, tools))}, at no delay.",
         )
     if any(usage.assumed.total() for usage in usages):
         yield Finding(
@@ -131,12 +131,13 @@ def _advice(before: Row, remedies: pd.DataFrame) -> str:
     best = max(better, key=lambda row: (row["outcome"] == "served", row["turns_per_second"]))
     effect = (
         f"offered {before['rate']:g} a second, it did {format_number(best['turns_per_second'])} "
-        f"rather than {format_number(before['turns_per_second'])}, with a restore p95 of "
-        f"{_p95(best)} rather than {_p95(before)}."
+        f"rather than {format_number(before['turns_per_second'])}"
     )
+    if not best["given_up"]:  # A lower bound cannot show a gain.
+        effect += f", with a restore p95 of {_p95(best)} rather than {_p95(before)}"
     if best["busy"] or before["busy"]:
-        return f"Confirm `{best['options']}` on a quiet machine. Here, {effect}"
-    return f"Use {best['change']}: {effect} {best['condition']}".strip()
+        return f"Confirm `{best['options']}` on a quiet machine. Here, {effect}."
+    return f"Use {best['change']}: {effect}. {best['condition']}".strip()
 
 
 def evidence(row: Row, database: str) -> str:

@@ -12,6 +12,7 @@ from ckptbench.report.naming import names, percent, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.result import Result, csv_table
 from ckptbench.report.run.caveats import busy_machine
+from ckptbench.report.terms import AT_LEAST_MARK
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
 from ckptbench.results.tables import FAILED
 from ckptbench.support.units import format_bytes, format_ms, format_number, plural
@@ -25,10 +26,10 @@ _RESULTS = (
     _OFFERED,
     Column("turns_per_second", "done", format_number),
     Column("served", "served", verdict="tone"),
-    Column("restore_p50_ms", "p50", format_ms, group="restore"),
-    Column("restore_p95_ms", "p95", format_ms, group="restore"),
-    Column("turn_p50_ms", "p50", format_ms, group="turn"),
-    Column("turn_p95_ms", "p95", format_ms, group="turn"),
+    Column("restore_p50_ms", "p50", format_ms, group="restore", mark="mark"),
+    Column("restore_p95_ms", "p95", format_ms, group="restore", mark="mark"),
+    Column("turn_p50_ms", "p50", format_ms, group="turn", mark="mark"),
+    Column("turn_p95_ms", "p95", format_ms, group="turn", mark="mark"),
     Column("limit_title", "limit"),
 )
 _STORE = (
@@ -100,11 +101,12 @@ def page(result: Capacity) -> Page:
         "report.capacity.plots:latency",
         [measured, remedies.dropna(subset="turn_p95_ms"), result.manifest.settings],
     )
+    served = Table(measured, [_SETUP, *_RESULTS], brief=True, terminal_rows=None)
     return Page(
         "Capacity under load",
         findings,
         [
-            Section("Turns a second", tables=[Table(measured, [_SETUP, *_RESULTS], brief=True)]),
+            Section("Turns a second", tables=[served]),
             Section(
                 "Changes that were tried",
                 tables=[Table(remedies, [_SETUP, *changes, Column("detail", "failure")])],
@@ -119,7 +121,7 @@ def page(result: Capacity) -> Page:
         ],
         notes=[*_assumptions(result), *result.manifest.notes],
         caveats=[*_busy(measured), *result.caveats],
-        lead=lead if len(measured) else None,
+        leads=[lead] if len(measured) else [],
     )
 
 
@@ -136,6 +138,7 @@ def _shown(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(
         served=rows["outcome"].map(_OUTCOMES).where(ok, rows["status"]),
         tone=(ok & (rows["outcome"] == "served")).map({True: "good", False: "bad"}),
+        mark=(rows["given_up"] > 0).map({True: AT_LEAST_MARK, False: ""}),
         limit_title=rows["limit"].map(LIMIT_TITLES),
     )
 

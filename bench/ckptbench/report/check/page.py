@@ -71,7 +71,7 @@ def page(result: Checks) -> Page:
         sections,
         result.manifest.notes,
         result.caveats,
-        Plot("checks", caption, "report.release_plots:counts", [matrix.gravest]),
+        [Plot("checks", caption, "report.release_plots:counts", [matrix.gravest])],
         TERMS,
     )
 

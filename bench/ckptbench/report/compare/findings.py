@@ -107,9 +107,10 @@ def _sound_threads(rehearsed: pd.DataFrame) -> Iterator[Finding]:
         return
     if set(rehearsed.loc[rehearsed["new"] == "pass", "check"]) == set(REHEARSED):
         evidence = "Existing threads go on after the change, and again after it is taken back."
-        but = [text for text in rehearsed["detail"] if IN_PROGRESS in text or USUAL in text]
-        evidence += f" There are exceptions. {but[0]}" if but else ""
-        yield Finding("unsure" if but else "checks_pass", ", ".join(REHEARSED), evidence)
+        but = rehearsed[[IN_PROGRESS in text or USUAL in text for text in rehearsed["detail"]]]
+        if exceptions := " ".join(but.drop_duplicates("check")["detail"].unique()):
+            evidence += f" There are exceptions. {exceptions}"
+        yield Finding("unsure" if exceptions else "checks_pass", ", ".join(REHEARSED), evidence)
     else:
         detail = rehearsed.loc[rehearsed["new"] != "pass", "detail"].iloc[0]
         evidence = f"Existing threads could not be tested. {detail}"

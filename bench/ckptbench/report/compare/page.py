@@ -37,6 +37,9 @@ _CHANGE = [
     Column("ratio", "ratio", times),
     Column("verdict", "verdict", verdict="verdict"),
 ]
+_MAIN_METRICS = ("logical_bytes", "restore_p50_ms")
+"""These are shown where nothing changed."""
+_LESSER_ROWS = 3
 _INTERVAL = [
     Column("paired_ratio", "ratio", times, group="turn by turn"),
     Column("paired_low", "at least", times, group="turn by turn"),
@@ -69,16 +72,20 @@ def page(result: Comparison) -> Page:
     unlike, odd = (table[table["metric"] == metric] for metric in (STATE, "status"))
     statuses = [_status("old_status", old), _status("new_status", new), Column("detail", "why")]
     is_rehearsed = result.checks["check"].isin(REHEARSED)
+    figures = _telling(changed if len(changed) else rows[rows["metric"].isin(_MAIN_METRICS)])
     sections = [
         Section(
+            "What changed" if len(changed) else "The main figures",
+            tables=[Table(figures, _CHANGE, brief=True)],
+        ),
+        Section(
             "Final states that are not the same",
-            tables=[Table(unlike, [CASE, TURNS, Column("detail", "how")], brief=True)],
+            tables=[Table(unlike, [CASE, TURNS, Column("detail", "how")], True, 0)],
         ),
         Section(
             "Cases that could not be compared",
-            tables=[Table(odd, [CASE, TURNS, *statuses], brief=True)],
+            tables=[Table(odd, [CASE, TURNS, *statuses], True, _LESSER_ROWS)],
         ),
-        Section("What changed", tables=[Table(_telling(changed), _CHANGE, brief=True)]),
         Section("Existing threads", tables=[_rehearsed_table(result.checks[is_rehearsed])]),
         Section(
             "Checks that changed", tables=_verdict_tables(result.checks[~is_rehearsed], old, new)
@@ -99,7 +106,7 @@ def page(result: Comparison) -> Page:
         sections,
         notes,
         result.caveats,
-        plots[0] if plots else None,
+        plots[:1],
         _TERMS,
     )
 
@@ -155,7 +162,7 @@ def _rehearsed_table(checks: pd.DataFrame) -> Table:
     merged = checks.groupby(["check", "new", "detail", "meaning"], sort=False)["backend"]
     columns = [CHECK, _status("new", "status"), Column("backend", "backend")]
     columns += [Column("detail", "what happened"), MEANING]
-    return Table(merged.agg(_backends).reset_index(), columns, brief=True)
+    return Table(merged.agg(_backends).reset_index(), columns, brief=True, terminal_rows=0)
 
 
 def _verdict_tables(checks: pd.DataFrame, old: str, new: str) -> list[Table]:
@@ -164,7 +171,7 @@ def _verdict_tables(checks: pd.DataFrame, old: str, new: str) -> list[Table]:
     merged = checks.groupby(["check", "old", "new", "meaning"], sort=False)["backend"]
     columns = [CHECK, _status("old", old), _status("new", new), Column("backend", "backend")]
     return [
-        Table(merged.agg(_backends).reset_index(), [*columns, MEANING], brief=True),
+        Table(merged.agg(_backends).reset_index(), [*columns, MEANING], True, _LESSER_ROWS),
         Table(
             checks.drop_duplicates("check"),
             [CHECK, Column("detail", "the failure")],

@@ -72,12 +72,12 @@ def _with_shares(store: Inspection, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(share=frame["logical_bytes"] / max(store.facts.logical_bytes, 1))
 
 
-def _lead(store: Inspection, causes: pd.DataFrame) -> Plot | None:
+def _lead(store: Inspection, causes: pd.DataFrame) -> list[Plot]:
     rows = causes[causes["cause"] != FREE_SPACE].head(_PLOTTED_CAUSES).to_dict("records")
     labels = [f"{r['cause']} ({r['subject']})" if r["subject"] else r["cause"] for r in rows]
     caption = "Each bar is what that cause's remedy saves. Two remedies may save the same bytes."
     arguments = [store, labels, [row["logical_bytes"] for row in rows]]
-    return Plot("causes", caption, f"{_PLOTS}:causes", arguments) if rows else None
+    return [Plot("causes", caption, f"{_PLOTS}:causes", arguments)] if rows else []
 
 
 def _answers(store: Inspection, causes: pd.DataFrame) -> Iterator[Section]:
@@ -97,7 +97,7 @@ def _answers(store: Inspection, causes: pd.DataFrame) -> Iterator[Section]:
                 "A change to how the app saves is applied as if these conversations had been "
                 "written that way: in a real store it changes only new rows."
             ],
-            [Table(_with_shares(store, store.what_if), columns, brief=True, caption=caption)],
+            [Table(_with_shares(store, store.what_if), columns, True, None, caption=caption)],
         )
     saves = [Column("logical_bytes", "saves", format_bytes), _SHARE, *_text("remedy")]
     if store.classes.empty:  # An earlier folder has what each cause takes.
@@ -120,7 +120,8 @@ def _evidence(store: Inspection) -> Iterator[Section]:
     channels = _with_shares(store, store.channels)
     channels = channels[channels["share"] >= _LEAST_CHANNEL].head(_PAGE_ROWS)
     columns = [*_names("channel", "table", "namespace"), *_bytes("logical"), _ERROR, _SHARE]
-    yield Section("Largest channels", tables=[Table(channels, columns, True, _BRIEF_ROWS)])
+    in_terminal = 0 if len(store.what_if) else _BRIEF_ROWS
+    yield Section("Largest channels", tables=[Table(channels, columns, True, in_terminal)])
     tables = store.tables[store.tables["disk_bytes"] != 0]
     tables = tables.assign(note=tables["in_store"].map({0: "not the saver's", 1: ""}))
     columns = [
@@ -157,7 +158,7 @@ def _of_store(store: Inspection) -> Iterator[Section]:
 
 def _of_thread(store: Inspection) -> Iterator[Section]:
     more = ["All are in rows.csv."] if len(store.rows) > _THREAD_ROWS else []
-    rows = Table(store.rows.head(_THREAD_ROWS), _BY_ROW, brief=True)
+    rows = Table(store.rows.head(_THREAD_ROWS), _BY_ROW, True, _BRIEF_ROWS)
     yield Section("Row by row", more, [rows], _growth(store))
 
 

@@ -10,10 +10,7 @@ from ckptbench.model.growth import diagnosis
 from ckptbench.report.naming import listing, percent, uncapitalized
 from ckptbench.results.tables import WITH_FIGURES
 
-USE_REAL_LENGTHS = (
-    "To use real ones, run `ckptbench record` and pass its folder to `--recording`, or run "
-    "`ckptbench inspect` on your database and pass its profile.toml to `--profile`."
-)
+USE_REAL_LENGTHS = "For real ones, use `ckptbench record`, or a `--profile` from `inspect`."
 BUSY_MACHINE = "busy_machine"
 _MOST_NAMED = 8
 _REPLAY_DIFFERS = "the replay differs from the real run"

@@ -13,7 +13,6 @@ from ckptbench.model.finding import Finding, code
 from ckptbench.model.growth import Runaway
 from ckptbench.model.reducer import Reducer
 from ckptbench.report.naming import listing, times
-from ckptbench.report.run.grid import EQUAL_BYTES
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.settings import (
     RELEASE,
@@ -28,6 +27,8 @@ from ckptbench.report.run.settings import (
 from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.support.units import format_bytes, format_ms, plural
 
+EQUAL_BYTES = 0.01
+"""Bytes jitter by about 0.1% from run to run, and three digits are shown."""
 _WORTH_A_CHANGE = 0.9
 """A reducer is advised only if it takes less than this share of the first one's bytes."""
 _MOST_NAMED = 4
@@ -138,7 +139,7 @@ class ScenarioOutcome:
                 what = "stored_bytes" if axis == "compression" else "logical_bytes"
                 folds = self._along(axis, self._first.reducer, what)
                 if len(folds) > 1:
-                    least = min(float(fold.values[0]) for fold in folds)
+                    least = min(fold.figure for fold in folds)
                     beats = (
                         axis == "durability" and least < _WORTH_A_CHANGE * self._least.logical_bytes
                     )
@@ -146,8 +147,8 @@ class ScenarioOutcome:
 
     def _effect(self, axis: str, folds: list[Fold], what: str) -> Finding:
         sizes = [
-            f"{format_bytes(float(fold.values[0]))} with "
-            + " or ".join(code(word or "the default") for word in fold.words[axis])
+            f"{format_bytes(fold.figure)} with "
+            + " or ".join(code(word or "the default") for word in fold.words)
             for fold in folds
         ]
         evidence = (
@@ -155,9 +156,9 @@ class ScenarioOutcome:
             f"{code(self.scenario)} depend on the "
             f"{'parameters' if axis == 'params' else axis}: {listing(sizes, _MOST_NAMED)}."
         )
-        smallest = min(folds, key=lambda fold: fold.values)
+        smallest = min(folds, key=lambda fold: fold.figure)
         remedy = ""
-        if axis == "durability" and smallest.words[axis] == ("exit",):
+        if axis == "durability" and smallest.words == ("exit",):
             remedy = 'Pass `durability="exit"` only if you can afford to lose a turn in a crash.'
         return Finding(f"{axis}_effect", self.scenario, evidence, remedy)
 
@@ -181,9 +182,7 @@ class ScenarioOutcome:
             )
         sentences = [f"What {code(self.scenario)} stores depends on the release."]
         for reducer, folds in changing.items():
-            sizes = [
-                f"{format_bytes(float(f.values[0]))} on {span_of(f.words[RELEASE])}" for f in folds
-            ]
+            sizes = [f"{format_bytes(f.figure)} on {span_of(f.words)}" for f in folds]
             if len(sizes) > _MOST_NAMED:
                 sizes[_MOST_NAMED - 1 : -1] = ["others"]
             sentences.append(
@@ -192,7 +191,7 @@ class ScenarioOutcome:
         if steady := [code(reducer) for reducer in spans if reducer not in changing]:
             sentences.append(f"With {listing(steady)} they do not change.")
         before, after, *_ = next(iter(changing.values()))
-        pair = f"{before.words[RELEASE][-1]} {after.words[RELEASE][0]}"
+        pair = f"{before.words[-1]} {after.words[0]}"
         return Finding(
             "release_effect",
             self.scenario,
@@ -204,8 +203,8 @@ class ScenarioOutcome:
         rows = usual_setting(self.measured[self.measured["reducer"] == reducer], without=[axis])
         rows = _at_common_length(rows, "case_id").dropna(subset=measure)
         words = setting_words(rows, [axis])[axis]
-        folds = [Fold({axis: (w,)}, (v,)) for w, v in zip(words, rows[measure], strict=True)]
-        return folded(folds, EQUAL_BYTES)
+        folds = [Fold((w,), float(v)) for w, v in zip(words, rows[measure], strict=True)]
+        return folded(folds, axis, EQUAL_BYTES)
 
     @property
     def saves(self) -> bool:

@@ -22,21 +22,21 @@ from ckptbench.report.naming import (
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run import problems, sources
 from ckptbench.report.run.findings import ScenarioOutcome, is_least
-from ckptbench.report.run.grid import FOLDING, grid
 from ckptbench.report.run.result import Run
+from ckptbench.report.run.tables import figure_tables
 from ckptbench.results.tables import WITH_FIGURES
 from ckptbench.scenarios import built_in_names
 from ckptbench.support.units import plural
 
 _WINDOW = "The times at N turns are taken between turns N/2 and N."
 _CAPTIONS = {
+    "releases": f"Each release at the longest thread. {_WINDOW}",
     "growth": "Logical bytes after every turn, on logarithmic axes. They differ from the disk "
     "figures, which also count compression, indexes and part-filled pages. A line that runs "
     "parallel to a grey guide grows as that guide does. A step in a delta line is a snapshot.",
     "doubling": "The logical bytes after N turns, divided by those after N/2.",
     "restore": f"The time of `graph.get_state`. {_WINDOW} Pale bars are 95% confidence intervals "
     "of p50, where there were enough samples for one.",
-    "releases": f"Each release at the longest thread. {_WINDOW}",
     "sawtooth": "The median at each timed turn. Delta replays the writes since its last snapshot.",
     "where": "Shares of logical bytes, by table and channel.",
     "durability": "`exit` saves once a turn, and loses the whole turn in a crash.",
@@ -58,33 +58,36 @@ def page(run: Run) -> Page:
     ]
     said = " ".join(caveat.text for caveat in run.caveats)
     diagnosed = [outcome.scenario for outcome in outcomes if outcome.runaway]
-    findings = [
+    failures = [
         *problems.problem_findings(rows, said, diagnosed),
         *problems.unsupported_findings(rows),
     ]
-    sections, lead, folded = [problems.problem_section(rows)], None, []
     alone = len(outcomes) == 1
     steepest = max(
         outcomes, key=lambda o: o.compared["doubling_ratio"].fillna(0).max(), default=None
     )
+    sections = [Section("The figures", tables=figure_tables(rows)), problems.problem_section(rows)]
+    leads, folded, first, others = list[Plot](), list[Plot](), list[Finding](), list[Finding]()
     for outcome, suffix in zip(outcomes, _suffixes(outcomes), strict=True):
         plots = _plots(run, outcome.measured, suffix)
         folded += [plots.pop(name) for name in _FOLDED if name in plots]
-        if outcome is steepest:
-            lead = plots.pop("releases" if "releases" in plots else "growth")
         main, lesser = _findings(run, outcome, alone)
-        findings += main
+        if outcome is steepest:
+            leads, plots, first = list(plots.values()), {}, [main.pop(0)]
+        others += main
         sections += _sections(run, outcome, lesser, list(plots.values()), alone)
+    scoped = _with_scope([*first, *others])
     nothing = Finding("no_figures", "", "No case gave figures.", "`--resume` finishes a run.")
     conditions = [*_samples(rows), *notes(run)]
     other_release = list(_other_release(run))
     return Page(
         f"Checkpoint growth of {code(outcomes[0].scenario)}" if alone else "Checkpoint growth",
-        _with_scope(findings) or [nothing],
+        [*failures, *scoped[:1]] or [nothing],
         [*sections, Section("More plots", plots=folded, folded=True), _every_figure(rows)],
         [note for note in conditions if note not in {c.evidence for c in other_release}],
         [*other_release, *run.caveats],
-        lead,
+        leads,
+        details=scoped[1:],
     )
 
 
@@ -105,7 +108,7 @@ def _samples(rows: pd.DataFrame) -> Iterator[str]:
     built_in = built_in_names()
     if found := [code(name) for name in rows["scenario"].unique() if name in built_in]:
         are = "is a sample graph" if len(found) == 1 else "are sample graphs"
-        yield f"{listing(found)} {are} from ckptbench, not your app."
+        yield f"{listing(found)} {are}, not your app."
 
 
 def _other_release(run: Run) -> Iterator[Finding]:
@@ -134,15 +137,18 @@ def notes(run: Run) -> list[str]:
 def _findings(
     run: Run, outcome: ScenarioOutcome, alone: bool
 ) -> tuple[list[Finding], list[Finding]]:
-    """Those for the top of the page, and those for the scenario's own section."""
+    """The scenario's main findings, the one to act on first, and those for its own section."""
     growth, effects = outcome.growth(by_channel=alone), list(outcome.effects())
-    main, lesser = [*filter(None, [outcome.releases()]), growth], list[Finding]()
+    main, lesser = [growth], list[Finding]()
     if cause := sources.largest_cause(run, outcome.compared.head(1)):
         if cause.kind in _MEASURED_CAUSES or not cause.remedy or not outcome.is_sound:
-            cause = cause._replace(remedy=growth.remedy if alone else "")
-        elif alone and not outcome.saves:  # No reducer is the answer, so only this is advised.
-            main[-1] = growth._replace(remedy=cause.remedy)
-        (main if alone else lesser).append(cause)
+            (main if alone else lesser).append(cause._replace(remedy=""))
+        elif not alone:
+            lesser.append(cause)
+        else:  # Mending it saves more than a reducer does.
+            main = [cause, growth if outcome.saves else growth._replace(remedy="")]
+    if releases := outcome.releases():
+        main.insert(0, releases)
     for effect in effects:
         (main if alone or effect.beats_reducers else lesser).append(effect.finding)
     return main, lesser
@@ -185,9 +191,6 @@ def _sections(
     text = []
     if rows["params"].nunique() == 1 and (params := rows["params"].iloc[0]):
         text.append(f"It ran with {code(params)}.")
-    figures = grid(outcome.rows)
-    if rows["case_id"].nunique() > len(rows.drop_duplicates(["reducer", "backend"])):
-        text.append(FOLDING)
     by_source = [
         sources.channel_table(run, outcome.compared, outcome.setting),
         sources.node_table(run, outcome.compared["case_id"].iloc[0]),
@@ -196,15 +199,15 @@ def _sections(
         by_source.insert(0, class_table(classes, outcome.compared["reducer"].iloc[0]))
         text += unknown_bytes(classes)
     if alone:
-        return [
-            Section("The figures", text, [figures], findings=lesser),
-            Section("Where the bytes come from", tables=by_source),
-            Section("Growth and restore time", plots=plots),
-        ]
+        return [Section("Where the bytes come from", text, by_source, findings=lesser)]
     return [
-        Section(code(scenario), text, [figures], findings=lesser),
+        Section(f"Growth and restore time of {code(scenario)}", plots=plots),
         Section(
-            f"Channels, nodes and plots of {code(scenario)}", [], by_source, plots, folded=True
+            f"Where the bytes of {code(scenario)} come from",
+            text,
+            by_source,
+            folded=True,
+            findings=lesser,
         ),
     ]
 

@@ -1,7 +1,7 @@
 """Name and fold settings. A setting is all of a case but its scenario and its reducer."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -65,21 +65,10 @@ def usual_setting(rows: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFra
 
 @dataclass(frozen=True)
 class Fold:
-    """A fold is one or more settings whose figures are equal, with the figures of the first."""
+    """A fold is one or more values of an axis whose figures are equal, with that of the first."""
 
-    words: Mapping[str, tuple[str, ...]]
-    """By axis. It stands for every combination of them."""
-    values: tuple[float | str, ...]
-    """A figure, or the status of a case that has none."""
-    busy: tuple[bool, ...] = ()
-
-    @property
-    def label(self) -> str:
-        parts = [
-            span_of(words) if axis == RELEASE else "/".join(filter(None, words))
-            for axis, words in self.words.items()
-        ]
-        return ", ".join(filter(None, parts))
+    words: tuple[str, ...]
+    figure: float
 
 
 def span_of(releases: Sequence[str]) -> str:
@@ -89,35 +78,14 @@ def span_of(releases: Sequence[str]) -> str:
     return f"{releases[0]} to {releases[-1]}"
 
 
-def folded(folds: Sequence[Fold], tolerance: float) -> list[Fold]:
-    """Join those that differ on one axis alone and are equal. Backends are always kept apart."""
-    for axis in list(folds[0].words) if folds else ():
-        if axis != "backend":
-            folds = _folded_along(folds, axis, tolerance)
-    return list(folds)
-
-
-def _folded_along(folds: Sequence[Fold], axis: str, tolerance: float) -> list[Fold]:
+def folded(folds: Sequence[Fold], axis: str, tolerance: float) -> list[Fold]:
+    """Join those that are equal. A span of releases has no gap."""
     kept: list[Fold] = []
     for fold in folds:
-        others = {**fold.words, axis: ()}
-        alike = [n for n, each in enumerate(kept) if {**each.words, axis: ()} == others]
-        if axis == RELEASE:  # A span of releases must have no gap.
-            alike = alike[-1:]
-        index = next((n for n in alike if _equal(kept[n], fold, tolerance)), None)
-        if index is None:
-            kept.append(fold)
+        for index, other in list(enumerate(kept))[-1 if axis == RELEASE else 0 :]:
+            if math.isclose(other.figure, fold.figure, rel_tol=tolerance):
+                kept[index] = Fold(other.words + fold.words, other.figure)
+                break
         else:
-            first = kept[index]
-            words = {**first.words, axis: first.words[axis] + fold.words[axis]}
-            kept[index] = Fold(words, first.values, first.busy)
+            kept.append(fold)
     return kept
-
-
-def _equal(one: Fold, other: Fold, tolerance: float) -> bool:
-    return one.busy == other.busy and all(
-        a == b
-        if isinstance(a, str) or isinstance(b, str)
-        else math.isclose(a, b, rel_tol=tolerance)
-        for a, b in zip(one.values, other.values, strict=True)
-    )

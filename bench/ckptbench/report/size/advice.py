@@ -15,9 +15,7 @@ from ckptbench.report.size import rollout
 from ckptbench.results.size_tables import AT_LEAST, AdviceRow
 from ckptbench.support.units import format_bytes, format_ms, plural
 
-_EXIT_COST = (
-    "A crash then loses the whole turn, and there are no checkpoints within a turn to go back to."
-)
+_EXIT_COST = "a crash then loses the whole turn"
 
 
 def advice_row(advice: Advice, fleet: Fleet, setting: str, app: str, patch: str) -> AdviceRow:
@@ -85,6 +83,12 @@ def _text(advice: Advice, fleet: Fleet, app: str) -> str:
         said.append(f"ckptbench has no edit for {missed}, so make that `DeltaChannel` by hand.")
         if advice.edits and advice.edits.code and advice.edited_size:
             said.append(f"The edits below alone give {_size(candidate, advice.edited_size)}.")
+    if advice.exit_saves_as_much and today.exit_size:
+        both = f", or {_size(candidate, size)} with both" if (size := candidate.exit_size) else ""
+        said.append(
+            f'`durability="exit"` alone saves as much ({_size(today, today.exit_size)}{both}), '
+            f"but {_EXIT_COST}."
+        )
     return " ".join([*said, *rollout.warnings(advice)])
 
 
@@ -108,8 +112,8 @@ def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
     if candidate:
         command = code(f"ckptbench size {shlex.quote(app)}")
         return (
-            f"{_name(candidate)} may take only {format_bytes(candidate.size)}, but it was run to "
-            f"{candidate.model.case.turns:,} of {plural(fleet.lengths.longest_to_run, 'turn')}; "
+            f"{_name(candidate)} may take only {_bytes(candidate, candidate.size)}, but it was run "
+            f"to {candidate.model.case.turns:,} of {plural(fleet.lengths.longest_to_run, 'turn')}; "
             f"{command} runs it that far, if `--measure-for` allows"
         )
     return {
@@ -127,7 +131,7 @@ def _saving(today: Choice, candidate: Choice) -> str:
         return "no other reducer stores less"
     if saving < WORTH_SHARE * today.size:
         return f"{_name(candidate)} would save only {percent(saving / today.size)}"
-    return f"{_name(candidate)} would save only {format_bytes(saving)} at this load"
+    return f"{_name(candidate)} would save only {_bytes(today, saving)} at this load"
 
 
 def _caveats(advice: Advice, app: str) -> Iterator[str]:
@@ -137,17 +141,14 @@ def _caveats(advice: Advice, app: str) -> Iterator[str]:
         if advice.edits and (cause := advice.edits.untried_because):
             yield f"These lines are untried, and cover the root graph alone: {cause}."
         if advice.edits and PRIVATE_REDUCER in advice.edits.code:
-            yield (
-                f"The edits import {code(PRIVATE_REDUCER)}, a private name, as LangGraph has no "
-                f"public one. It was run on langgraph {advice.case.release} only, so pin that "
-                "release, and run `ckptbench compare` before you leave it."
-            )
+            release = advice.case.release
+            yield f"{code(PRIVATE_REDUCER)} is a private name, so pin langgraph {release}."
         yield f"DeltaChannel is in beta. {rollout.risks(advice.case.release, advice.case.backend)}"
         yield rollout.steps(advice, app)
-    sizes = [f"{_size(c, c.exit_size)} with {_name(c)}" for c in advice.exit_choices if c.exit_size]
-    if sizes:
-        yield f'Measured under `durability="exit"`, it takes {" and ".join(sizes)}. {_EXIT_COST}'
-    elif advice.exit_choices:
+    choices = [] if advice.exit_saves_as_much else advice.exit_choices
+    if sizes := [f"{_size(c, c.exit_size)} with {_name(c)}" for c in choices if c.exit_size]:
+        yield f'Under `durability="exit"` it takes {" and ".join(sizes)}, but {_EXIT_COST}.'
+    elif choices:
         yield "`exit` durability was not measured; `--durability async,exit` measures it."
 
 
@@ -156,7 +157,12 @@ def _name(choice: Choice) -> str:
 
 
 def _size(choice: Choice, size: float) -> str:
-    return f"{'at least ' if choice.model.doubt in AT_LEAST else ''}{format_bytes(size)}"
+    return f"{'at least ' if choice.model.doubt in AT_LEAST else ''}{_bytes(choice, size)}"
+
+
+def _bytes(choice: Choice, size: float) -> str:
+    """With bloat, as every size on the page is."""
+    return format_bytes(size * choice.with_bloat)
 
 
 def _figures(choice: Choice) -> str:

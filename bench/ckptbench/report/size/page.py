@@ -18,16 +18,17 @@ from ckptbench.support.units import format_bytes, format_ms, format_number
 
 _BRIEF = [
     CASE,
-    Column("disk_bytes", "disk", format_bytes),
+    Column("total_bytes", "disk", format_bytes),
     Column("logical_only", "logical", format_bytes),
     Column("range", "range"),
-    Column("restore", "restore p95"),
+    Column("restore", "restore p95", figures=True),
     Column("full", "disk full"),
     Column("monthly_cost", "cost a month", format_number),
     Column("growth_bytes_per_day", "new a day", format_bytes),
 ]
 _MORE = [
     CASE,
+    Column("disk_bytes", "new threads", format_bytes),
     Column("bloat_bytes", "bloat", format_bytes),
     Column("wal_bytes_per_day", "WAL a day", format_bytes),
     Column("rows", "rows", lambda rows: f"{format_number(rows / 1e6)} M"),
@@ -60,8 +61,8 @@ _RETENTION = [
     Column("wal_bytes", "WAL", format_bytes),
 ]
 _MEANING = (
-    "Disk is the live data of new threads. Bloat comes on top. The cost and the day on which the "
-    "disk is full count both, and what the database holds already."
+    "Disk is what the database's files take: the new threads, bloat, and what it holds already. "
+    "The cost and the day on which the disk is full count the same."
 )
 
 
@@ -71,7 +72,7 @@ def page(result: Sizing) -> Page:
         case=names(table, always=["reducer", "backend"]),
         setting=wording.setting_names(table),
     )
-    rows = _with_shown_columns(table[table["status"].isin(WITH_FIGURES)], settings)
+    rows = _with_shown_columns(table[table["status"].isin(WITH_FIGURES)], result.course, settings)
     leading = [
         usual(usual(group, "backend", USUAL), "durability", "async").to_dict("records")[0]
         for _, group in rows.groupby("scenario", sort=False)
@@ -82,8 +83,11 @@ def page(result: Sizing) -> Page:
         for row in leading
     ]
     findings += _remarks(table)
-    for row in leading[:1]:
-        findings += wording.peak(row, settings)
+    details = [
+        finding
+        for row in leading[:1]
+        for finding in (*wording.peak(row, settings), *wording.basis(row))
+    ]
     timed = rows[rows["restore_p95_ms"].notna() & (rows["busy"] == 0) & rows["disk_bytes"].notna()]
     timed = timed[timed.duplicated("setting", keep=False)]  # One point shows no trade-off.
     caption = "The p95 is over all requests. A line is a range, where there is one."
@@ -93,12 +97,12 @@ def page(result: Sizing) -> Page:
     lead = Plot("disk", caption, "report.size.plots:over_time", (on_disk, result.course, settings))
     assumed = list(filter(None, rows["wal_assumption"].unique()))
     sections = [
-        Section("Forecast", [_MEANING], [Table(rows, _BRIEF, True)]),
+        Section("Forecast", [_MEANING], [Table(rows, _BRIEF, True, None)]),
         *_advice(advice, {row["setting"] for row in leading}),
         Section("Storage against restore time", plots=[tradeoff] if len(timed) else []),
         Section(
             "Against a fleet that was really written",
-            tables=[Table(rows[rows["verify_error"].notna()], _VERIFIED, True)],
+            tables=[Table(rows[rows["verify_error"].notna()], _VERIFIED, True, None)],
         ),
         *_retention(result.retention.merge(rows[["case_id", "case"]])),
         Section(
@@ -108,18 +112,14 @@ def page(result: Sizing) -> Page:
         ),
         Section("What was measured", tables=[Table(rows, _MEASURED)], folded=True),
     ]
-    notes = [
-        *(text for row in leading[:1] for text in wording.basis(row)),
-        *_orders(on_disk),
-        *result.manifest.notes,
-    ]
     return Page(
         "Production storage",
         findings,
         sections,
-        notes,
+        [*_orders(on_disk), *result.manifest.notes],
         result.caveats,
-        lead if len(on_disk) else None,
+        [lead] if len(on_disk) else [],
+        details=details,
     )
 
 
@@ -129,12 +129,22 @@ def _orders(rows: pd.DataFrame) -> Iterator[str]:
             yield order.assumption
 
 
-def _with_shown_columns(rows: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
+def _with_shown_columns(
+    rows: pd.DataFrame, course: pd.DataFrame, settings: Mapping[str, Any]
+) -> pd.DataFrame:
+    """`size`, `low` and `high` are where the plot's line and its band end."""
+    last = rows[["case_id"]].join(course.groupby("case_id").last(), on="case_id")
+    # Earlier folders have no course, and their plot rises straight to these.
+    total = rows["disk_bytes"] + rows["bloat_bytes"]
+    total = rows["total_bytes"].fillna(total.clip(lower=rows["existing_bytes"]))
     size, low, high = (
-        rows[f"disk_bytes{end}"].fillna(rows[f"logical_bytes{end}"])
+        (last[f"total_bytes{end}"] if end else total)
+        .fillna(total * rows[f"disk_bytes{end}"] / rows["disk_bytes"])
+        .fillna(rows[f"logical_bytes{end}"].where(total.isna()))
         for end in ("", "_low", "_high")
     )
     return rows.assign(
+        total_bytes=total,
         size=size,
         low=low,
         high=high,
@@ -181,7 +191,7 @@ def _advice(advice: Mapping[str, Any], leading: set[str]) -> Iterator[Section]:
         listing = "" if row["code"] in said else row["code"]
         if listing and row["patch"]:
             command = code(f"patch -p0 < {row['patch']}")
-            text.append(f"These edits were tried. The results folder has them for {command}.")
+            text.append(f"These edits were tried, and are in the results folder: {command}")
         said |= {*text, listing}
         yield Section(f"Advice for {setting}", text, code=listing, brief=setting in leading)
 
@@ -196,5 +206,5 @@ def _retention(rows: pd.DataFrame) -> Iterator[Section]:
     rows = rows.assign(restore=rows["status"].where(rows["status"] != "ok", restoring))
     text = "Freed space goes back to the system in passing, or by a rewrite of the tables."
     yield Section(
-        "Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True)]
+        "Ways to delete, measured in scratch stores", [text], [Table(rows, _RETENTION, True, None)]
     )

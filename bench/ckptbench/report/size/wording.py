@@ -24,7 +24,7 @@ _WHY_NO_RANGE = {
     "incomplete": "work was skipped, so no range is given",
     "too_high": "the run wrote far more than the app is known to, so no range is given",
     "unfinished": "even the store's oldest threads still grow, so a range needs `--lengths`",
-    "assumed_sizes": "with the assumed sizes, so no range is given",
+    "assumed_sizes": "no range, as the sizes are assumed",
     "large_inputs": "its rare large inputs could not be run, so no range is given",
 }
 UNCAPPED = (
@@ -61,6 +61,7 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
     horizon: float = row["horizon_days"]
     when = "" if math.isnan(horizon) else f" after {plural(horizon, 'day')}"
     unit = "" if backend.is_database else " of logical bytes"
+    bloat = ", bloat included" if row["bloat_bytes"] > 0 else ""
     is_wide = max(row["high"] / row["size"], row["size"] / row["low"]) > _WIDE
     margin = (
         _WHY_NO_RANGE.get(row["doubt"]) or f"{'a wide range: ' if is_wide else ''}{row['range']}"
@@ -68,7 +69,7 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
     at_least = "at least " if row["doubt"] in AT_LEAST else ""
     said = [
         f"At {load(settings)}, {what} is forecast to take {at_least}{format_bytes(row['size'])}"
-        f"{unit}{how}{when} ({margin})."
+        f"{unit}{how}{when}{bloat} ({margin})."
     ]
     if row["doubt"] == "large_inputs":
         said.append(
@@ -79,10 +80,10 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
             f"Of that, {percent(row['extrapolated_share'])} is extrapolated past turn "
             f"{row['measured_turns']:,.0f}, and is less if the growth stops."
         )
-    if row["bloat_bytes"] > 0:
-        said.append(f"Bloat adds {format_bytes(row['bloat_bytes'])}.")
     if row["existing_bytes"] > 0:
         said.append(f"The database takes {format_bytes(row['existing_bytes'])} already.")
+        if (new := row["disk_bytes"] + row["bloat_bytes"]) < row["existing_bytes"]:
+            said.append(f"New threads need only {format_bytes(new)}, but its files do not shrink.")
     if "disk" in settings and backend.is_database:
         fills = "never fills" if row["full"] == "never" else f"is full on {row['full']}"
         if at_least:
@@ -103,7 +104,7 @@ def peak(row: Row, settings: Mapping[str, Any]) -> Iterator[Finding]:
         )
 
 
-def basis(row: Row) -> Iterator[str]:
+def basis(row: Row) -> Iterator[Finding]:
     """What the range rests on, and what it cannot know."""
     if pd.isna(row["turns_run"]) or pd.isna(row["threads_run"]):
         return
@@ -115,7 +116,9 @@ def basis(row: Row) -> Iterator[str]:
     elif row["threads_run"] < _FEW_THREADS:
         text += ", which is few"
     rarity = max(row["turns_run"] // _RULE_OF_THREE, 1)
-    yield (
+    yield Finding(
+        "basis",
+        row["setting"],
         f"{text}. An event rarer than 1 turn in {rarity:,.0f}, such as a large result of a tool, "
-        "may have gone unseen."
+        "may have gone unseen.",
     )

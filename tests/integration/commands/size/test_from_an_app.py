@@ -152,7 +152,7 @@ def test_a_forecast_with_assumed_sizes_gets_no_range_until_a_profile_gives_them(
     assumed, given = (ckptbench.size("echo.py", **load, profile=p) for p in (None, "p.toml"))
     assert assumed.table.filter(regex="bytes_(low|high)").isna().all(axis=None)
     assert assumed.course["total_bytes_high"].isna().all() and not assumed.failed
-    assert "(with the assumed sizes, so no range is given)" in assumed.markdown()
+    assert "(no range, as the sizes are assumed)" in assumed.markdown()
     assert given.table["disk_bytes_high"][0] > given.table["disk_bytes"][0]
 
 

@@ -43,7 +43,7 @@ def test_more_bytes_lead_in_words_and_in_the_plot(folder):
     first = result.page().findings[0]
     assert first.kind == "bytes_worse" and first.remedy
     assert "from 761 kB to 1.52 MB, 2.00\N{MULTIPLICATION SIGN} as much" in first.evidence
-    assert result.page().lead.name == "bytes" and ALL_CLEAR not in result.markdown()
+    assert result.page().leads[0].name == "bytes" and ALL_CLEAR not in result.markdown()
 
 
 def test_a_change_in_time_alone_leads_with_its_own_plot(folder):
@@ -51,7 +51,7 @@ def test_a_change_in_time_alone_leads_with_its_own_plot(folder):
     edit(folder / "compare.csv", "metric == 'restore_p50_ms'", **better)
     result = ckptbench.load(folder)
     assert "from 8.00 ms to 6.00 ms, 25% less" in result.markdown()
-    assert result.page().lead.name == "latency" and result.plot("latency").axes
+    assert result.page().leads[0].name == "latency" and result.plot("latency").axes
 
 
 def test_a_newly_failing_check_is_named(folder):

@@ -7,7 +7,7 @@ import pytest
 from conftest import INPUTS, ROOT
 
 import ckptbench
-from ckptbench.report.run.settings import Fold, folded
+from ckptbench.report.run.settings import Fold, folded, span_of
 from ckptbench.support.units import format_bytes, format_ms, format_number
 
 REFERENCE = ROOT / "results" / "reference"
@@ -40,9 +40,12 @@ def finding(run, kind):
     return run.findings.set_index("kind").loc[kind]
 
 
-def grid(run, heading):
-    section = next(s for s in run.page().sections if s.heading == heading)
-    return section.tables[0].frame.set_index(["measure", "setting"])
+def cells(run, table=0):
+    """The text of a table of figures, by backend and reducer."""
+    table = run.page().sections[0].tables[table]
+    rows = [[cell.text for cell in row] for row in table.rows()]
+    shown = pd.DataFrame(rows, columns=[column.title for column in table.shown])
+    return shown.set_index(["backend", "reducer"])
 
 
 def test_the_answer_quotes_the_usual_setting(reference, chat):
@@ -67,26 +70,34 @@ def test_shared_advice_names_its_scenarios_and_they_are_called_samples(reference
 
 
 def test_durability_leads_where_it_saves_more_than_a_reducer(reference):
-    leading = [f.subject for f in reference.page().findings if f.kind == "durability_effect"]
+    leading = [f.subject for f in reference.page().details if f.kind == "durability_effect"]
     assert leading == ["chain"]
 
 
-def test_the_grid_has_reducers_across_and_folds_sync_into_async(reference, chat):
-    logical = grid(reference, "`chat`").sort_index().loc["logical"]
-    assert len(logical) == 4
-    for label, backend, durability in [
-        ("Postgres, async/sync", "postgres", "async"),
-        ("SQLite, exit", "sqlite", "exit"),
-    ]:
-        for reducer in ("plain", "delta:100", "delta:1000"):
-            expected = chat.loc[(backend, durability, reducer), "logical_bytes"]
-            assert logical.loc[label, reducer] == format_bytes(expected)
+def test_the_first_table_has_every_reducer_and_backend_and_the_next_every_setting(reference, chat):
+    assert (len(cells(reference)), len(cells(reference, 1))) == (18, 54)
+    shown = pd.concat([cells(reference).assign(setting="async"), cells(reference, 1)])
+    for (backend, reducer), row in shown.query("graph == 'chat'").iterrows():
+        case = chat.loc[backend.lower(), row["setting"], reducer]
+        assert list(row[["disk", "doubling", "restore p50", "restore p95"]]) == [
+            format_bytes(case.disk_bytes),
+            f"{format_number(case.doubling_ratio)}\N{MULTIPLICATION SIGN}",
+            format_ms(case.restore_p50_ms),
+            format_ms(case.restore_p95_ms),
+        ]
+
+
+def test_one_finding_leads_with_its_three_plots(reference):
+    page = reference.page()
+    assert [(found.kind, found.subject) for found in page.findings] == [("growth", "append")]
+    assert [p.name for p in page.leads] == ["growth-append", "doubling-append", "restore-append"]
 
 
 def test_a_span_of_releases_has_no_gap():
     sizes = {"1": 100.0, "2": 100.5, "3": 100.0, "4": 200.0, "5": 100.0}
-    folds = [Fold({"environment": (name,)}, (size,)) for name, size in sizes.items()]
-    assert [fold.label for fold in folded(folds, 0.01)] == ["1 to 3", "4", "5"]
+    folds = [Fold((name,), size) for name, size in sizes.items()]
+    spans = [span_of(fold.words) for fold in folded(folds, "environment", 0.01)]
+    assert spans == ["1 to 3", "4", "5"]
 
 
 def test_growth_and_doubling_are_drawn_from_the_first_turn(reference, chat):
@@ -118,9 +129,11 @@ def test_the_largest_channel_is_named_with_its_share(reference, chat):
 
 def test_busy_times_are_marked_and_bytes_are_not(edited):
     run = edited(lambda rows: rows.assign(busy=rows["reducer"].eq("plain").astype(int)))
-    marked = grid(run, "The figures").map(lambda cell: "\N{DAGGER}" in cell)
-    assert set(marked[marked["plain"]].index.get_level_values("measure")) == {"restore p95"}
-    assert not marked["delta:3"].any() and "busy machine" in finding(run, "growth").evidence
+    marked = cells(run).map(lambda cell: "\N{DAGGER}" in cell)
+    assert list(marked.columns[marked.any()]) == ["restore p50", "restore p95"]
+    assert not marked.xs("delta:3", level="reducer").any(axis=None)
+    assert "busy machine" in run.page().sections[0].tables[0].caption
+    assert "busy machine" in finding(run, "growth").evidence
 
 
 def test_an_empty_interval_is_not_drawn(edited):
@@ -136,7 +149,7 @@ def test_a_reducer_that_restored_a_wrong_state_anywhere_is_not_advised(edited):
     run = edited(spoil)
     assert run.page().findings[0].kind == "wrong_state"
     assert finding(run, "growth").remedy.startswith("Change no reducer yet")
-    assert grid(run, "The figures").loc[("disk", "SQLite"), "delta:3"] == "wrong_state"
+    assert cells(run).loc[("SQLite", "delta:3"), "disk"] == "wrong_state"
 
 
 def test_a_run_in_which_every_case_failed_still_has_a_report(edited):
@@ -156,12 +169,12 @@ def test_a_sweep_says_at_which_release_the_bytes_change(edited):
     said = finding(run, "release_effect")
     assert "on 1.2.0 to 1.2.17, then 77.0 kB on 1.2.18 to 1.2.29" in said.evidence
     assert "With `plain` they do not change" in said.evidence
-    assert "compare 1.2.17 1.2.18" in said.remedy and run.page().lead.name == "releases-append"
+    assert "compare 1.2.17 1.2.18" in said.remedy and run.page().leads[0].name == "releases-append"
 
 
 def test_an_incomplete_case_keeps_its_figures_as_the_least_and_fails(edited, tmp_path):
     whole = edited(lambda rows: rows)
-    disk = grid(whole, "The figures").loc[("disk", "SQLite"), "plain"]
+    disk = cells(whole).loc[("SQLite", "plain"), "disk"]
     skipped = {"kind": "refused", "subject": "a.py:3", "evidence": "It tried.", "remedy": "Let it."}
     rows = whole.summary[["case_id"]].drop_duplicates().assign(**skipped)
     rows.to_csv(tmp_path / "run" / "skipped.csv", index=False)
@@ -170,5 +183,5 @@ def test_an_incomplete_case_keeps_its_figures_as_the_least_and_fails(edited, tmp
     assert run.caveats[0].text == "In append, work was skipped. It tried. Let it."
     assert "takes at least" in finding(run, "growth").evidence
     assert finding(run, "growth").remedy.startswith("Supply the skipped work")
-    shown = grid(run, "The figures").loc[("disk", "SQLite"), "plain"]
+    shown = cells(run).loc[("SQLite", "plain"), "disk"]
     assert shown == f"\N{GREATER-THAN OR EQUAL TO}{disk}"
