@@ -34,6 +34,8 @@ class Scratch(contextlib.ExitStack):
     address: Address
     tables: Sequence[str]
     """`checkpoints`, `writes`, and `blobs` where there is such a table."""
+    server_process: int | None = None
+    """The id of a server that serves this store alone, and is reached with no relay."""
 
     def begin(self) -> None:
         """The saver has made its tables. Figures count from here."""

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.measuring.attempt import Surroundings
-from ckptbench.engine.measuring.coordination import Pairing, TimingLock
+from ckptbench.engine.measuring.pairing import Pairing
+from ckptbench.engine.measuring.places import Places
 from ckptbench.engine.measuring.shared_run import run_cases, together
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.results.tables import FAILED, Measurement
@@ -23,10 +24,10 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
-    """A local executor runs cases side by side on this machine, and times one thing at once."""
+    """A local executor runs cases side by side on this machine."""
 
     def __init__(self, context: RunContext) -> None:
-        self._context, self._lock = context, TimingLock()
+        self._context = context
 
     def run(self, groups: Sequence[Sequence[CaseSpec]], done: Done) -> None:
         context, specs = self._context, [spec for group in groups for spec in group]
@@ -34,20 +35,24 @@ class LocalExecutor:
         if jobs == 1 or any(context.stores(spec.case.backend).given for spec in specs):
             groups = [[spec] for spec in specs]
         batches = together(groups, lambda backend: context.stores(backend).given)
+        most_sides = max(map(len, groups), default=1)
+        at_once = jobs // most_sides
+        places = Places(sum(len(batch[0]) for batch in batches), at_once * most_sides)
         with Progress(sum(spec.total_effort for spec in specs), context.options.quiet) as progress:
 
             def run_batch(batch: Sequence[Sequence[CaseSpec]]) -> None:
                 sides = list(zip(*batch, strict=True))
                 pairing = Pairing(len(sides))
-                work = functools.partial(self._run_side, sides, pairing, done, progress)
+                work = functools.partial(self._run_side, sides, pairing, places, done, progress)
                 context.each(work, range(len(sides)), len(sides))
 
-            context.each(run_batch, batches, jobs // max(map(len, groups), default=1))
+            context.each(run_batch, batches, at_once)
 
     def _run_side(
         self,
         sides: Sequence[Sequence[CaseSpec]],
         pairing: Pairing,
+        places: Places,
         done: Done,
         progress: Progress,
         side: int,
@@ -62,11 +67,11 @@ class LocalExecutor:
 
         meeting = functools.partial(pairing.meeting, side)
         try:
-            found = run_cases(specs, Surroundings(self._context, self._lock, worked, meeting))
-            for spec, measurement in zip(specs, found, strict=True):
-                with self._lock.shared():
+            with places.take() as place:
+                found = run_cases(specs, Surroundings(self._context, place, worked, meeting))
+                for spec, measurement in zip(specs, found, strict=True):
                     done(spec, measurement)
-                say_if_failed(spec, measurement, progress)
+                    say_if_failed(spec, measurement, progress)
         finally:
             pairing.leave()
         progress.advance((1 - counted) * total, f"{label}: ended")

@@ -38,7 +38,11 @@ class Stopped(BaseException):
 class Worker:
     """A worker is one process, with a budget of seconds that only waiting for it uses up."""
 
-    def __init__(self, line: Connection, seconds: float, stop: threading.Event) -> None:
+    def __init__(
+        self, process_id: int, line: Connection, seconds: float, stop: threading.Event
+    ) -> None:
+        self.process_id = process_id
+        """Of the process that was forked. In a sandbox, its child does the work."""
         self._line, self._stop = line, stop
         self._seconds = self._left = seconds
         self._until, self._late = math.inf, Failure("timeout", "")
@@ -181,7 +185,7 @@ class Launcher(contextlib.ExitStack):
                 parent = self._server
             try:
                 try:
-                    yield Worker(ours, seconds, self._stop)
+                    yield Worker(pid, ours, seconds, self._stop)
                 finally:
                     how = self._end(pid, parent)
             except Died:

@@ -86,6 +86,11 @@ def _serve(line: Connection) -> NoReturn:
     """Answer calls: `module:name`, or a method of the object that an earlier call kept."""
     subject: Any = None
     sys.dont_write_bytecode = True  # What a worker imports may be the user's.
+    if hasattr(os, "sched_getaffinity"):
+        # The host pins a worker between timed turns. A pool of threads that is sized meanwhile
+        # must be as large as in production.
+        cpus = os.sched_getaffinity(0)
+        vars(os)["sched_getaffinity"] = lambda pid: set(cpus)
     try:
         os.dup2(1, 2)  # What a graph prints may be conversation content; it goes nowhere.
         while True:

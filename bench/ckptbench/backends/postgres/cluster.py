@@ -74,6 +74,11 @@ def private_cluster(binaries: Path) -> Iterator[str]:
             )  # fmt: skip
 
 
+def server_process(host: str) -> int:
+    """The id of the first process of the private cluster that has this host."""
+    return int(Path(host, "data", "postmaster.pid").read_text().partition("\n")[0])
+
+
 def _initialize(
     binaries: Path, data: Path, initdb: Callable[[], None], owner: pwd.struct_passwd | None
 ) -> None:

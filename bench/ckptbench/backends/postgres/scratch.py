@@ -14,7 +14,7 @@ from ckptbench.backends import sql_deletes
 from ckptbench.backends.activity import ActivityMonitor
 from ckptbench.backends.delay import DelayedLink
 from ckptbench.backends.postgres.activity import Monitor
-from ckptbench.backends.postgres.cluster import HOW_TO_GET
+from ckptbench.backends.postgres.cluster import HOW_TO_GET, server_process
 from ckptbench.backends.postgres.connecting import connect, unless_refused, with_settings
 from ckptbench.backends.postgres.reader import NAMES, PostgresReader
 from ckptbench.backends.postgres.servers import Servers
@@ -61,6 +61,8 @@ class PostgresScratch(MarkedScratch):
                 server = self.connection.info
                 self._link = opened.enter_context(DelayedLink(_socket_of(server), rtt_ms))
                 conninfo = _through(self._link, conninfo, server)
+            elif not servers.given:
+                self.server_process = server_process(self.connection.info.host)
             self.address = Address(conninfo, schema, servers.given)
             self.push(opened.pop_all())
 

@@ -1,6 +1,7 @@
 """Grow one set of threads once, measuring as they pass each turn count."""
 
 import contextlib
+import functools
 import itertools
 import math
 import os
@@ -13,9 +14,9 @@ from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.measuring.case_record import CaseRecord
 from ckptbench.engine.measuring.contention import watching_cpu
-from ckptbench.engine.measuring.coordination import TimingLock
 from ckptbench.engine.measuring.deletion import measure_deletion
 from ckptbench.engine.measuring.limits import out_of_reach
+from ckptbench.engine.measuring.places import Place
 from ckptbench.engine.measuring.schedule import Step, Window
 from ckptbench.engine.workers import Worker
 from ckptbench.model.jobs import Job
@@ -33,7 +34,7 @@ class Surroundings:
     """A case's surroundings are what it shares with the other cases on its machine."""
 
     context: RunContext
-    lock: TimingLock
+    place: Place
     worked: Callable[[float, int], None]
     """Told of each turn: the share of the work that is done, and the turn's number."""
     meeting: Callable[[int], contextlib.AbstractContextManager[bool]]
@@ -50,7 +51,7 @@ class Attempt:
 
     def __init__(self, records: Sequence[CaseRecord], surroundings: Surroundings) -> None:
         self._records, self._spec = records, records[0].spec
-        self._surroundings, self._lock = surroundings, surroundings.lock
+        self._surroundings, self._place = surroundings, surroundings.place
         self._launcher = surroundings.context.launchers[self._spec.case.environment]
         self._is_database = backend_named(self._spec.case.backend).is_database
         self._timed_positions = 0
@@ -60,13 +61,12 @@ class Attempt:
 
     def run(self) -> None:
         with self._stores_and_worker(self._records):
-            with self._lock.shared():
-                self._open()
+            self._open()
             stopped = self._grow()
-            with self._lock.shared():
-                self._verify()
-                for record in self._records if self._spec.is_accounted else ():
-                    record.account()
+            self._verify()
+            for record in self._records if self._spec.is_accounted else ():
+                self._place.give_way()
+                record.account()
             if self._spec.deletion and not stopped:
                 self._delete(self._spec.deletion)
             self._session.close()
@@ -79,17 +79,27 @@ class Attempt:
     @contextlib.contextmanager
     def _stores_and_worker(self, records: Sequence[CaseRecord]) -> Iterator[None]:
         sources = [self._surroundings.context.stores(r.spec.case.backend) for r in records]
-        with contextlib.ExitStack() as last, contextlib.ExitStack() as stack:
-            # A given server is lent to one case at a time; waiting for it must not bar timings.
-            for stores in sources:
-                last.enter_context(stores.lease())
-            with self._lock.shared():
-                for record, stores in zip(records, sources, strict=True):
-                    record.store = stack.enter_context(stores.open(record.spec.case))
-                self._worker = stack.enter_context(self._launcher.worker(self._spec.seconds))
-                # Last in, first out: the lock is held from here until the stores are gone.
-                stack.callback(lambda: last.enter_context(self._lock.shared()))
+        with contextlib.ExitStack() as stack:
+            with self._place.idle():  # A given server is lent to one case at a time.
+                for stores in sources:
+                    stack.enter_context(stores.lease())
+            for record, stores in zip(records, sources, strict=True):
+                record.store = stack.enter_context(stores.open(record.spec.case))
+                self._place.give_way()
+            self._worker = stack.enter_context(self._launcher.worker(self._spec.seconds))
+            stack.enter_context(self._place.holding(self._processes(records)))
             yield
+
+    def _processes(self, records: Sequence[CaseRecord]) -> list[int] | None:
+        """Those that do the cases' work. None if a server that is not theirs alone does some."""
+        found = [self._worker.process_id]
+        for record in records:
+            case = record.spec.case
+            if server := record.store.server_process:
+                found.append(server)
+            elif backend_named(case.backend).has_server or case.factory:
+                return None
+        return None if self._spec.case.workload.allow_network else found
 
     def _open(self) -> None:
         key, shortcuts = os.urandom(16), self._spec.shortcuts
@@ -115,11 +125,12 @@ class Attempt:
                         raise SharingUnsafe("the other stores may have room to go on")
                     return over
             if step.timed_store is None:
-                with self._lock.shared(), self._within_deadline(step):
+                with self._within_deadline(step):
                     turn = self._session.advance(step.thread, following and following.timed_store)
                     self._note(step, turn)
             if step.timed:
                 self._time(step)
+            self._place.give_way()
             effort += spec.effort(step.turn) - spec.effort(step.turn - 1)
             time_used = min((time.monotonic() - start) / seconds, 1) if seconds > 0 else 1
             self._surroundings.worked(max(effort / total, time_used), step.turn)
@@ -152,23 +163,37 @@ class Attempt:
     def _time(self, step: Step) -> None:
         """The turn, if one store is due to time it, and then restores from every store."""
         windows = [w for w in self._spec.windows if step.turn in w.positions]
-        with self._lock.shared():
-            self._prepare_timing(step, [w for w in windows if step.turn == w.positions[0]])
-        with self._surroundings.meeting(self._timed_positions) as paired, self._timing():
-            if step.timed_store is not None:
-                with self._within_deadline(step), watching_cpu(self._process_id) as cpu:
-                    turn, timing = self._session.time_turn(step.thread, step.timed_store)
-                self._note(step, turn)
-                for w in windows:
-                    self._records[step.timed_store].keep(w.turns, step, [timing], paired, cpu.busy)
-            for store, record in enumerate(self._records):
-                reads = {w.turns: self._timed_reads[store, w] for w in windows}
-                count = max(timed.stop for timed in reads.values())
-                with watching_cpu(self._process_id) as cpu:
-                    restores = self._session.time_restores(step.thread, store, count)
-                for turns, timed in reads.items():
-                    record.keep(turns, step, restores[timed], paired, cpu.busy)
+        self._prepare_timing(step, [w for w in windows if step.turn == w.positions[0]])
+        place = self._place
+        is_beside = place.has_own_cores
+        with place.idle(), self._surroundings.meeting(self._timed_positions) as paired:
+            if step.timed_store is not None or not is_beside:
+                with place.alone(), self._delayed():
+                    self._time_turn(step, windows, paired)
+                    if not is_beside:
+                        self._time_restores(step, windows, paired)
+        if is_beside:
+            place.give_way()
+            self._time_restores(step, windows, paired)
         self._timed_positions += 1
+
+    def _time_turn(self, step: Step, windows: Sequence[Window], paired: bool) -> None:
+        if step.timed_store is None:
+            return
+        with self._within_deadline(step), watching_cpu(self._process_id) as cpu:
+            turn, timing = self._session.time_turn(step.thread, step.timed_store)
+        self._note(step, turn)
+        for w in windows:
+            self._records[step.timed_store].keep(w.turns, step, [timing], paired, cpu.busy)
+
+    def _time_restores(self, step: Step, windows: Sequence[Window], paired: bool) -> None:
+        for store, record in enumerate(self._records):
+            reads = {w.turns: self._timed_reads[store, w] for w in windows}
+            count = max(timed.stop for timed in reads.values())
+            read = functools.partial(self._session.time_restores, step.thread, store, count)
+            restores, busy = self._place.timed(self._process_id, read)
+            for turns, timed in reads.items():
+                record.keep(turns, step, restores[timed], paired, busy)
 
     def _prepare_timing(self, step: Step, opening: Sequence[Window]) -> None:
         for store, record in enumerate(self._records):
@@ -181,29 +206,26 @@ class Attempt:
                 self._timed_reads |= {(store, w): w.timed_reads(ms) for w in opening}
 
     @contextlib.contextmanager
-    def _timing(self) -> Iterator[None]:
-        with self._lock.alone():
-            for record in self._records:
-                record.store.delay(True)
-            yield
-            for record in self._records:
-                record.store.delay(not self._spec.shortcuts)
+    def _delayed(self) -> Iterator[None]:
+        for record in self._records:
+            record.store.delay(True)
+        yield
+        for record in self._records:
+            record.store.delay(not self._spec.shortcuts)
 
     def _read(self, turns: int) -> None:
-        with self._lock.shared():
-            disk_uses = [record.store.disk_use() for record in self._records]
+        disk_uses = [record.store.disk_use() for record in self._records]
         for record in self._records:
-            record.attribution.add(self._lock.in_shares(record.store.new_rows()))
-        with self._lock.shared():
-            if self._spec.shortcuts and any(r.attribution.has_orphans() for r in self._records):
-                raise ShortcutUnsafe("the store lost a checkpoint")
-            milestones = self._session.milestones()
+            record.attribution.add(self._place.giving_way(record.store.new_rows()))
+        if self._spec.shortcuts and any(r.attribution.has_orphans() for r in self._records):
+            raise ShortcutUnsafe("the store lost a checkpoint")
+        milestones = self._session.milestones()
         for store, record in enumerate(self._records):
             self._time_extras(turns, store)
-            with self._lock.shared():
-                traced = "memory" in self._spec.measures
-                memory = self._session.restore_memory(store) if traced else None
-                record.summarize(turns, milestones[store], disk_uses[store], memory)
+            self._place.give_way()
+            traced = "memory" in self._spec.measures
+            memory = self._session.restore_memory(store) if traced else None
+            record.summarize(turns, milestones[store], disk_uses[store], memory)
 
     def _time_extras(self, turns: int, store: int) -> None:
         extras = {"old_restore": self._session.old_restore, "history": self._session.history}
@@ -212,7 +234,7 @@ class Attempt:
                 self._spec.seconds, remote.session.first_restore, self._jobs[store]
             )
         for name in (name for name in self._spec.measures if name in extras):
-            with self._timing(), watching_cpu(self._process_id) as cpu:
+            with self._place.alone(), self._delayed(), watching_cpu(self._process_id) as cpu:
                 timings = extras[name](store)
             self._records[store].keep(turns, Step(turns, 0), timings, False, cpu.busy)
 
@@ -226,17 +248,16 @@ class Attempt:
     def _delete(self, method: str) -> None:
         (record,), case = self._records, self._spec.case
         row = RetentionRow(record.id, method, "ok", case.threads, sum(self._reached))
-        with self._lock.alone():
+        with self._place.alone():
             row = measure_deletion(row, case.backend, record.store, self._session)
         record.found.deletions.append(row)
 
     def _measure_memory(self, record: CaseRecord) -> None:
         """Grow the threads again, in a worker that does nothing else."""
         rows, peaks = record.found.summary, {}
-        with self._lock.shared():
-            job = replace(self._jobs[0], case=record.spec.case, address=record.store.address)
-            session = self._worker.keep(remote.memory.MemorySession, job)
+        job = replace(self._jobs[0], case=record.spec.case, address=record.store.address)
+        session = self._worker.keep(remote.memory.MemorySession, job)
         for step in (step for step in self._spec.steps() if rows and step.turn <= rows[-1].turns):
-            with self._lock.shared():
-                peaks[step.turn] = session.advance(step.thread)
+            peaks[step.turn] = session.advance(step.thread)
+            self._place.give_way()
         rows[:] = [replace(row, worker_memory_bytes=peaks[row.turns]) for row in rows]

@@ -1,18 +1,13 @@
 """Tell whether other processes competed for the CPU during one timing.
 
-    with lock.alone(), watching_cpu(worker_pid) as contention:
-        turn = session.time(...)
-    SampleRow(..., busy=int(contention.busy))
-
-Enter it inside the timing lock, since whatever runs at either end is taken for a stranger.
-`summary.with_timings` then prefers the undisturbed samples, and sets `busy` on a row that has too
-few. The evidence is Linux's; elsewhere nothing is busy.
+`summary.with_timings` prefers the undisturbed samples, and sets `busy` on a row that has too few.
+The evidence is Linux's; elsewhere nothing is busy.
 """
 
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -52,11 +47,34 @@ class Contention:
 
 @contextlib.contextmanager
 def watching_cpu(worker_pid: int | None = None) -> Iterator[Contention]:
-    """Without the worker's id, only a machine with no core free, or stolen time, is noticed."""
+    """For a timing that is taken alone: whatever runs at either end is taken for a stranger.
+
+    Without the worker's id, only a machine with no core free, or stolen time, is noticed.
+    """
     contention, before = Contention(), read_cpu(worker_pid)
     yield contention
     if before and (after := read_cpu(worker_pid)):
         contention.busy = disturbed(before, after, os.cpu_count() or 1)
+
+
+class OwnCores:
+    """Own cores are watched from now on, for threads that are pinned to them."""
+
+    def __init__(self, threads: Iterable[int], cpus: Collection[int]) -> None:
+        self._cpus, self._ticks = cpus, _ticks(cpus)
+        self._before = {thread: _scheduled(thread) for thread in threads}
+
+    def were_disturbed(self, seconds: float) -> bool:
+        """In the timings since, which took so long. What ran on other cores does not count."""
+        ran = queued = 0.0
+        for thread, before in self._before.items():
+            after = max(_scheduled(thread), before)  # It may have ended.
+            ran, queued = ran + after[0] - before[0], queued + after[1] - before[1]
+        # They also queue behind one another, which is no disturbance: one of them then runs.
+        if min(queued, seconds - ran) > _TOLERATED_SHARE * seconds:
+            return True
+        stolen, worked = _ticks(self._cpus)
+        return _is_much_stolen(stolen - self._ticks[0], worked - self._ticks[1])
 
 
 @contextlib.contextmanager
@@ -78,8 +96,7 @@ def disturbed(before: CpuReading, after: CpuReading, cores: int) -> bool:
     if min(before.strangers, after.strangers) >= cores:
         return True
     stolen = after.stolen_ticks - before.stolen_ticks
-    worked = after.worked_ticks - before.worked_ticks
-    if stolen >= _LEAST_STOLEN_TICKS and stolen > _TOLERATED_SHARE * (stolen + worked):
+    if _is_much_stolen(stolen, after.worked_ticks - before.worked_ticks):
         return True
     # A worker also queues behind its own threads and its own database, which is no disturbance.
     queued = after.queued_seconds - before.queued_seconds
@@ -87,16 +104,27 @@ def disturbed(before: CpuReading, after: CpuReading, cores: int) -> bool:
     return has_company and queued > _TOLERATED_SHARE * (after.seconds - before.seconds)
 
 
+def _is_much_stolen(stolen: int, worked: int) -> bool:
+    return stolen >= _LEAST_STOLEN_TICKS and stolen > _TOLERATED_SHARE * (stolen + worked)
+
+
 def read_cpu(worker_pid: int | None) -> CpuReading | None:
-    """None where the system does not publish these counters. See proc_stat(5)."""
+    """None where the system does not publish these counters."""
     try:
-        strangers = _strangers()
-        with (_PROC / "stat").open() as lines:
-            _, user, nice, system, _, _, _, _, steal, *_ = lines.readline().split()
+        strangers, ticks = _strangers(), _ticks()
     except OSError:
         return None
-    worked = int(user) + int(nice) + int(system)
-    return CpuReading(time.monotonic(), strangers, _queued_seconds(worker_pid), int(steal), worked)
+    return CpuReading(time.monotonic(), strangers, _scheduled(worker_pid)[1], *ticks)
+
+
+def _ticks(cpus: Collection[int] = ()) -> tuple[int, int]:
+    """Those stolen from these CPUs, or else from all, and those worked. See proc_stat(5)."""
+    names, stolen, worked = tuple(f"cpu{cpu} " for cpu in cpus) or "cpu ", 0, 0
+    for line in (_PROC / "stat").read_text().splitlines():
+        if line.startswith(names):
+            _, user, nice, system, _, _, _, _, steal, *_ = line.split()
+            stolen, worked = stolen + int(steal), worked + int(user) + int(nice) + int(system)
+    return stolen, worked
 
 
 def _strangers() -> int:
@@ -111,9 +139,11 @@ def _strangers() -> int:
     return min(seen)
 
 
-def _queued_seconds(worker_pid: int | None) -> float:
+def _scheduled(thread: int | None) -> tuple[float, float]:
+    """The seconds for which it has run, and for which it has been ready to and had no core."""
     try:
-        _, queued_ns, _ = (_PROC / str(worker_pid) / "schedstat").read_text().split()
+        with open(f"{_PROC}/{thread}/schedstat", "rb", buffering=0) as file:  # noqa: PTH123
+            ran_ns, queued_ns, _ = file.read().split()
     except OSError:
-        return 0.0
-    return int(queued_ns) / 1e9
+        return 0.0, 0.0
+    return int(ran_ns) / 1e9, int(queued_ns) / 1e9

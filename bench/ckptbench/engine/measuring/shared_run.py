@@ -101,5 +101,5 @@ def _run(
                 return one_by_one(shortcuts=True)
         elif first.shortcuts and failure.status in ("error", "wrong_state"):
             return one_by_one(shortcuts=False)
-    with surroundings.lock.shared():
-        return iter([record.measurement(failure) for record in records])
+    surroundings.place.give_way()
+    return iter([record.measurement(failure) for record in records])

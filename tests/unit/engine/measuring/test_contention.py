@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from ckptbench.engine.measuring import contention
-from ckptbench.engine.measuring.contention import watching_cpu
+from ckptbench.engine.measuring.contention import OwnCores, watching_cpu
 from ckptbench.engine.measuring.summary import with_timings
 from ckptbench.report.run.caveats import busy_machine
 from ckptbench.results.tables import CASE_COLUMNS, SampleRow, SummaryRow
@@ -42,6 +42,35 @@ def test_a_timing_of_100_ms_on_two_cores(tmp_path, monkeypatch, before, after, b
         publish(tmp_path, **after)
         monkeypatch.setattr(contention.time, "monotonic", lambda: 0.1)
     assert found.busy is busy
+
+
+@pytest.mark.parametrize(
+    ("worker", "server", "stolen", "busy"),
+    [
+        ((100, 0), (0, 0), (0, 0), False),
+        ((60, 40), (40, 10), (0, 0), False),  # Behind one another.
+        ((50, 0), (0, 0), (0, 0), False),  # Asleep.
+        ((80, 20), (0, 0), (0, 0), True),
+        ((50, 30), (30, 20), (0, 0), True),
+        ((100, 0), (0, 0), (9, 0), False),  # From another core.
+        ((100, 0), (0, 0), (0, 3), True),
+    ],
+)
+def test_a_timing_of_100_ms_on_its_own_core(tmp_path, monkeypatch, worker, server, stolen, busy):
+    """Each process has the milliseconds for which it ran and was queued."""
+
+    def publish_own(worker, server, stolen):
+        for thread, (ran, queued) in enumerate([worker, server]):
+            (tmp_path / str(thread)).mkdir(exist_ok=True)
+            (tmp_path / f"{thread}/schedstat").write_text(f"{ran * 10**6} {queued * 10**6} 3\n")
+        lines = (f"cpu{n} {ticks} 0 0 500 0 0 0 {ticks} 0 0\n" for n, ticks in enumerate(stolen))
+        (tmp_path / "stat").write_text("".join(lines))
+
+    monkeypatch.setattr(contention, "_PROC", tmp_path)
+    publish_own((0, 0), (0, 0), (0, 0))
+    cores = OwnCores([0, 1], [1])
+    publish_own(worker, server, stolen)
+    assert cores.were_disturbed(0.1) is busy
 
 
 def test_a_system_without_the_counters_is_never_busy(tmp_path, monkeypatch):

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ckptbench.engine.measuring.coordination import Pairing
+from ckptbench.engine.measuring.pairing import Pairing
 
 
 @pytest.mark.parametrize(

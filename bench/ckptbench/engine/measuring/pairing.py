@@ -1,58 +1,16 @@
-"""When a case may be timed: while no other works, and back to back with its twin."""
+"""Time a case at the same moments as its twin."""
 
 import contextlib
-import itertools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
-
-Item = TypeVar("Item")
-_SHARE = 25
-
-
-class TimingLock:
-    """A timing lock is held by any number of cases that work, or by one that is timed."""
-
-    def __init__(self) -> None:
-        self._entry = threading.Lock()
-        self._change = threading.Condition()
-        self._inside = 0
-
-    @contextlib.contextmanager
-    def shared(self) -> Iterator[None]:
-        with self._entry, self._change:
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._change:
-                self._inside -= 1
-                self._change.notify_all()
-
-    def in_shares(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Long work, a little at a time, so that no timing waits for its end."""
-        rest = iter(items)
-        while True:
-            with self.shared():
-                share = list(itertools.islice(rest, _SHARE))
-                yield from share
-            if not share:
-                return
-
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        with self._entry:
-            with self._change:
-                self._change.wait_for(lambda: not self._inside)
-            yield
 
 
 @dataclass
 class _Meeting:
     position: int
     met: bool = False
-    first_is_done: bool = False
+    sides_done: int = 0
 
 
 class Pairing:
@@ -69,18 +27,23 @@ class Pairing:
 
     @contextlib.contextmanager
     def meeting(self, side: int, position: int) -> Iterator[bool]:
-        """Gives whether both sides are here. `position` counts from 0; they take turns first."""
+        """Gives whether both sides are here. `position` counts from 0; they take turns first.
+
+        They leave together, so what each does next on its own cores is done at the same time.
+        """
         with self._change:
             meeting = self._meet(side, position)
             self._change.notify_all()
             if meeting.met and position % 2 != side:
-                self._change.wait_for(lambda: meeting.first_is_done or self._alone)
+                self._change.wait_for(lambda: meeting.sides_done or self._alone)
         try:
             yield meeting.met
         finally:
             with self._change:
-                meeting.first_is_done = True
+                meeting.sides_done += 1
                 self._change.notify_all()
+        with self._change:
+            self._change.wait_for(lambda: not meeting.met or meeting.sides_done == 2 or self._alone)
 
     def leave(self) -> None:
         """One side has ended, and the other goes on alone."""
