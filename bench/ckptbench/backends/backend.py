@@ -93,6 +93,8 @@ class Backend(Protocol):
     """Whether `inspect --cleanup` writes a script for it."""
     has_one_writer: bool = False
     """Whether writes take turns across all processes, whatever the saver does."""
+    own_row_limit: int | None = None
+    """The bytes past which it refuses a row, if a thread may well reach them."""
     turns_to_double_cost: int = 150
     """Roughly how many turns of history double a plain turn's time. It orders a grid's cases."""
 
@@ -108,6 +110,14 @@ class Backend(Protocol):
     def applies(self, axis: str, value: object) -> bool:
         """Whether its stores are really written with this value of an axis."""
         return {"compression": value in self.compressions, "rtt_ms": self.delays}.get(axis, True)
+
+    def row_limit(self, given: int | None) -> int | None:
+        """The lower of the user's limit on a row and its own."""
+        return min(filter(None, [given, self.own_row_limit]), default=None)
+
+    def is_row_refusal(self, error: BaseException) -> bool:
+        """Whether this is how its driver or server refuses a row past `own_row_limit`."""
+        return False
 
     @abstractmethod
     def saver(self) -> SaverOpener:

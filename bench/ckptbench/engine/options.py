@@ -1,11 +1,12 @@
 """The options that several commands share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ckptbench.backends import BACKENDS
+from ckptbench.backends import BACKENDS, backend_named
 from ckptbench.engine.code_names import find_code
 from ckptbench.engine.declaring import Options, declare, declare_each
 from ckptbench.model.case import AXES, MAX_TURNS
@@ -25,6 +26,14 @@ _MOST_JOBS, _USUAL_JOBS = 64, 4  # Past four, cases mostly wait for each other's
 
 def file_option(help: str, metavar: str, **more: Any) -> Option:
     return single(help, metavar, lambda text, _: Path(text), names_files=True, **more)
+
+
+def row_limit_option(help: str) -> Option:
+    return single(
+        f"{help} [default: the database's own, which is 16MiB on MongoDB]",
+        "SIZE",
+        partial(parse_bytes, zero=False),
+    )
 
 
 def _backends(typed: Listed, option: str) -> dict[str, Source | None]:
@@ -129,12 +138,19 @@ class ContextOptions(OutputOptions):
     allow_network: bool = declare(
         switch("Turn off the sandbox and the stand-ins, so that models and tools are real.")
     )
+    row_limit: int | None = declare(
+        row_limit_option("Find the turn at which a row passes this size, such as 400kB.")
+    )
     jobs: int = declare(
         single(
             "Cases side by side. [default: the cores, up to 4]",
             "N", counting_to(_MOST_JOBS), default=min(cores(), _USUAL_JOBS),
         )
     )  # fmt: skip
+
+    def limits_rows(self, backends: Iterable[str]) -> bool:
+        """Whether a limit on a row applies, with `--row-limit` or on one of these backends."""
+        return bool(self.row_limit) or any(backend_named(name).own_row_limit for name in backends)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,8 +21,8 @@ from ckptbench.support.errors import InputError
 from ckptbench.support.masking import MARK
 
 Given = TypeVar("Given", bound=OutputOptions)
-_LIMITS = ("jobs", "timeout", "disk_budget")
-"""They change no figure, and may be why the run stopped."""
+_LIMITS = ("jobs", "timeout", "disk_budget", "row_limit")
+"""They change no figure, and some may be why the run stopped."""
 
 
 def recall(scenarios: list[str], options: Given) -> tuple[list[str], Given]:

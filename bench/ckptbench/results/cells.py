@@ -21,7 +21,7 @@ _NAME_COLUMNS = {
     "case_id", "scenario", "reducer", "durability", "backend", "serde", "api", "compression",
     "table", "namespace", "channel", "broken_channels", "node", "name", "size", "source", "kind",
     "check", "metric", "method", "cause", "limit", "outcome", "side", "verdict", "path", "patch",
-    "status", "old_status", "new_status", "state_digest", "machine", "nodes",
+    "status", "old_status", "new_status", "state_digest", "machine", "nodes", "basis",
 }  # fmt: skip
 """Rows are grouped and joined by these, so they are never masked, even if a password equals one."""
 _OPTIONAL_TABLES = (
@@ -36,6 +36,7 @@ _OPTIONAL_TABLES = (
     "classes",
     "deletions",
     "cleanup",
+    "row_limits",
 )
 """A folder that lacks one of these has no such rows, or was written before the table existed."""
 

@@ -123,6 +123,10 @@ class ThreadRow(NamedTuple):
     whole: int = 1
     """1 if it still has all of its history. Only such threads count in lengths.csv and
     turns.csv."""
+    largest_row_bytes: int | None = None
+    """The logical bytes of its largest row or document."""
+    next_snapshot_bytes: int | None = None
+    """Of a delta thread, the row that a snapshot would take now, if its writes only add."""
 
 
 class LengthRow(NamedTuple):

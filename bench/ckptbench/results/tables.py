@@ -46,7 +46,8 @@ class SummaryRow(CaseColumns):
     turns: int
     """The length that the threads had reached."""
     status: Status
-    """`ok`, `incomplete`, `wrong_state`, `unsupported`, `timeout`, `over_budget` or `error`."""
+    """`ok`, `incomplete`, `wrong_state`, `unsupported`, `timeout`, `over_budget`, `error`, or
+    `too_large` from the turn at which the database refused a row."""
     detail: str = ""
     """Why the status is not `ok`, or a flaw of the graph that leaves the figures right."""
     checkpoints: float | None = None
@@ -379,4 +380,4 @@ TABLES: dict[str, type] = {
 CASE_COLUMNS = list(CaseColumns.__annotations__)
 WITH_FIGURES = ("ok", "incomplete")
 """The figures of an `incomplete` case are the least that it stores, unless it is `too_high`."""
-FAILED = ("incomplete", "wrong_state", "timeout", "over_budget", "error")
+FAILED = ("incomplete", "wrong_state", "timeout", "over_budget", "too_large", "error")

@@ -5,7 +5,7 @@ from typing import Literal
 from ckptbench.support.masking import mask
 
 Status = Literal[
-    "ok", "incomplete", "wrong_state", "unsupported", "timeout", "over_budget", "error"
+    "ok", "incomplete", "wrong_state", "unsupported", "timeout", "over_budget", "too_large", "error"
 ]
 
 

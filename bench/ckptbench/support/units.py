@@ -47,10 +47,9 @@ def _parse(
     raise InputError(f"{what}: {text!r} {reason}; write it like {example}")
 
 
-def parse_bytes(text: str, what: str) -> int:
-    return round(
-        _parse(text, _BYTES | _BINARY | _INITIALS | _KUBERNETES, what, "200kB, 500MB or 2GiB")
-    )
+def parse_bytes(text: str, what: str, zero: bool = True) -> int:
+    units = _BYTES | _BINARY | _INITIALS | _KUBERNETES
+    return round(_parse(text, units, what, "200kB, 500MB or 2GiB", zero))
 
 
 def parse_seconds(text: str, what: str, zero: bool = False, most: float = math.inf) -> float:
@@ -130,6 +129,13 @@ def format_bytes(count: float) -> str:
         return ""
     unit = next((u for u, factor in _BYTES.items() if abs(count) < 999.5 * factor), "PB")
     return f"{count:.0f} B" if unit == "B" else f"{format_number(count / _BYTES[unit])} {unit}"
+
+
+def format_limit(count: int) -> str:
+    """Exactly, in the largest unit that divides it."""
+    units = _BYTES | _BINARY
+    unit = max((name for name in units if count % units[name] == 0), key=units.__getitem__)
+    return f"{count / units[unit]:,.0f} {unit}"
 
 
 def format_ms(ms: float) -> str:

@@ -57,8 +57,18 @@ def family(case: SummaryRow, *without: str) -> tuple[object, ...]:
 
 
 def outcome(found: Measurement) -> SummaryRow:
-    failures = (row for row in found.summary if row.status not in WITH_FIGURES)
-    return next(failures, found.summary[-1])
+    """A thread that reached its database's limit on a row is sized by the turns before that."""
+    rows = [row for row in found.summary if row.status != "too_large"] or found.summary
+    return next((row for row in rows if row.status not in WITH_FIGURES), rows[-1])
+
+
+def measured_models(run: GrownRun) -> list[ThreadModel]:
+    """Of each case as far as it has figures, whatever became of it then."""
+    return [
+        _model(rows[-1], found, run)
+        for found in run.measurements
+        if (rows := [row for row in found.summary if row.status in WITH_FIGURES])
+    ]
 
 
 def growth_of(run: GrownRun) -> Growth:
@@ -101,6 +111,7 @@ def _model(case: SummaryRow, found: Measurement, run: GrownRun) -> ThreadModel:
         wal_per_disk_byte=_wal_per_disk_byte(case, found.growth),
         doubt=_doubt(case, found, has_unmeasured_inputs=bool(large) and not rare),
         recording=run.manifest.recording,
+        refused_at=min((r.turns for r in found.summary if r.status == "too_large"), default=None),
     )
 
 

@@ -65,6 +65,8 @@ class ThreadModel:
     wal_per_disk_byte: float | None = None
     doubt: Doubt = ""
     recording: RecordingFacts | None = None
+    refused_at: int | None = None
+    """The first turn at which the database refused a row of one of its threads."""
 
     @property
     def reducer(self) -> Reducer:
@@ -198,16 +200,21 @@ class ThreadModel:
             self.superstep_bound,
         )
 
+    def snapshot_counts(self, place: Place, turns: int, frequency: int | None = None) -> Floats:
+        """By turn, the snapshots that a delta channel is expected to take."""
+        history, counts = self.history, self._cadence(place, turns, frequency).snapshots
+        seen = history.of_longest(history.by_turn("snapshots", history.rows_of([place])))
+        due = self._cadence(place, history.turns, None).snapshots
+        if seen.sum() > _FORCED_SNAPSHOTS * (due.sum() + 1):
+            return np.full(turns, max(seen.mean(), counts.mean()))
+        return counts
+
     def _snapshots(
         self, places: Collection[Place], turns: int, frequency: int | None, steepest: bool = False
     ) -> Floats:
         history, added = self.history, np.zeros((len(METRICS), turns))
         for place in (place for place in places if place in history.states):
-            counts = self._cadence(place, turns, frequency).snapshots
-            seen = history.of_longest(history.by_turn("snapshots", history.rows_of([place])))
-            due = self._cadence(place, history.turns, None).snapshots
-            if seen.sum() > _FORCED_SNAPSHOTS * (due.sum() + 1):
-                counts = np.full(turns, max(seen.mean(), counts.mean()))
+            counts = self.snapshot_counts(place, turns, frequency)
             sizes = extrapolation.going_on(history.states[place], turns, steepest)
             added += np.outer(self._per_logical_byte(place, steepest), counts * sizes)
         return added

@@ -17,6 +17,7 @@ from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.channels import ChannelTraits, reduced_in
 from ckptbench.analysis.store.cleanup_forecast import CleanupForecast
 from ckptbench.analysis.store.needs import waits_for_human
+from ckptbench.analysis.store.next_snapshot import next_snapshot_bytes
 from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.analysis.store.totals import (
     TODAY,
@@ -189,7 +190,7 @@ def _count_thread(thread: Thread, totals: StoreTotals, questions: Questions) -> 
     sums, starts, pruned = totals.sums, thread.turn_starts(), thread.pruned()
     broken, paused = broken_channels(thread, questions.known), waits_for_human(thread)
     whole = bool(thread.root) and not (pruned or broken or thread.damaged)
-    turns = _by_turn(thread, starts, sums)
+    turns, largest_row = _by_turn(thread, starts, sums)
     orphaned = logical_bytes(thread.orphans)
     logical = orphaned + sum(turns.logical)
 
@@ -234,6 +235,7 @@ def _count_thread(thread: Thread, totals: StoreTotals, questions: Questions) -> 
         thread.id, len(thread.checkpoints), None if pruned else len(starts), logical, writes,
         utc(first), utc(last), " ".join(broken),
         int(bool(paused)), int(bool(broken)), orphaned, int(whole),
+        largest_row, next_snapshot_bytes(thread),
     )  # fmt: skip
 
 
@@ -248,20 +250,26 @@ def _count_freed(thread: Thread, logical: int, sums: Sums, questions: Questions)
             )
 
 
-def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> _Turns:
-    """It counts groups on the way. A checkpoint without one, as an edit is, takes the last."""
+def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> tuple[_Turns, int]:
+    """With the size of its largest row.
+
+    It counts groups on the way. A checkpoint without one, as an edit is, takes the last.
+    """
     ids = [each.id for each in starts[1:]]
     zeros = [0] * len(starts or thread.checkpoints[:1])
     turns = turn_logical, turn_stored, turn_rows = _Turns(zeros, zeros[:], zeros[:])
     groups: dict[tuple[str, str] | None, int] = {}
-    group = None
+    group, largest_row = None, 0
     for each in thread.checkpoints:
         rows = (each.row, *each.writes, *each.blobs)
         logical = stored = 0
         for row in rows:
             stored += row.stored or 0
+            before_row = logical
             for _, size in row.parts:
                 logical += size
+            if logical - before_row > largest_row:
+                largest_row = logical - before_row
         turn = bisect.bisect_right(ids, each.id)
         turn_logical[turn] += logical
         turn_stored[turn] += stored
@@ -275,4 +283,4 @@ def _by_turn(thread: Thread, starts: Sequence[Checkpoint], sums: Sums) -> _Turns
     for group, size in groups.items():
         sums.group_bytes[group or ("", "")] += size
         sums.group_threads[group or ("", "")] += 1
-    return turns
+    return turns, largest_row

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from ckptbench.backends.scratch import ScratchStores
     from ckptbench.backends.user_store import UserStore
 
+_TOO_LARGE = {10334, 17419, 17420}
+"""The server's codes for a document that is too large: as sent, once updated, and as upserted."""
+
 
 class MongoDB(Database):
     """MongoDB keeps the whole state in one document at every step."""
@@ -24,7 +27,16 @@ class MongoDB(Database):
     has_server = True
     compressions = ("snappy", "zstd")
     delays = True
+    own_row_limit = 16 * 2**20
     against_delta = "MongoDB's saver can restore parallel writes to a delta channel out of order"
+
+    def is_row_refusal(self, error: BaseException) -> bool:
+        """The driver lets 16 KiB more through than the server takes."""
+        if not type(error).__module__.startswith("pymongo."):
+            return False
+        details = getattr(error, "details", None) or {}
+        codes = {each.get("code") for each in details.get("writeErrors", [details])}
+        return type(error).__name__ == "DocumentTooLarge" or bool(codes & _TOO_LARGE)
 
     def saver(self) -> SaverOpener:
         from ckptbench.backends.mongodb.saver import Opener

@@ -22,6 +22,7 @@ from ckptbench.report.capacity.page import Capacity
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow, RemedyRow
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.row_limit_table import write_row_limits
 from ckptbench.support.errors import InputError
 
 _MOST_TURNS_A_RATE = 1_000_000
@@ -39,7 +40,13 @@ def capacity(app: str | Path, **options: Any) -> Capacity:
         grid = plan(as_typed([app]), given, context, Defaults(turns=(lengths.longest,), deltas=()))
         trials = _trials(grid.cases, given)
         folder = new_folder(given.out, "capacity")
-        grid_manifest("capacity", [app], grid, context).write(folder)
+        manifest = grid_manifest("capacity", [app], grid, context)
+        cases = list(dict.fromkeys(trial.setup.case for trial in trials))
+        if given.limits_rows(given.backend):
+            from ckptbench.engine.row_limits import measure_row_limits  # SciPy is slow to import.
+
+            write_row_limits(measure_row_limits(cases, manifest, context, lengths), folder)
+        manifest.write(folder)
         save = functools.partial(_save, trials, grid.substitutions, folder)
         save()
         tester = LoadTester(lengths, pace, given.restore_p95, given, context)

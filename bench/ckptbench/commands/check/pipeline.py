@@ -17,6 +17,7 @@ from ckptbench.engine.typed_command import as_typed, manifest_of
 from ckptbench.model.finding import Finding, substituted
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.row_limit_table import RowLimitRow, write_row_limits
 from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import InputError
 
@@ -35,8 +36,11 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
     sources = find_scenarios(typed)
     workloads = workloads_of(sources, given)
     sources = [workload.source for workload in workloads]
-    if sources and (given.backend or given.check):
+    limits_rows = bool(sources) and given.limits_rows(given.backend)
+    if sources and (given.check or (given.backend and not limits_rows)):
         raise InputError("a graph's reducers are checked in memory, without --backend or --check")
+    if given.row_limit and not sources:
+        raise InputError("--row-limit is about an app's rows, so name the app to check")
     with RunContext(given) as context:
         machines = machines_for(context, given.scheduler)
         backends = [] if sources else context.backends()
@@ -49,9 +53,16 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
             caveats = missed + caveats
         else:
             rows = check_each_release(dict.fromkeys(backends, given.check), machines, context)
+    limits, notes = list[RowLimitRow](), context.notes
+    if limits_rows:
+        from ckptbench.engine.checking.row_limit import check_row_limit  # SciPy is slow to import.
+
+        limits, verdicts, more_notes = check_row_limit(typed, given)
+        rows, notes = rows + verdicts, list(dict.fromkeys(notes + more_notes))
     folder = new_folder(given.out, "check")
-    facts = {"environments": interpreters, "servers": servers, "notes": context.notes}
+    facts = {"environments": interpreters, "servers": servers, "notes": notes}
     manifest_of("check", scenarios, given, **facts).write(folder)
+    write_row_limits(limits, folder)
     write_rows(caveats, Finding, folder / "caveats.csv")
     write_rows(rows, CheckRow, folder / "checks.csv")
 

@@ -1,6 +1,6 @@
 """`compare`: two releases, commits or results folders, to a results folder of verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from ckptbench.report.compare.result import Comparison, note_on_timings, with_bu
 from ckptbench.report.run.result import Run
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
+from ckptbench.results.row_limit_table import RowLimitRow, write_row_limits
 from ckptbench.results.verdict_tables import CheckRow, CompareRow
 from ckptbench.scenarios import built_in_names
 from ckptbench.support.errors import InputError
@@ -55,6 +56,7 @@ def _releases(pair: Sequence[str], scenarios: Sequence[str], options: CompareOpt
         run = Run(measure_rounds([*pair, *scenarios], rounds, SAMPLING, machines, context))
         old, new = (side.without(rounds.set_by_the_app) for side in run.sides())
         write_rows(judge(old, new, options.fail_on), CompareRow, run.folder / "compare.csv")
+        write_row_limits(_row_limits({"": run}, options), run.folder)
         if caveats := [code_changed(name, "sides") for name in rounds.edited]:
             write_rows(caveats, Finding, run.folder / "caveats.csv")
         if not options.no_checks:
@@ -83,13 +85,27 @@ def _folders(pair: Sequence[str], options: CompareOptions) -> Path:
         f"old: {before.folder.resolve().name}": old.interpreter,
         f"new: {after.folder.resolve().name}": new.interpreter,
     }
+    limits = _row_limits(dict(zip(environments, runs, strict=True)), options)
     folder, notes = new_folder(options.out, "compare"), [note_on_timings(old, new)]
     manifest_of("compare", pair, options, environments=environments, notes=notes).write(folder)
     write_rows(rows, CompareRow, folder / "compare.csv")
+    write_row_limits(limits, folder)
     caveats = list(dict.fromkeys([*changes, *before.caveats, *after.caveats]))
     if caveats := with_busy_caveat(caveats, runs, [row.detail for row in rows]):
         write_rows(caveats, Finding, folder / "caveats.csv")
     return folder
+
+
+def _row_limits(runs: Mapping[str, Run], options: CompareOptions) -> list[RowLimitRow]:
+    """A run's name, if it has one, takes the place of its environment's."""
+    from ckptbench.engine.row_limits import row_limits_in  # It needs SciPy.
+
+    return [
+        replace(row, environment=name or row.environment)
+        for name, run in runs.items()
+        if options.limits_rows(run.manifest.servers)
+        for row in row_limits_in(run.folder, options.row_limit)
+    ]
 
 
 def _refuse_what_does_not_apply(
@@ -106,7 +122,7 @@ def _refuse_what_does_not_apply(
     if CHECKS in options.fail_on and (of_folders or options.no_checks):
         raise InputError("--fail-on checks needs two releases, and their checks")
     unused = ["a scenario"] if scenarios else []
-    unused += [flag(name) for name in settings_of(options) if name != "fail_on"]
+    unused += [flag(name) for name in settings_of(options) if name not in ("fail_on", "row_limit")]
     unused += ["--scheduler"] if options.scheduler else []
     if of_folders and unused:
         raise InputError(

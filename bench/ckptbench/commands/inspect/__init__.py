@@ -7,7 +7,7 @@ from ckptbench.analysis.store.alarms import Alarm, parse_alarm
 from ckptbench.analysis.store.changes import StoreChange, parse_change, parse_cleanup
 from ckptbench.commands.command import Argument, Command
 from ckptbench.engine.declaring import declare
-from ckptbench.engine.options import OutputOptions
+from ckptbench.engine.options import OutputOptions, row_limit_option
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.model.option import listed, single, switch
 from ckptbench.model.thread_list import ThreadList
@@ -76,6 +76,9 @@ class InspectOptions(OutputOptions):
     )
     fail_on: tuple[Alarm, ...] = declare(
         listed("Exit with 1 on any of: broken, disk:500GB.", parse_alarm)
+    )
+    row_limit: int | None = declare(
+        row_limit_option("List the threads that have a row near this size, such as 400kB.")
     )
     by: str | None = declare(
         single("Split bytes by this metadata key. [default: graph_id or assistant_id]", "KEY")

@@ -13,6 +13,7 @@ from ckptbench.engine.resuming import recall
 from ckptbench.engine.runs import measure_grid
 from ckptbench.engine.typed_command import as_typed
 from ckptbench.results.folder import require_unused
+from ckptbench.results.row_limit_table import write_row_limits
 from ckptbench.support.processes import importing_in_background
 
 if TYPE_CHECKING:
@@ -53,6 +54,11 @@ def measure(
         with importing_in_background("ckptbench.report.html"):
             grid = plan(typed, options, context)
         folder = measure_grid(typed, grid, sampling, machines, context, resumed)
+
+    if options.limits_rows(options.backend):
+        from ckptbench.engine.row_limits import row_limits_in  # SciPy is slow to import.
+
+        write_row_limits(row_limits_in(folder, options.row_limit), folder)
 
     from ckptbench.report.run.result import Run  # It needs pandas, which was imported meanwhile.
 

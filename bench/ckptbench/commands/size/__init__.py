@@ -156,10 +156,12 @@ class SizeOptions(GridOptions):
         is_store = folder is not None and folder.verb == "inspect"
         if self.what_if and not is_store:
             raise InputError("--what-if applies to a folder from `inspect`")
+        if self.row_limit and is_store:
+            raise InputError("--row-limit needs a graph to run; for a store, give it to `inspect`")
         for name in (name for name in _FOR_A_GRAPH if is_store and getattr(self, name)):
             raise InputError(f"{flag(name)} needs a graph to run; for a store, use --what-if")
         if folder:
-            allowed = {*_FOR_NEW_RUNS, *masked_options(folder)}
+            allowed = {*_FOR_NEW_RUNS, "row_limit", *masked_options(folder)}
             for name in (n for n in settings_of(GridOptions.among(self.typed)) if n not in allowed):
                 raise InputError(
                     f"{flag(name)} applies to a scenario; this folder is already measured"

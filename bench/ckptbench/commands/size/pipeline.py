@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from ckptbench.analysis.forecast.advice import Advice, propose
 from ckptbench.analysis.forecast.fleet import Fleet
 from ckptbench.analysis.forecast.forecast import Forecast, forecast
-from ckptbench.analysis.forecast.growth import Growth, growth_of
+from ckptbench.analysis.forecast.growth import Growth, growth_of, measured_models
 from ckptbench.analysis.forecast.store import store_growth
 from ckptbench.analysis.forecast.unfinished import lives_of
 from ckptbench.analysis.forecast.what_if import what_if_of
 from ckptbench.commands.size import SizeOptions
+from ckptbench.engine.row_limits import row_limits
 from ckptbench.engine.sizing.growing import grow_fleet, grow_grid
 from ckptbench.engine.sizing.runner import Repeater, Runner
 from ckptbench.engine.sizing.trials import (
@@ -36,6 +37,8 @@ from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.grown_run import read_grown_run
 from ckptbench.results.manifest import read_manifest, refuse_url
+from ckptbench.results.row_limit_table import RowLimitRow, write_row_limits
+from ckptbench.results.size_tables import GrownRun
 from ckptbench.results.tables import RetentionRow
 
 
@@ -52,6 +55,8 @@ class _Basis(NamedTuple):
     caveats: Sequence[Finding]
     notes: Sequence[str]
     measures_exit: bool = False
+    run: GrownRun | None = None
+    """Unless it is a store."""
 
 
 def size(source: str | Path | Result, **options: Any) -> Sizing:
@@ -87,10 +92,11 @@ def _basis(source: str | Path, given: SizeOptions, stack: contextlib.ExitStack) 
     if manifest.verb == "inspect":
         return _of_store(Inspection(path), given, stack)
     fleet, run = given.fleet(), read_grown_run(path, manifest)
+    given = SizeOptions.of({"row_limit": manifest.settings.get("row_limit")} | dict(given.typed))
     folder = stack.enter_context(_new_folder(given))
     runner = stack.enter_context(Repeater(run, path, given.typed, given.measure_for, folder))
     growth = growth_of(run).up_to(fleet.lengths.longest)
-    return _Basis(growth, fleet, given, runner, folder, Run(path).caveats, manifest.notes)
+    return _Basis(growth, fleet, given, runner, folder, Run(path).caveats, manifest.notes, run=run)
 
 
 def _of_app(app: str, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:
@@ -102,7 +108,7 @@ def _of_app(app: str, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis
     else:
         run = grow_fleet(runner, fleet.lengths)
     growth, caveats = growth_of(run).up_to(fleet.lengths.longest), Run(folder / "run").caveats
-    return _Basis(growth, fleet, given, runner, folder, caveats, run.manifest.notes, not grid)
+    return _Basis(growth, fleet, given, runner, folder, caveats, run.manifest.notes, not grid, run)
 
 
 def _of_store(found: Inspection, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:
@@ -131,6 +137,18 @@ def _new_folder(given: SizeOptions) -> Iterator[Path]:
         raise
 
 
+def _row_limits(basis: _Basis, advice: Sequence[Advice]) -> list[RowLimitRow]:
+    """An advised frequency may be one that a search ran, and no case of the run."""
+    if not (basis.run and basis.options.limits_rows(basis.run.manifest.servers)):
+        return []
+    advised = [
+        each.candidate.model for each in advice if each.verdict == "change" and each.candidate
+    ]
+    models = {model.case.case_id: model for model in (*measured_models(basis.run), *advised)}
+    ids = [model.case.case_id for model in advised]
+    return row_limits(models.values(), basis.options.row_limit, basis.fleet.lengths, ids)
+
+
 def _save(
     source: str | Path,
     basis: _Basis,
@@ -139,6 +157,7 @@ def _save(
     retention: Sequence[RetentionRow],
 ) -> Sizing:
     folder, fleet, then = basis.folder, basis.fleet, basis.growth.manifest
+    write_row_limits(_row_limits(basis, advice), folder)
     notes = [*basis.notes, *([UNCAPPED] if fleet.lengths.uncapped else [])]
     facts = {"environments": then.environments, "servers": then.servers, "notes": notes}
     manifest_of("size", [Path(source)], basis.options, **facts).write(folder)

@@ -28,7 +28,7 @@ _MOST_SCANNING = 0.35
 _PLANNED_SHARE = 0.7
 """Of the time that is left. A batch runs to its end, and may be slower than the last."""
 _SHORTEST_BATCH_SECONDS = 3
-_LIMITS = ("over_budget", "timeout")
+_LIMITS = ("over_budget", "timeout", "too_large")
 """A further batch that meets one of these is left out. It says nothing against its case."""
 
 
@@ -161,7 +161,12 @@ def _with_batch(first: Measurement, batch: Measurement, threads: int) -> Measure
     """A measurement of so many threads, with a later batch's threads, failure and coverage."""
     summary, last = first.summary, outcome(batch)
     if last.status != "ok" and outcome(first).status in WITH_FIGURES:
-        summary = [replace(row, status=last.status, detail=last.detail) for row in summary]
+        summary = [
+            replace(row, status=last.status, detail=last.detail)
+            if row.status in WITH_FIGURES
+            else row
+            for row in summary
+        ]
     coverage = {(row.kind, row.name): row for row in first.coverage}
     for row in batch.coverage:
         known = coverage.get((row.kind, row.name), row._replace(calls=0, stood_in=0))
@@ -170,7 +175,7 @@ def _with_batch(first: Measurement, batch: Measurement, threads: int) -> Measure
         )
     return replace(
         first,
-        summary=summary,
+        summary=summary + [row for row in batch.summary if row.status == "too_large"],
         growth=first.growth + [row._replace(thread=threads + row.thread) for row in batch.growth],
         coverage=list(coverage.values()),
         written=first.written + batch.written,

@@ -12,11 +12,14 @@ from ckptbench.model.finding import Finding, code
 from ckptbench.model.rows import UNREADABLE
 from ckptbench.report.causes import cause_finding, share_of
 from ckptbench.report.inspect.result import Inspection
-from ckptbench.support.units import format_bytes, plural
+from ckptbench.report.naming import listing
+from ckptbench.report.row_limits import DELTA_DELAYS
+from ckptbench.support.units import format_bytes, format_limit, plural
 
 _WORTH_SAYING = 0.05
 """The share of the store below which a cause is left to its table."""
 _MUCH_MORE = 0.1
+_MOST_NAMED = 3
 _GUARD = " It first installs a trigger, by which a run from a deleted checkpoint fails."
 
 
@@ -34,6 +37,7 @@ def findings(store: Inspection) -> Iterator[Finding]:
             "a restore reads have been deleted.",
             f"Stop the job that deletes them{guard}; threads.csv says which threads.",
         )
+    yield from _near_row_limit(store)
     yield from _other_tables(store)
     yield from _largest_cause(store)
     if len(store.cleanup):  # Its findings leave no room in a terminal for the table of changes.
@@ -52,6 +56,33 @@ def _alarms(store: Inspection) -> Iterator[Finding]:
                 f"{format_bytes(alarm.limit)}"
             )
         yield Finding("alarm", alarm.kind, f"The audit fails: {evidence}.")
+
+
+def _near_row_limit(store: Inspection) -> Iterator[Finding]:
+    """That no thread is near it is said only to those who asked."""
+    if not store.row_limit:
+        return
+    facts, near = store.facts, store.near_row_limit.to_dict("records")
+    limit = f"the limit of {format_limit(store.row_limit)} on a row"
+    read = f" of the {facts.threads_read:,} that were read" if facts.logical_bytes_error else ""
+    if not near:
+        if "row_limit" in store.manifest.settings:
+            text = f"No thread{read} is past half of {limit}."
+            yield Finding("within_row_limit", facts.name, text)
+        return
+    text = f"{plural(len(near), 'thread')}{read} {'is' if len(near) == 1 else 'are'} past half of "
+    text += f"{limit}: {listing(map(_nearness, near), _MOST_NAMED)}."
+    if over := sum(thread["largest_row_bytes"] > store.row_limit for thread in near):
+        text += f" {plural(over, 'thread')} {'has' if over == 1 else 'have'} passed it already."
+    remedy = f"Trim or summarize their state, or start new threads for them. {DELTA_DELAYS}"
+    yield Finding("row_limit", facts.name, text, remedy)
+
+
+def _nearness(thread: dict[Any, Any]) -> str:
+    size = format_bytes(thread["largest_row_bytes"])
+    if thread["next_snapshot_bytes"] > thread["largest_row_bytes"]:
+        size = f"up to {format_bytes(thread['next_snapshot_bytes'])} at its next snapshot"
+    return f"{code(thread['thread_id'])} ({size})"
 
 
 def _saver_prune(store: Inspection) -> Iterator[Finding]:

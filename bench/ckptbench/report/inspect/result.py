@@ -1,18 +1,22 @@
 """The results of `inspect`."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from ckptbench.analysis.store.alarms import Alarm, parse_alarm
+from ckptbench.backends import backend_named
 from ckptbench.report.result import Result, csv_table
 from ckptbench.results.cells import as_frame, read_frame
 from ckptbench.results.inspect_tables import TABLES, TurnRow
 from ckptbench.results.sheet import find_table
 from ckptbench.results.store_growth import growth_rows
 from ckptbench.results.tables import GrowthRow
-from ckptbench.support.units import split_list
+from ckptbench.support.units import parse_bytes, split_list
+
+_NEAR = 0.5
 
 
 class Inspection(Result):
@@ -56,6 +60,22 @@ class Inspection(Result):
             broken=frame["broken"].mask(frame["broken_channels"] != "", 1),
             whole=frame["whole"].mask(frame["turns"].isna(), 0),
         )
+
+    @property
+    def row_limit(self) -> int | None:
+        """That of `--row-limit`, or the database's own if that is lower."""
+        typed = self.manifest.settings.get("row_limit")
+        return backend_named(self.facts.backend).row_limit(
+            parse_bytes(typed, "--row-limit") if typed else None
+        )
+
+    @cached_property
+    def near_row_limit(self) -> pd.DataFrame:
+        """The threads whose largest row or next snapshot is past half the limit, nearest first."""
+        sizes = self.threads[["largest_row_bytes", "next_snapshot_bytes"]].max(axis="columns")
+        threads = self.threads.assign(share_of_limit=sizes / (self.row_limit or math.inf))
+        near = threads[threads["share_of_limit"] > _NEAR]
+        return near.sort_values("share_of_limit", ascending=False, ignore_index=True)
 
     @cached_property
     def growth(self) -> pd.DataFrame:

@@ -21,6 +21,7 @@ _MEANINGS = {
     ),
     "error": ("ended in an error", "Remove the cause, and run again."),
     "timeout": ("ran out of time", "Raise `--timeout`, or run fewer `--turns`."),
+    "too_large": ("outgrew its database", ""),
     "over_budget": ("grew too large", "Find what grows with a run of fewer `--turns`."),
 }
 
