@@ -1,6 +1,7 @@
 """Build the command line from the commands' declarations."""
 
 import inspect
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -54,17 +55,14 @@ def _callback(command: Command) -> Callable[..., None]:
         else:
             _finish(getattr(ckptbench, command.name)(*arguments, **options))
 
-    options = command.options.declared()
+    options, groups = command.options.declared(), option_groups(command)
     if command.name == "run":
         options["dry_run"] = switch("List the cases and stop.")
-    # A record's own options say most about its command, so they come before inherited ones.
-    names = sorted(options, key=lambda name: name not in command.options.__annotations__)
-    groups = option_groups(command)
     parameters = [
         *(_argument(f"argument_{n}", argument) for n, argument in enumerate(command.arguments)),
         *(
             _option(name, options[name], groups.get(name))
-            for name in names
+            for name in dict.fromkeys([*groups, *options])
             if name not in command.without
         ),
     ]
@@ -74,7 +72,8 @@ def _callback(command: Command) -> Callable[..., None]:
 
 
 def _argument(name: str, argument: Argument) -> inspect.Parameter:
-    about = typer.Argument(metavar=argument.metavar, help=argument.help, show_default=False)
+    metavar = argument.metavar.strip("[].")  # Typer marks one that repeats.
+    about = typer.Argument(metavar=metavar, help=argument.help, show_default=False)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -97,7 +96,10 @@ def _option(name: str, option: Option, group: str | None) -> inspect.Parameter:
 
 
 for _command in map(command_named, ckptbench.COMMANDS):
-    app.command(_command.name, cls=GroupedHelp, help=_command.help)(_callback(_command))
+    _summary = _command.help.partition("\n")[0]  # Left to itself, typer cuts it short.
+    app.command(_command.name, cls=GroupedHelp, help=_command.help, short_help=_summary)(
+        _callback(_command)
+    )
 
 
 @app.command()
@@ -116,4 +118,5 @@ def list_() -> None:
     from ckptbench.engine.planning.sources import describe_built_in
 
     for name, summary, parameters in describe_built_in():
-        print(f"{name:11} {summary}\n{'':11} --set {parameters}")
+        print(f"{name} --set {parameters}")
+        print(textwrap.indent(textwrap.fill(summary, 78), "  "))
