@@ -13,6 +13,7 @@ from ckptbench.engine.planning.exports import (
     messages_in,
     runs_to_read,
     start_time,
+    why_no_message,
 )
 from ckptbench.engine.planning.saved_messages import SHAPE, SavedMessage, join_items, read_message
 from ckptbench.model.conversation import Fields, Message, SavedConversation
@@ -38,6 +39,8 @@ def read_conversation(file: Path) -> SavedConversation:
 
 def _records(file: Path) -> Iterator[tuple[str, Any]]:
     """Each JSON value in the file, or each item of one that is a list, with where it stands."""
+    if file.suffix.lower() == ".parquet":
+        raise InputError(f"{file.name} is Parquet; save its rows as JSON Lines first")
     text, decoder = read_text(file, MAX_BYTES), json.JSONDecoder()
     line, counted, end = 1, 0, 0
     while start := _VALUE_START.search(text, end):
@@ -47,39 +50,52 @@ def _records(file: Path) -> Iterator[tuple[str, Any]]:
         except (ValueError, RecursionError) as error:
             line = getattr(error, "lineno", line) if text[counted] == "[" else line
             raise InputError(f"{file.name}, line {line}: not JSON; {SHAPE}") from None
-        where = f"{file.name}, line {line}"
-        if isinstance(value, dict):
-            value = value.get("runs") or value.get("examples") or value
-        if isinstance(value, list) and len(value) > 1 and not isinstance(value[0], str):
+        yield from _unwrapped(f"{file.name}, line {line}", value)
+
+
+def _unwrapped(where: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and value and not isinstance(value[0], str):
+        if len(value) > 1:
             yield "", None  # A list is a history of its own.
-            yield from ((f"{where}, item {n}", item) for n, item in enumerate(value, 1))
-        else:
-            yield where, value
+        for number, item in enumerate(value, 1):
+            yield from _runs_of(f"{where}, item {number}" if len(value) > 1 else where, item)
+    else:
+        yield from _runs_of(where, value)
+
+
+def _runs_of(where: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A trace, or a page of a query's results, holds its runs or examples in a list."""
+    held = (value.get("runs") or value.get("examples")) if isinstance(value, dict) else None
+    if isinstance(held, list):
+        yield from ((f"{where}, run {number}", run) for number, run in enumerate(held, 1))
+    else:
+        yield where, value
 
 
 def _histories(file: Path) -> Iterator[list[SavedMessage]]:
     """The messages of each record. Records that are single messages make one history together."""
     loose: list[SavedMessage] = []
     traces: dict[str, list[dict[str, Any]]] = {}
+    places: dict[str, str] = {}
     for where, record in _records(file):
         with _reading(where):
-            if isinstance(record, list) and len(record) == 1:
-                record = record[0]
             if isinstance(record, dict) and (message := read_message(lower_keys(record))):
                 loose.append(message)
             elif is_run(record):
-                traces.setdefault(str(record.get("trace_id") or where), []).append(record)
+                trace = str(record.get("trace_id") or where)
+                traces.setdefault(trace, []).append(record)
+                places.setdefault(trace, where)
             else:
                 found = messages_in(record)
                 # A ChatGPT conversation or a thread may be empty.
                 if where and not found and not _is_thread(record):
-                    raise InputError(f"no role, and no list of messages; {SHAPE}")
+                    raise InputError(why_no_message(record))
                 yield from (loose, found)
                 loose = []
     yield loose
-    for trace in sorted(traces.values(), key=lambda runs: min(map(start_time, runs))):
-        with _reading(f"{file.name}, run or example {trace[0].get('id', '')}".rstrip()):
-            yield from [messages_in(run) for run in runs_to_read(trace)]
+    for trace in sorted(traces, key=lambda trace: min(map(start_time, traces[trace]))):
+        with _reading(places[trace]):
+            yield from [messages_in(run) for run in runs_to_read(traces[trace])]
 
 
 def _is_thread(record: object) -> bool:

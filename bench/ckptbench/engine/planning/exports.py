@@ -1,5 +1,7 @@
 """Find the messages in the records of an export: requests, runs, examples and thread states."""
 
+import contextlib
+import json
 from typing import Any
 
 from ckptbench.engine.planning.saved_messages import ROLES, SHAPE, SavedMessage, read_message
@@ -20,7 +22,7 @@ def lower_keys(record: dict[str, Any]) -> dict[str, Any]:
 
 def is_run(record: object) -> bool:
     """Whether it is a LangSmith run or dataset example."""
-    return isinstance(record, dict) and "inputs" in record
+    return isinstance(record, dict) and ("inputs" in record or "run_type" in record)
 
 
 def messages_in(value: Any) -> list[SavedMessage]:
@@ -28,19 +30,27 @@ def messages_in(value: Any) -> list[SavedMessage]:
         case [str(role), str() | list() as content] if role.lower() in ROLES:
             return messages_in({"role": role, "content": content})
         case list():
-            return [message for each in value for message in _listed(each)]
+            is_history = any(isinstance(v, dict) and read_message(lower_keys(v)) for v in value)
+            return [message for each in value for message in _listed(each, is_history)]
         case dict():
             return _in_record(lower_keys(value))
     return []
 
 
-def _listed(value: Any) -> list[SavedMessage]:
+def _listed(value: Any, in_history: bool) -> list[SavedMessage]:
+    """What stands among messages is never passed over, since its bytes would be missing."""
     if isinstance(value, str):  # LangGraph takes a bare string as the user's message.
         return [SavedMessage("user", {"content": value})]
     found = messages_in(value)
-    if not found and isinstance(value, dict) and "content" in value:
-        raise InputError(f"no role; {SHAPE}")
+    if not found and isinstance(value, dict) and (in_history or "content" in value):
+        raise InputError(why_no_message(value))
     return found
+
+
+def why_no_message(record: object) -> str:
+    if isinstance(record, dict) and isinstance(kind := record.get("type"), str):
+        return f"the type {kind[:30]!r} is not that of a known message or item"
+    return f"no role, and no list of messages; {SHAPE}"
 
 
 def _in_record(record: dict[str, Any]) -> list[SavedMessage]:
@@ -52,9 +62,11 @@ def _in_record(record: dict[str, Any]) -> list[SavedMessage]:
         return _run(record)
     if alternatives := record.get("choices") or record.get("generations"):
         return messages_in(alternatives)[:1]
+    if record.get("object") == "response":
+        return [message for item in record.get("output") or () for message in _listed(item, True)]
     found = []
     for key in _HOLDERS:
-        value = record.get(key)
+        value = _decoded(record.get(key)) if key == "messages" else record.get(key)
         if value and isinstance(value, str) and key in (*_TEXT_ROLES, "messages"):
             found.append(SavedMessage(_TEXT_ROLES.get(key, "user"), {"content": value}))
         elif value and key == "system":
@@ -64,9 +76,28 @@ def _in_record(record: dict[str, Any]) -> list[SavedMessage]:
     return found
 
 
+def _decoded(value: object) -> Any:
+    """An export of a table, such as LangSmith's bulk export, holds each nested field as JSON."""
+    with contextlib.suppress(ValueError):
+        if isinstance(value, str) and isinstance(parsed := json.loads(value), dict | list | None):
+            return parsed
+    return value
+
+
+def _field(run: dict[str, Any], name: str) -> Any:
+    if (value := _decoded(run.get(name))) and isinstance(value, str):
+        raise InputError(
+            f"its {name} are text, but not a JSON object; they may have been cut short"
+        )
+    return value
+
+
 def _run(run: dict[str, Any]) -> list[SavedMessage]:
-    asked = messages_in(run["inputs"]) or _texts("user", run["inputs"])
-    answered = messages_in(run.get("outputs")) or _texts("assistant", run.get("outputs"))
+    if "inputs" not in run:
+        raise InputError("it has no inputs or outputs; export the runs with them (`--full`)")
+    inputs, outputs = _field(run, "inputs"), _field(run, "outputs")
+    asked = messages_in(inputs) or _texts("user", inputs)
+    answered = messages_in(outputs) or _texts("assistant", outputs)
     # A graph's output is its whole state, which holds the input already.
     return answered if any(message.role == "user" for message in answered) else asked + answered
 
@@ -86,7 +117,7 @@ def runs_to_read(trace: list[dict[str, Any]]) -> list[dict[str, Any]]:
     for run in runs:
         runs += run.get("child_runs") or ()
     roots = [run for run in runs if not run.get("parent_run_id")][:1]
-    if any(messages_in(root.get("outputs")) for root in roots):
+    if any(messages_in(_field(root, "outputs")) for root in roots):
         return roots
     calls = [run for run in runs if run.get("run_type") == "llm"]
     return sorted(calls, key=start_time) or roots or runs[:1]

@@ -17,6 +17,19 @@ ROLES = {
 _KEPT = ("name", "tool_call_id", "artifact", "status", "additional_kwargs", "usage_metadata")
 # What LangChain's OpenAI clients put in additional_kwargs.
 _ADDITIONAL = ("function_call", "audio", "refusal", "reasoning_content")
+# The Responses API's items that are neither a message, nor a call, nor a call's output, each with
+# the role of the message in whose content langchain-openai keeps it.
+_ITEM_ROLES = {
+    **dict.fromkeys(("additional_tools", "configuration_update", "compaction_trigger"), "system"),
+    "mcp_approval_response": "user",
+    **dict.fromkeys(
+        (
+            "reasoning", "reasoning_deadline", "current_time_reminder", "compaction", "program",
+            "program_output", "mcp_list_tools", "mcp_approval_request", "tool_search_output",
+        ),
+        "assistant",
+    ),
+}  # fmt: skip
 _FIELD_TYPES: dict[str, Any] = {
     "content": str | list[str | dict[str, Any]],
     "additional_kwargs": dict[str, Any],
@@ -57,7 +70,9 @@ def read_message(record: dict[str, Any]) -> SavedMessage | None:
         return _langchain(kind, record["data"])
     if "response_metadata" in record or ("additional_kwargs" in record and "role" not in record):
         return _langchain(kind or str(record.get("role")), record)  # model_dump
-    if kind == "reasoning" or kind.endswith(("_call", "_call_output")):
+    if kind == "item_reference":
+        raise InputError("an item_reference stands for an item that only OpenAI's server holds")
+    if kind in _ITEM_ROLES or kind.endswith(("_call", "_call_output")):
         return _responses_item(kind, record)
     if "role" in record or (kind and "content" in record) or kind in ROLES:
         return _openai(_role(record.get("role", kind)), record)
@@ -103,14 +118,14 @@ def _openai(role: str, saved: dict[str, Any]) -> SavedMessage:
 
 
 def _responses_item(kind: str, item: dict[str, Any]) -> SavedMessage:
-    if kind.endswith("_output"):
+    if kind.endswith("_call_output"):
         result = {"content": item.get("output"), "tool_call_id": item.get("call_id")}
         return _openai("tool", result)
     # langchain-openai keeps each item as a content block, and a function call as a tool call too.
     fields = {"content": [item]}
     if kind == "function_call":
         _add_call(fields, item.get("call_id"), item)
-    return SavedMessage("assistant", fields, item=True)
+    return SavedMessage(_ITEM_ROLES.get(kind, "assistant"), fields, item=True)
 
 
 def _add_call(fields: dict[str, Any], call_id: object, function: dict[str, Any]) -> None:

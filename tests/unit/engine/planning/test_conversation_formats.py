@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from typing import get_args, get_type_hints
 
 import pytest
 from hypothesis import given
@@ -15,6 +16,7 @@ from langchain_core.messages import (
     messages_to_dict,
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from openai.types.responses import ResponseInputItemParam
 
 from ckptbench.engine.planning.conversation import read_conversation
 from ckptbench.support.errors import InputError
@@ -64,6 +66,16 @@ LANGCHAIN = {
         {"inputs": {"messages": DUMPS[4:5]}, "outputs": {"output": DUMPS[5]}},
     ],
 }
+RUNS = LANGCHAIN["runs, newest first"]
+# What `langsmith trace list --show-hierarchy` prints, and the rows of a bulk export.
+LANGCHAIN["hierarchy"] = [
+    {"trace_id": "t2", "run_count": 1, "runs": RUNS[:1]},
+    {"trace_id": "t1", "run_count": 2, "runs": RUNS[1:]},
+]
+LANGCHAIN["JSON strings"] = [
+    each | {key: json.dumps(each[key]) for key in ("inputs", "outputs")} for each in RUNS
+]
+LANGCHAIN["messages as a JSON string"] = [{"messages": json.dumps(DUMPS)}]
 RESPONSES = [
     OPENAI[0],
     {"type": "reasoning", "id": "rs_1", "summary": []},
@@ -112,6 +124,46 @@ def test_openai_exports_keep_tool_calls_and_blocks(save, form):
     assert [m.type for m in messages] == [m.type for m in REAL]
     assert [m.content for m in messages[2:]] == [m.content for m in REAL[2:]]
     assert messages[1].tool_calls == REAL[1].tool_calls and messages[2].tool_call_id == "call_1"
+
+
+def test_no_item_that_openai_declares_is_dropped(save):
+    hints = [get_type_hints(item)["type"] for item in get_args(ResponseInputItemParam)]
+    kinds = {kind for hint in hints for kind in get_args(hint) if isinstance(kind, str)}
+    kinds.remove("message")
+    assert {"additional_tools", "compaction", "mcp_list_tools"} < kinds
+    items = [{"type": kind, "output": f"<{kind}>"} for kind in sorted(kinds)]
+    for records in ([OPENAI[0], *items], [{"input": [OPENAI[0], *items]}]):
+        text = repr([message.content for message in replayed(save(records))])
+        assert {kind for kind in kinds if text.count(f"<{kind}>") != 1} == set()
+
+
+def test_items_go_where_langchain_keeps_them(save):
+    tools = {"type": "additional_tools", "role": "developer", "tools": [{"name": "search"}]}
+    compaction = {"type": "compaction", "id": "cmp_1", "encrypted_content": "QUJD"}
+    servers = {"type": "mcp_list_tools", "id": "mcpl_1", "server_label": "s", "tools": []}
+    messages = replayed(save([OPENAI[0], tools, compaction, servers]))
+    assert [(m.type, m.content) for m in messages[1:]] == [
+        ("system", [tools]),
+        ("ai", [compaction, servers]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        (
+            {"trace_id": "t", "runs": [{"run_id": "r", "run_type": "chain"}]},
+            "run 1: it has no inputs",
+        ),
+        ({"inputs": '{"messages": [{"role": "us'}, "inputs are text, but not a JSON object"),
+        ({"input": [OPENAI[0], {"type": "item_reference", "id": "m"}]}, "only OpenAI's server"),
+        ({"input": [OPENAI[0], {"type": "novel"}]}, "the type 'novel' is not"),
+        ({"object": "response", "output": [{"type": "novel"}]}, "the type 'novel' is not"),
+    ],
+)
+def test_an_export_that_lacks_its_content_is_refused_with_the_cause(save, record, cause):
+    with pytest.raises(InputError, match=cause):
+        save([record])
 
 
 def test_chatgpt_gives_the_branch_last_shown(save):
