@@ -49,6 +49,7 @@ _VERDICTS = {
         "timeout",
         "wrong_state",
         "over_budget",
+        "too_large",
     ),
     "doubtful": ("doubtful", "unsure", "differs", "unsupported", "skipped"),
 }
@@ -60,7 +61,7 @@ _KINDS = {
         "bytes_worse", "time_worse", "limit_passed", "other_state", "case_broken", "checks_fail",
         "checks_broken", "errors",
     ),
-    "doubtful": ("time_unsure", "not_compared", "no_figures"),
+    "doubtful": ("time_unsure", "not_compared", "no_figures", "row_limit"),
 }  # fmt: skip
 KIND_TONES = TONES | {kind: tone for tone, kinds in _KINDS.items() for kind in kinds}
 """The kinds that colour a finding's box. A status is a kind too."""

@@ -10,8 +10,10 @@ import pandas as pd
 from ckptbench.model.finding import Finding
 from ckptbench.report import markdown, terminal
 from ckptbench.report.page import Page
+from ckptbench.report.row_limits import with_row_limits
 from ckptbench.results.cells import as_frame, read_frame, write_rows
 from ckptbench.results.manifest import read_manifest
+from ckptbench.results.row_limit_table import RowLimitRow
 from ckptbench.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ def csv_table(name: str, record: type) -> "cached_property[pd.DataFrame]":
 class Result:
     """A result is one results folder, opened. Each command has its own kind."""
 
+    row_limits = csv_table("row_limits", RowLimitRow)
+    """When each case passes the limit on a row. It is empty where no limit applied."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = read_manifest(folder)
@@ -38,7 +43,7 @@ class Result:
     def _page(self) -> Page:
         package = type(self).__module__.rpartition(".")[0]
         page: Page = pkgutil.resolve_name(f"{package}.page:page")(self)
-        return page
+        return with_row_limits(page, self.row_limits, "row_limit" in self.manifest.settings)
 
     @cached_property
     def caveats(self) -> list[Finding]:

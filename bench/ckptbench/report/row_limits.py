@@ -1,6 +1,7 @@
 """The findings of row_limits.csv, for whichever command wrote it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ from ckptbench.model.finding import Finding, code
 from ckptbench.model.reducer import Reducer
 from ckptbench.model.rows import is_state
 from ckptbench.report.naming import backend_title, listing, names
+from ckptbench.report.page import Page
 from ckptbench.results.row_limit_table import FEWEST_TURNS
 from ckptbench.support.units import format_bytes, format_limit, format_number, plural
 
@@ -19,7 +21,15 @@ _LEAST_PERCENT = 0.001
 DELTA_DELAYS = "A `DeltaChannel` only puts this off until its next snapshot, which is as large."
 
 
-def row_limit_findings(table: pd.DataFrame) -> Iterator[Finding]:
+def with_row_limits(page: Page, table: pd.DataFrame, was_asked: bool) -> Page:
+    """That a database's own limit is not passed is a mere detail, unless a limit was asked for."""
+    found = list(_findings(table))
+    main = [each for each in found if was_asked or each.kind == "row_limit"]
+    details = [each for each in found if each not in main]
+    return replace(page, findings=[*page.findings, *main], details=[*page.details, *details])
+
+
+def _findings(table: pd.DataFrame) -> Iterator[Finding]:
     """For each scenario, the settings that pass the limit first. Those alike are told together."""
     for scenario, rows in table.groupby("scenario", sort=False):
         others = names(rows, without=["scenario", "reducer", "backend"])

@@ -34,6 +34,8 @@ def blaming(subject: GraphUnderTest, recorder: Recorder) -> Iterator[None]:
     except Exception as error:
         if may_change_api and (subject.stand_ins.tools.needs_async or explain.needs_async(error)):
             raise AsyncOnly from None
+        if refusal := explain.row_refusal(error):
+            raise refusal from None
         _note_context(subject)
         cause = (
             _unserializable(error, subject, recorder)

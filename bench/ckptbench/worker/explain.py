@@ -8,8 +8,10 @@ import sysconfig
 import traceback
 from pathlib import Path
 
+from ckptbench.backends import DATABASES
 from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
 from ckptbench.support.masking import mask, remember_variables, remember_within
+from ckptbench.support.units import format_limit
 
 _NOT_USERS = [
     str(Path(__file__).parents[1]),
@@ -31,7 +33,15 @@ def as_failure(error: BaseException) -> Exception:
     """An exception that the host can unpickle and show."""
     if isinstance(error, Failure | ShortcutUnsafe | AsyncOnly):
         return error
-    return Failure("error", describe(error))
+    return row_refusal(error) or Failure("error", describe(error))
+
+
+def row_refusal(error: BaseException) -> Failure | None:
+    for backend in DATABASES:
+        if backend.own_row_limit and backend.is_row_refusal(error):
+            limit = format_limit(backend.own_row_limit)
+            return Failure("too_large", f"{backend.title} refused a row past its limit of {limit}")
+    return None
 
 
 def describe(error: BaseException) -> str:

@@ -54,6 +54,8 @@ class Attempt:
         self._surroundings, self._place = surroundings, surroundings.place
         self._launcher = surroundings.context.launchers[self._spec.case.environment]
         self._is_database = backend_named(self._spec.case.backend).is_database
+        self.turn = 0
+        """The number of the turn that was last begun."""
         self._timed_positions = 0
         self._longest_turn_seconds = 0.0
         self._timed_reads: dict[tuple[int, Window], slice] = {}
@@ -119,6 +121,7 @@ class Attempt:
         steps = spec.steps(len(self._records))
         for step, following in itertools.pairwise(itertools.chain(steps, [None])):
             assert step is not None
+            self.turn = step.turn
             for record in self._records:
                 if over := record.limit.before(step.turn, record.store.room()):
                     if len(self._records) > 1:

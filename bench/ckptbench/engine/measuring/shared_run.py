@@ -7,6 +7,7 @@ from dataclasses import replace
 from ckptbench.backends import backend_named
 from ckptbench.engine.measuring.attempt import Attempt, Surroundings
 from ckptbench.engine.measuring.case_record import CaseRecord
+from ckptbench.engine.measuring.refusal import ending_before, refused_rows
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.model.case import AXES
 from ckptbench.results.tables import Measurement
@@ -84,9 +85,9 @@ def _run(
 
     store_errors = [error for spec in specs for error in context.stores(spec.case.backend).errors]
     errors: tuple[type[Exception], ...] = (*CASE_ERRORS, *store_errors)
-    failure = None
+    attempt, failure = Attempt(records, surroundings), None
     try:
-        Attempt(records, surroundings).run()
+        attempt.run()
     except SharingUnsafe:
         return one_by_one(shortcuts=True)
     except ShortcutUnsafe:
@@ -96,10 +97,16 @@ def _run(
             specs = [replace(spec, case=replace(spec.case, api="async")) for spec in specs]
             return _run(ids, specs, surroundings)
         failure = failure_of(error)
-        if not isinstance(error, Failure) or failure.status == "unsupported":
+        if not isinstance(error, Failure) or failure.status in ("unsupported", "too_large"):
             if len(specs) > 1:  # It may concern only one of the stores.
                 return one_by_one(shortcuts=True)
         elif first.shortcuts and failure.status in ("error", "wrong_state"):
             return one_by_one(shortcuts=False)
+    if failure and failure.status == "too_large":
+        turn, found = attempt.turn, Measurement()
+        if turn > 1:
+            (found,) = _run(ids, [ending_before(turn, first)], surroundings)
+        refused = refused_rows(turn, failure, ids[0], first, interpreter)
+        return iter([replace(found, summary=found.summary + refused)])
     surroundings.place.give_way()
     return iter([record.measurement(failure) for record in records])

@@ -40,8 +40,6 @@ def findings(store: Inspection) -> Iterator[Finding]:
     yield from _near_row_limit(store)
     yield from _other_tables(store)
     yield from _largest_cause(store)
-    if len(store.cleanup):  # Its findings leave no room in a terminal for the table of changes.
-        yield from _other_changes(store)
     yield from _cleanup(store) if len(store.cleanup) else _most_to_free(store)
     yield from _saver_prune(store)
 
@@ -160,20 +158,6 @@ def _most_to_free(store: Inspection) -> Iterator[Finding]:
             size = share_of(cause["logical_bytes"], facts.disk_bytes)
             text = f"The files hold {size} of {FREE_SPACE}."
             yield Finding("free", facts.name, text, cause["remedy"])
-
-
-def _other_changes(store: Inspection) -> Iterator[Finding]:
-    others = store.what_if[~store.what_if["change"].isin(store.cleanup["change"])].dropna(
-        subset="logical_bytes"
-    )
-    left = [
-        f"{format_bytes(row['logical_bytes'])} with {code(row['change'])}"
-        for row in others.to_dict("records")
-    ]
-    if left:
-        yield Finding(
-            "what_if", store.facts.name, f"The logical bytes would be {', and '.join(left)}."
-        )
 
 
 def _cleanup(store: Inspection) -> Iterator[Finding]:

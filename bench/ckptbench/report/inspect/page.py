@@ -151,6 +151,15 @@ def _of_store(store: Inspection) -> Iterator[Section]:
     ]  # fmt: skip
     broken = threads.query("broken == 1").head(_PAGE_ROWS)
     yield Section("Broken threads", tables=[Table(broken, columns)])
+    sizes = [
+        Column("largest_row_bytes", "largest row", format_bytes),
+        Column("next_snapshot_bytes", "next snapshot, at most", format_bytes),
+        Column("share_of_limit", "of the limit", percent),
+    ]
+    near = Table(
+        store.near_row_limit.head(_PAGE_ROWS), [*_names("thread_id"), *sizes, TURNS, *_text("last")]
+    )
+    yield Section("Threads near the limit on a row", tables=[near])
     yield Section("Largest threads", tables=[Table(threads.head(_PAGE_ROWS), columns)], folded=True)
     largest = Table(store.rows, [*_names("thread_id"), *_BY_ROW])
     yield Section("Largest rows", tables=[largest], folded=True)

@@ -279,7 +279,10 @@ class ScenarioOutcome:
 
 
 def _at_common_length(rows: pd.DataFrame, key: str) -> pd.DataFrame:
-    turns: int = rows.groupby(key)["turns"].max().min()
+    """A case that ended early may have a length of its own, which is taken if none is common."""
+    sharing = rows.groupby("turns")[key].nunique()
+    common = sharing.index[sharing == rows[key].nunique()]
+    turns: int = common.max() if len(common) else rows.groupby(key)["turns"].max().min()
     return rows[rows["turns"] == turns]
 
 
