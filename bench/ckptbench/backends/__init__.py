@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ckptbench.backends.backend import Backend, Database
-from ckptbench.backends.memory import Memory
+from ckptbench.backends.memory import Factory, Memory
 from ckptbench.backends.mongodb import MongoDB
 from ckptbench.backends.postgres import Postgres
 from ckptbench.backends.sqlite import Sqlite
@@ -17,13 +17,14 @@ DATABASES: list[Database] = [Sqlite(), Postgres(), MongoDB()]
 BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (*DATABASES, Memory())}
 BUNDLED = [backend for backend in DATABASES if not backend.extra]
 """Their savers come with ckptbench and with every release, and they make the default grid."""
+_FACTORY = Factory()
 USUAL = "postgres"
 """The one that a report leads with, since production most often has it."""
 
 
 def backend_named(name: str) -> Backend:
-    """A `module:factory` saver is counted at its interface, as the one in memory is."""
-    return BACKENDS.get(name, BACKENDS["memory"])
+    """Any other name is a `module:factory`."""
+    return BACKENDS.get(name, _FACTORY)
 
 
 def backend_at(address: str) -> Database:

@@ -40,12 +40,12 @@ class Scratch(contextlib.ExitStack):
     def begin(self) -> None:
         """The saver has made its tables. Figures count from here."""
 
-    @abstractmethod
-    def end_turn(self, counted: Sequence[Row] = ()) -> int:
-        """What was written since the last call is one turn's. Gives `used_bytes`.
+    def count(self, written: Sequence[Row], dropped: Sequence[Row]) -> None:
+        """The rows of the turn that is ending, where the worker counts them."""
 
-        `counted` are that turn's rows, where the worker counts them.
-        """
+    @abstractmethod
+    def end_turn(self) -> int:
+        """What was written since the last call is one turn's. Gives `used_bytes`."""
 
     @abstractmethod
     def used_bytes(self) -> int:
@@ -117,7 +117,7 @@ class MarkedScratch(Scratch):
         self._read_to = self.position().marks
         self._turn_ends: dict[str, list[int]] = {table: [] for table in self.tables}
 
-    def end_turn(self, counted: Sequence[Row] = ()) -> int:
+    def end_turn(self) -> int:
         position = self.position()
         for table, mark in position.marks.items():
             self._turn_ends[table].append(mark)

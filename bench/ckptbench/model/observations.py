@@ -21,7 +21,11 @@ class Turn:
     state: dict[tuple[str, str], int] = field(default_factory=dict)
     """The serialized size of each channel's value, on some turns."""
     rows: list[Row] = field(default_factory=list)
-    """Only from savers that are counted at their interface."""
+    """Only where the host cannot read the store."""
+    dropped: list[Row] = field(default_factory=list)
+    """Of those and earlier ones, the rows that the saver no longer keeps."""
+    store_bytes: int | None = None
+    """What a factory's store has gained by its own size function, on some turns."""
     payloads: dict[tuple[object, ...], bytes] = field(default_factory=dict)
     """Of those rows' writes, by their full keys."""
     fault: str | None = None
@@ -65,6 +69,8 @@ class Milestone:
     changes: dict[str, str]
     """By channel, how the serializer changes its value."""
     coverage: "Coverage"
+    store_bytes: int | None = None
+    """What a factory's store has gained, by its own size function."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ import itertools
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -65,6 +65,8 @@ class GraphUnderTest:
         self.originals = {name: original_channels(graph) for name, graph in self.graphs.items()}
         self._swap(self.graphs)
 
+        self.size_function: Callable[[], Any] | None = None
+        """For the store of a factory that gives one."""
         self.savers = [self._open(each) for each in (job, *others)]
         self.saver = self.graph.checkpointer = self.savers[0]
         self._memory = InMemorySaver()
@@ -115,7 +117,7 @@ class GraphUnderTest:
     def _open(self, job: Job) -> Any:
         case, api = job.case, job.case.api or "sync"
         if case.factory:
-            saver = savers.open_custom(case.factory, self.runner, api)
+            saver, self.size_function = savers.open_custom(case.factory, self.runner, api)
         else:
             saver = savers.open_saver(case.backend, job.address, self.runner, api)
         serializers.use_serde(saver, case.serde, self.scenario.serde, job.aes_key)
@@ -212,6 +214,12 @@ class GraphUnderTest:
         with self._on(self.savers[store]):
             read = self._method(self._reader, "get_state")
             return self._timed(read, self.config(thread, checkpoint))
+
+    def saved(self, thread_id: str, namespace: str, checkpoint: str | None) -> Any:
+        """What the saver's `get_tuple` gives. A helper graph may have a thread id of its own."""
+        thread = self.thread_ids.index(thread_id) if thread_id in self.thread_ids else 0
+        config = self.config(thread, checkpoint, thread_id=thread_id, checkpoint_ns=namespace)
+        return self.runner.wait(self._method(self.saver, "get_tuple")(config))
 
     def head(self, thread: int) -> Any:
         """What `get_state` gives."""

@@ -7,11 +7,12 @@ from typing import Any
 
 from ckptbench.model.case import Case, Workload
 from ckptbench.model.jobs import Job
+from ckptbench.model.observations import Turn
 from ckptbench.model.recording import Stored
 from ckptbench.model.rows import is_state
 from ckptbench.worker import internals
 from ckptbench.worker.blame import blaming
-from ckptbench.worker.counter import RowCounter
+from ckptbench.worker.counting.counter import RowCounter
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.internals import Loop, Task
@@ -25,7 +26,8 @@ class MeasuredThreads(Recorder):
         # A server falls back on pickle, which changes no value that the default can store.
         self.subject = subject = GraphUnderTest(Job(Case(workload, (), serde="pickle", api=api)))
         super().__init__(subject.graphs, subject.prepare, keeps=False)
-        self._rows, self._written, self._steps = RowCounter(subject.saver), 0, 0
+        self._rows = RowCounter(subject.saver, subject.saved, may_delete=False)
+        self._written = self._steps = 0
         internals.watch(self)
 
     @property
@@ -40,11 +42,12 @@ class MeasuredThreads(Recorder):
     def play(self, dialogue: Dialogue, thread: int) -> Stored:
         """One turn."""
         self._written = self._steps = 0
-        self._rows.drain()
+        self._rows.count(Turn())
         dialogue.play(functools.partial(self._send, thread))
         state = sum(map(self._size, self.subject.read(thread).values()))
-        # The saver's async methods call its sync ones, so a row may have been noted twice.
-        logical = sum({(r.table, r.full_key): r.logical for r in self._rows.drain()}.values())
+        self._rows.count(turn := Turn())
+        # A row that was written again replaces itself.
+        logical = sum({(r.table, r.full_key): r.logical for r in turn.rows}.values())
         return Stored(self._written, state, logical, self._steps)
 
     def _send(self, thread: int, value: Any, start: str | None) -> Loop:

@@ -38,18 +38,23 @@ def find_factory(source: Source) -> Any:
     return factory
 
 
-def open_custom(source: Source, runner: CallRunner, api: str) -> Any:
+def open_custom(source: Source, runner: CallRunner, api: str) -> tuple[Any, Any]:
+    """A factory's saver, and the function for its store's size or else None."""
     with sandbox.exempt():
-        saver = runner.enter(find_factory(source)())
+        given = runner.enter(find_factory(source)())
+        saver, size = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
         if not isinstance(saver, BaseCheckpointSaver):
             found = type(saver).__name__
             raise Failure("error", f"{source.name} gave a {found}, not a checkpoint saver")
+        if size is not None and not callable(size):
+            found = f"a {type(size).__name__} beside its saver"
+            raise Failure("error", f"{source.name} gave {found}, not a function for the size")
         # Not every saver can list across threads.
         with contextlib.suppress(NotImplementedError, TypeError, KeyError, ValueError):
             if runner.collect((saver.alist if api == "async" else saver.list)(None, limit=1)):
                 raise Failure("error", f"{source.name} must give an empty scratch store")
     _exempt(saver)
-    return saver
+    return saver, size
 
 
 def _exempt(saver: Any) -> None:

@@ -5,6 +5,7 @@ import gc
 import os
 import tracemalloc
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -13,9 +14,11 @@ from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Coverage, Expected, Milestone, Timing, Turn
 from ckptbench.model.turn_inputs import Update
 from ckptbench.model.usage import Usage
+from ckptbench.support.errors import Failure
 from ckptbench.worker import internals, sandbox
 from ckptbench.worker.blame import blaming
-from ckptbench.worker.counter import RowCounter
+from ckptbench.worker.counting.counter import RowCounter
+from ckptbench.worker.counting.store_size import StoreSize
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.fast_path.path import FastPath
 from ckptbench.worker.graph_under_test import GraphUnderTest
@@ -53,8 +56,13 @@ class Session:
         internals.watch(self._recorder)
         if job.case.drops_repeats:
             internals.filter_writes(StepFilter)
-        is_database = backend_named(job.case.backend).is_database
-        self._counter = None if is_database else RowCounter(subject.saver)
+        factory, self._counter = job.case.factory, None
+        if factory and subject.saved(str(subject.thread_ids[0]), "", None):
+            raise Failure("error", f"{factory.name} must give an empty scratch store")
+        if not backend_named(job.case.backend).is_database:
+            self._counter = RowCounter(subject.saver, subject.saved, may_delete=bool(factory))
+        size = subject.size_function
+        self._size = StoreSize(size, subject.runner) if size else None
         self._fast = None
         if job.shortcuts:
             self._fast = FastPath([job, *others], subject.savers, subject.runner)
@@ -109,7 +117,9 @@ class Session:
         coverage = Coverage(self._recorder.nodes, self._usage, self._subject.skipped())
         if meter := self._recorder.meter:
             coverage.written = meter.finished()
-        return milestones_of(self._subject, self._verifiers, states, coverage)
+        found = milestones_of(self._subject, self._verifiers, states, coverage)
+        size = self._size.read() if self._size else None
+        return [replace(each, store_bytes=size) for each in found]
 
     def old_restore(self, store: int) -> list[Timing]:
         heads = self._dialogues[0].heads
@@ -197,7 +207,9 @@ class Session:
             with fast.active() if fast else contextlib.nullcontext():
                 turn.state = {place: len(dump(value)[1]) for place, value in verifier.live()}
         if self._counter:
-            turn.rows, turn.payloads = self._counter.drain(), self._counter.payloads
+            self._counter.count(turn)
+        if self._size:
+            turn.store_bytes = self._size.after_turn()
         return turn, sum(seconds) - recorder.seconds
 
     def _send(self, thread: int, value: Any, start: str | None, store: int | None) -> float:

@@ -1,4 +1,4 @@
-"""InMemorySaver, whose rows are counted at its interface."""
+"""InMemorySaver and the savers of factories, whose rows the worker counts."""
 
 from typing import TYPE_CHECKING
 
@@ -24,3 +24,15 @@ class Memory(Backend):
         from ckptbench.backends.memory.scratch import Stores
 
         return Stores()
+
+
+class Factory(Memory):
+    """A factory is the user's own function, which gives any saver on an empty store."""
+
+    name = "module:factory"
+    title = "a factory's store"
+
+    def stores(self, url: str | None) -> "ScratchStores":
+        from ckptbench.backends.memory.scratch import FactoryStores
+
+        return FactoryStores()

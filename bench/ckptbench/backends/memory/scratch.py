@@ -1,12 +1,14 @@
-"""The store of a saver that is counted at its interface."""
+"""The store of a saver whose rows the worker counts."""
 
+import contextlib
 import os
+import threading
 from collections.abc import Iterable, Sequence
 
 from ckptbench.backends.scratch import Scratch, ScratchStores, TurnRow
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address
-from ckptbench.model.rows import Row
+from ckptbench.model.rows import Row, logical_bytes
 
 
 class CountedScratch(Scratch):
@@ -20,10 +22,12 @@ class CountedScratch(Scratch):
         self._rows: list[TurnRow] = []
         self._turns = self._given = self._used = 0
 
-    def end_turn(self, counted: Sequence[Row] = ()) -> int:
-        self._rows += [(self._turns, row) for row in counted]
+    def count(self, written: Sequence[Row], dropped: Sequence[Row]) -> None:
+        self._rows += [(self._turns, row) for row in written]
+        self._used += logical_bytes(written) - logical_bytes(dropped)
+
+    def end_turn(self) -> int:
         self._turns += 1
-        self._used += sum(row.logical for row in counted)
         return self._used
 
     def used_bytes(self) -> int:
@@ -49,3 +53,16 @@ class Stores(ScratchStores):
 
     def open(self, case: Case | None = None) -> Scratch:
         return CountedScratch()
+
+
+class FactoryStores(Stores):
+    """Nothing is known of whether two savers of a factory share a store, or empty each other's."""
+
+    given = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._one_case = threading.Lock()
+
+    def lease(self) -> contextlib.AbstractContextManager[object]:
+        return self._one_case

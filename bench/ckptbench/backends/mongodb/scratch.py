@@ -79,7 +79,7 @@ class MongoScratch(Scratch):
         # New files take the same before and after a flush.
         self._empty = self._live_bytes()
 
-    def end_turn(self, counted: Sequence[Row] = ()) -> int:
+    def end_turn(self) -> int:
         """A document shows no order of writing, but a collection lists its newest last."""
         for table, turn_of in self._turn_of.items():
             newest = self._collections[table].find({}, ["_id"], batch_size=_NEWEST_A_REQUEST)

@@ -1,5 +1,6 @@
 """Attribute each row of a case's store to its channel, thread and turn."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -60,15 +61,27 @@ class RowAttribution:
         self._state_sizes: dict[str, dict[int, int]] = defaultdict(dict)
         self._nodes: dict[str, str] = {}
         self._payloads: dict[tuple[object, ...], bytes] = {}
+        self._dropping: list[TurnRow] = []
+        self._dropped: list[tuple[int, int, Row]] = []
+        """Rows that the saver deleted, after the turns that wrote and deleted each."""
+        self._store_bytes = {0: 0}
+        """By a factory's size function, after some numbers of turns."""
 
     def note(self, number: int, thread: int, turn: Turn) -> None:
         """A turn has ended."""
-        self._turns.append((number, thread, replace(turn, rows=[], nodes={}, payloads={})))
+        self._dropping += [(len(self._turns), row) for row in turn.dropped]
+        counts = replace(turn, rows=[], dropped=[], nodes={}, payloads={})
+        self._turns.append((number, thread, counts))
+        self.note_size(turn.store_bytes)
         self._payloads |= turn.payloads
         self._nodes |= turn.nodes
         for place, size in turn.state.items():
             sizes = self._state_sizes[qualified(*place)]
             sizes[number] = max(sizes.get(number, 0), size)
+
+    def note_size(self, store_bytes: int | None) -> None:
+        if store_bytes is not None:
+            self._store_bytes[len(self._turns)] = store_bytes
 
     def runaways(self, least_bytes: int) -> Iterator[Runaway]:
         """The large values that grow faster than their thread."""
@@ -85,6 +98,10 @@ class RowAttribution:
         for index, row in rows:
             key = row[:4]
             self._rows[key], self._written_in[key] = row, index
+        for index, row in self._dropping:
+            if gone := self._rows.pop(row[:4], None):
+                self._dropped.append((self._written_in[row[:4]], index, gone))
+        self._dropping = []
 
     def has_orphans(self) -> bool:
         """Whether a checkpoint's parent never reached the store."""
@@ -100,6 +117,7 @@ class RowAttribution:
             for name, size in row.parts:
                 sizes[METADATA if name == METADATA else row.table] += size
         stored = [row.stored for row in self._rows.values() if row.stored is not None]
+        written = itertools.chain(self._rows.values(), (row for _, _, row in self._dropped))
         return Totals(
             counts["checkpoints"],
             counts["writes"],
@@ -108,7 +126,7 @@ class RowAttribution:
             sizes["blobs"],
             sizes["writes"],
             sum(stored) if stored else None,
-            max((row.logical for row in self._rows.values()), default=0),
+            max((row.logical for row in written), default=0),
         )
 
     def channels(self, case_id: str, turns: int, milestone: Milestone) -> Iterator[ChannelRow]:
@@ -163,12 +181,19 @@ class RowAttribution:
         return Books(ledgers, reduced)
 
     def growth(self, case_id: str, model: DiskModel | None, turns: int) -> Iterator[GrowthRow]:
-        """What each of the first `turns` turns added."""
+        """What each of the first `turns` turns added, less what it deleted."""
         rows = list(self._rows.values())
         sums: list[dict[tuple[str, str, str], _Sum]] = [defaultdict(_Sum) for _ in self._turns]
         for row, pages in zip(rows, page_bytes(model, rows).tolist(), strict=True):
             index = self._written_in[row[:4]]
             _add(sums[index], (row.table, namespace_kind(row.namespace)), row, pages)
+        for written_in, dropped_in, row in self._dropped:
+            _add(sums[written_in], (row.table, namespace_kind(row.namespace)), row, 0)
+            _subtract(sums[dropped_in], (row.table, namespace_kind(row.namespace)), row)
+        for (start, before), (end, after) in itertools.pairwise(self._store_bytes.items()):
+            _share_out(
+                after - before, [each for added in sums[start:end] for each in added.values()]
+            )
         for (number, thread, turn), added in zip(self._turns, sums, strict=True):
             if number > turns:
                 continue
@@ -205,3 +230,18 @@ def _add(
         total.pages += size * share if pages else 0
     total.rows += 1
     total.pages += pages - (row.stored or 0) if pages else 0
+
+
+def _subtract(sums: dict[tuple[str, str, str], _Sum], at: tuple[str, str], row: Row) -> None:
+    for name, size in row.parts:
+        total = sums[*at, channel_kind(name)]
+        total.logical -= size
+    total.rows -= 1
+
+
+def _share_out(store_bytes: int, sums: Sequence[_Sum]) -> None:
+    """What a store gained between two readings, by the logical bytes that each added."""
+    weights = [max(each.logical, 0) + 1 for each in sums]
+    per_byte = store_bytes / (sum(weights) or 1)
+    for each, weight in zip(sums, weights, strict=True):
+        each.pages = weight * per_byte

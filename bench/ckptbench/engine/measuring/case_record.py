@@ -53,7 +53,8 @@ class CaseRecord:
         self.store.begin()
 
     def note(self, step: Step, turn: Turn) -> None:
-        self.limit.note(self.store.end_turn(turn.rows))
+        self.store.count(turn.rows, turn.dropped)
+        self.limit.note(self.store.end_turn())
         self.attribution.note(step.turn, step.thread, turn)
         self._fault = self._fault or turn.fault
         self._snapshots += turn.snapshots.total()
@@ -77,9 +78,10 @@ class CaseRecord:
         if self.spec.lengths:  # They may have been stopped short of the turn count.
             found.samples[:] = [sample._replace(turns=turns) for sample in found.samples]
         has_delta = any(channel.kind == "delta" for channel in milestone.channels)
+        self.attribution.note_size(milestone.store_bytes)
         reading = Reading(
             self.attribution.totals(),
-            disk_use,
+            disk_use if milestone.store_bytes is None else DiskUse(milestone.store_bytes),
             milestone.state_bytes,
             self.store.tables,
             self._snapshots if has_delta else None,

@@ -1,5 +1,6 @@
 """What a check is given, and how it reports."""
 
+import contextlib
 import functools
 import operator
 import reprlib
@@ -10,6 +11,7 @@ from typing import Annotated, Any, TypedDict, TypeVar
 from langgraph.graph import START, StateGraph
 
 from ckptbench.model.reducer import Reducer
+from ckptbench.model.source import Source
 from ckptbench.model.verdicts import Site
 from ckptbench.support.errors import Failure
 from ckptbench.worker import savers
@@ -79,21 +81,32 @@ _REPR.maxlist, _REPR.maxstring, _REPR.maxother = 9, 40, 60
 brief = _REPR.repr
 
 
-class CheckContext:
-    """A check context gives a check its saver, and compiles graphs with it."""
+class CheckContext(contextlib.ExitStack):
+    """A check context gives a check its saver, compiles graphs with it, and closes it."""
 
     def __init__(self, site: Site, relaxed: bool = True) -> None:
+        super().__init__()
         self.site, self._relaxed = site, relaxed
-        self._runner = CallRunner()  # It closes the saver when it goes.
+        self._runner = self.enter_context(CallRunner())
 
     @functools.cached_property
     def saver(self) -> Any:
         if self.site.factory:
-            return savers.open_custom(self.site.factory, self._runner, "sync")
+            return self._open_custom(self.site.factory)
         saver = savers.open_saver(self.site.backend, self.site.address, self._runner)
         if self._relaxed:
             # Nothing here outlives a crash of the machine, so nothing need wait for the disk.
             savers.relax_commits(self.site.backend, self.site.address, saver, self._runner, True)
+        return saver
+
+    def _open_custom(self, factory: Source) -> Any:
+        self._runner.share_loop()  # An async saver's sync methods hand their work to its loop.
+        saver, _ = savers.open_custom(factory, self._runner, "sync")
+        try:
+            saver.get_tuple(thread(checkpoint_ns=""))
+        except NotImplementedError:
+            said = f"{type(saver).__name__} has only async methods, and the checks call sync ones"
+            raise Failure("unsupported", said) from None
         return saver
 
     def compile(self, builder: Any, reducer: str = "plain", **options: Any) -> Any:

@@ -1,6 +1,7 @@
 """What every checkpointer promises, plain and with delta."""
 
 import contextlib
+import functools
 import time
 from collections import Counter
 from typing import Any
@@ -19,7 +20,6 @@ from ckptbench.worker.checks.context import (
     writes,
 )
 from ckptbench.worker.checks.streams import Planned
-from ckptbench.worker.counter import RowCounter
 
 
 @check()
@@ -89,8 +89,15 @@ def agent_tool_calls_without_state(context: CheckContext) -> None:
         """Search."""
         return query
 
-    counter, size = RowCounter(context.saver), 100_000
-    agent: Any = create_agent(ScriptedChatModel(tool_calls=4), [search], checkpointer=context.saver)
+    saver, put_writes, sizes, size = context.saver, context.saver.put_writes, list[int](), 100_000
+
+    @functools.wraps(put_writes)
+    def sizing(config: Any, values: Any, *args: Any) -> None:
+        sizes.extend([len(saver.serde.dumps_typed(value)[1]) for _, value in values])
+        put_writes(config, values, *args)
+
+    saver.put_writes = sizing
+    agent: Any = create_agent(ScriptedChatModel(tool_calls=4), [search], checkpointer=saver)
     agent.invoke(user_turn(0, 0, size=size), thread())
-    copies = sum(row.logical for row in counter.drain() if row.table == "writes") // size
+    copies = sum(sizes) // size
     expect(copies, 1, "copies of the question in the writes")

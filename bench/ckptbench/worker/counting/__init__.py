@@ -1,0 +1,1 @@
+"""The rows of a store that the host cannot read, from what its saver serializes and keeps."""
