@@ -68,7 +68,7 @@ def _rows(changes: Sequence[Change], seconds: float, context: RunContext) -> lis
 def rehearse(change: Change, context: RunContext, seconds: float) -> list[Verdict]:
     """The verdicts of `upgrade` and `rollback`. Each process may take `seconds`."""
     if not backend_named(change.new.backend).is_database:
-        said = "A new process cannot open this store."
+        said = "Each process that opens this saver gets an empty store."
         return [Verdict(check, "unsupported", said) for check in REHEARSED]
     try:
         legs = _there_and_back(change, context, seconds)

@@ -24,4 +24,5 @@ def catalogue() -> Catalogue:
 
 
 def run(site: Site, name: str) -> str:
-    return CHECKS[name][0](CheckContext(site)) or ""
+    with CheckContext(site) as context:
+        return CHECKS[name][0](context) or ""

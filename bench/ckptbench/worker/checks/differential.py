@@ -23,8 +23,7 @@ _TRIES = 2
 class _Twins:
     """The twins are one scripted graph with plain reducers, and the same with delta."""
 
-    def __init__(self, site: Site) -> None:
-        context = CheckContext(site)
+    def __init__(self, context: CheckContext) -> None:
         self._graphs = {
             "plain": ScriptedGraph(context, False),
             "delta": ScriptedGraph(context, True),
@@ -90,7 +89,12 @@ class _Twins:
 
 def delivery(site: Site, name: str, changes: Sequence[str]) -> Delivered:
     """Each change by one delivery, from an empty thread on."""
-    twins, faults, passed, lacking, differing = _Twins(site), [], [], [], {}
+    with CheckContext(site) as context:
+        return _delivered(_Twins(context), name, changes)
+
+
+def _delivered(twins: _Twins, name: str, changes: Sequence[str]) -> Delivered:
+    faults, passed, lacking, differing = [], [], [], {}
     for index, change in enumerate(changes):
         sequence = [(name, change), SIMPLEST, SIMPLEST, (name, change)]
         # `sync` and `async` store the same rows, so the changes take turns at them.
@@ -115,9 +119,10 @@ def delivery(site: Site, name: str, changes: Sequence[str]) -> Delivered:
 
 def mixed(site: Site, sound: Sequence[Operation]) -> list[Fault]:
     """Random sequences of the operations that pass on their own."""
-    twins, faults = _Twins(site), []
-    for seed in range(_MIXED_SEQUENCES):
-        sequence = Random(seed).choices(sound, k=_MIXED_LENGTH)
-        if found := twins.shortest(sequence, [DURABILITIES[seed % len(DURABILITIES)]]):
-            faults.append(Fault("mixed", "", *found))
+    with CheckContext(site) as context:
+        twins, faults = _Twins(context), []
+        for seed in range(_MIXED_SEQUENCES):
+            sequence = Random(seed).choices(sound, k=_MIXED_LENGTH)
+            if found := twins.shortest(sequence, [DURABILITIES[seed % len(DURABILITIES)]]):
+                faults.append(Fault("mixed", "", *found))
     return faults

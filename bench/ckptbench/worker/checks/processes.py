@@ -1,9 +1,12 @@
 """What a new process finds: after a pause, and after `kill -9`."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
+import stat
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from langgraph.types import Command, interrupt
@@ -25,23 +28,68 @@ from ckptbench.worker.internals import DeltaChannel
 
 _STEPS, _KILLED_AT = 40, 30
 _REDUCERS = ["plain"] if DeltaChannel is None else ["plain", DELTA]
+_TRIAL_SECONDS = 10
+Work = Callable[[CheckContext, str], object]
 _FORK = multiprocessing.get_context("fork")
 
 
-def _elsewhere(
-    context: CheckContext, work: Callable[[CheckContext, str], object], exit_code: int
-) -> None:
-    """Once for each reducer, in another process. This one must not have connected yet."""
+def _elsewhere(context: CheckContext, work: Work, exit_code: int) -> None:
+    """Once for each reducer, in another process."""
     if not backend_named(context.site.backend).is_database:
-        raise Failure("unsupported", "a new process cannot open this store")
+        _require_shared_store(context)
     for reducer in _REDUCERS:
-        # Stock commits, since how much `async` loses depends on how far the saver lags.
-        process = _FORK.Process(
-            target=work, args=(CheckContext(context.site, relaxed=False), reducer)
+        found = _in_new_process(context, work, reducer)
+        expect(found, exit_code, f"{reducer}, the first process's exit status")
+
+
+def _require_shared_store(context: CheckContext) -> None:
+    """Whether two processes can use the saver's store is found by trying it."""
+    builder, config = line(a=writes("a")), thread()
+    graph, name = context.compile(builder), type(context.saver).__name__
+
+    def write(own: CheckContext, reducer: str) -> None:
+        signal.alarm(_TRIAL_SECONDS)  # It may wait for a thread that the new process lacks.
+        own.compile(builder, reducer).invoke({"log": []}, config)
+
+    if _in_new_process(context, write, "plain"):
+        raise Failure(
+            "unsupported",
+            f"a second process could not use this {name}, as when a saver holds one connection "
+            "or needs a running event loop, and a new call of its factory gives an empty store",
         )
-        process.start()
-        process.join()
-        expect(process.exitcode, exit_code, f"{reducer}, the first process's exit status")
+    if not log(graph, config):
+        said = f"this {name} does not show one process what another has saved"
+        raise Failure("unsupported", said)
+
+
+def _in_new_process(context: CheckContext, work: Work, reducer: str) -> int | None:
+    """Gives its exit status.
+
+    It opens a database for itself, to which this process must not have connected yet. Any other
+    store is reached only through the saver that this process has open.
+    """
+
+    def run() -> None:
+        if backend_named(context.site.backend).is_database:
+            # Stock commits, since how much `async` loses depends on how far the saver lags.
+            work(CheckContext(context.site, relaxed=False), reducer)
+        else:
+            _give_up_sockets()
+            work(context, reducer)
+
+    process = _FORK.Process(target=run)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+def _give_up_sockets() -> None:
+    """A connection that this process shared with its parent would outlive its crash."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for file in Path("/dev/fd").iterdir():
+        with contextlib.suppress(OSError):  # The listing's own descriptor is closed by now.
+            if stat.S_ISSOCK(os.fstat(int(file.name)).st_mode):
+                os.dup2(nothing, int(file.name))
 
 
 @check()

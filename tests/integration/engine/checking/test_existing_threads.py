@@ -135,5 +135,5 @@ def test_what_any_restart_breaks_is_not_put_down_to_the_change(verdicts):
 
 def test_a_store_in_memory_cannot_be_rehearsed(verdicts):
     assert set(verdicts(APP, {}, backend="memory")) == {
-        "unsupported: A new process cannot open this store."
+        "unsupported: Each process that opens this saver gets an empty store."
     }
