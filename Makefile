@@ -6,7 +6,7 @@ READY := $(VENV)/.ready
 # Extra options for a target's command, such as ARGS="--out results/today".
 ARGS ?=
 
-.PHONY: setup bench reference test lowest lint pins notebooks check-table postgres postgres-down \
+.PHONY: setup bench reference test lowest lint pins docs samples notebooks check-table postgres postgres-down \
 	mongodb mongodb-down microbench speed timings verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings
 
 setup: $(READY)
@@ -44,6 +44,12 @@ lint: $(READY)
 pins: $(READY)
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make pins" -o requirements.txt
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
+
+samples: $(READY)
+	$(BIN)/python docs/samples.py $(ARGS)
 
 notebooks: $(READY)
 	$(BIN)/python notebooks/refresh.py

@@ -1,4 +1,4 @@
-"""Run every check on every release from 1.2.0 on, for docs/checks.md and for `size`'s advice.
+"""Run every check on every release from 1.2.0 on, for docs/reference/checks.md and for `size`.
 
 With two results folders as its arguments, the second MongoDB's, it only writes their tables.
 With the argument `existing-threads`, it only runs `upgrade` and `rollback`, and writes theirs.
@@ -20,7 +20,7 @@ from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.grid import plan
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "checks.md"
+PAGE = ROOT / "docs" / "reference" / "checks.md"
 PAUSING_APP = ROOT / "tests" / "inputs" / "pausing.py"
 
 

@@ -1,4 +1,4 @@
-"""Lay out docs/checks.md from the rows of checks.csv."""
+"""Lay out docs/reference/checks.md from the rows of checks.csv."""
 
 import itertools
 import re
@@ -26,7 +26,7 @@ EXISTING_THREADS = "## Existing threads\n"
 """The heading of the last section, which can be written on its own."""
 REHEARSAL = """
 `make check-table ARGS=existing-threads` writes this section. It runs the checks [`upgrade` and
-`rollback`](comparing.md#existing-threads) from each release to the next, on SQLite and Postgres.
+`rollback`](comparisons.md#existing-threads) from each release to the next, on SQLite and Postgres.
 The app is tests/inputs/pausing.py, which pauses between nodes, beside a finished node and in a
 subgraph. It runs with `plain`, with `delta`, and with `delta` under `exit`, and keeps its
 reducer from one release to the next. For a change of reducer, see `delta_after_plain` and

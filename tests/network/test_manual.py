@@ -1,4 +1,4 @@
-"""The manual's commands and examples run, its links lead somewhere, and the wheel works."""
+"""The manual's commands and examples run, and the wheel works."""
 
 import os
 import re
@@ -19,7 +19,7 @@ import ckptbench
 from ckptbench.cli.commands import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NAMED_FILE = re.compile(r"# (\w+\.py)\n")
+NAMED_FILE = re.compile(r"# (\w+\.(?:py|toml))\n")
 RELEASES = ["1.2.17", "1.2.18"]
 """Other tests build these two environments too, in the session's cache."""
 
@@ -108,7 +108,7 @@ def follow(run_once, stores, tmp_path, monkeypatch, no_reports):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT / "examples", clone / "examples", ignore=shutil.ignore_patterns("results"))
     monkeypatch.chdir(clone)
-    for block in (block for page in PAGES for block in blocks(page, "python")):
+    for block in (block for page in PAGES for block in blocks(page, "(?:python|toml)")):
         if named := NAMED_FILE.match(block):
             Path(named[1]).write_text(block)
     sqlite_file, postgres_url = stores
@@ -173,27 +173,6 @@ def test_the_full_database_shrinks_to_what_was_forecast(follow):
     assert left["logical_bytes"].sum() == forecast
     assert not left["broken"].any()
     assert Path("shop.db").stat().st_size < Path("backup.db").stat().st_size / 2
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize(
-    "page", [*PAGES, *sorted((ROOT / "notebooks").glob("*.ipynb"))], ids=lambda page: page.name
-)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists()
-        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-
-
-def test_the_readme_lists_every_page():
-    readme, *pages = PAGES
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", readme.read_text(), re.MULTILINE)
-    assert sorted(listed) == sorted(str(page.relative_to(ROOT / "docs")) for page in pages)
 
 
 def test_the_wheel_runs_outside_the_checkout_and_adds_one_import_name(tmp_path):

@@ -1,4 +1,19 @@
-"""Hold what a run's turns wrote against what the turns of its profile's store did."""
+"""Hold what a run's turns wrote against what the turns of its profile's store did.
+
+## The check against the store
+
+`[store]` has a turn's checkpoints, and the bytes that its nodes wrote to each channel, without
+`Send`s. These are the same under every reducer, durability, backend and serializer.
+
+A case of `run`, `size` or `compare` is `incomplete` if its checkpoints, its bytes, or a channel
+whose gap is a tenth of the bytes, is off by a factor of 1.5 and by more than chance explains.
+Chance is 2.5 standard errors, and upwards the store's largest turn too, so a longer run makes the
+check sharper. Under a quarter of the store's checkpoints or bytes fails even by chance.
+
+A run can only be too low for turns past `up_to_turn`, and with `at_least = true`, which is set if
+the store was saved with `exit` or over a tenth of its threads were pruned. If all were, there is no
+check. Built-in scenarios are never checked.
+"""
 
 import bisect
 import math

@@ -1,4 +1,15 @@
-"""The threads that a file of `--only` or `--except` names."""
+"""The threads that a file of `--only` or `--except` names.
+
+## Lists of threads
+
+A file for `--only` or `--except` is UTF-8 of up to 10 MB, with one id or pattern a line. `--except`
+wins, and both lists are copied into the script. Up to 1,000 patterns may use `*`, `?`, `[a-f0-9]`
+and `[!0-9]`, and match a whole id in the same letter case. Write `[*]`, `[?]` and `[[]` for those
+characters.
+
+An empty `--only` file deletes nothing. A list that may have been misread is refused, such as an
+`--except` file that names no thread, an id in quotes, or a pattern that is also an id.
+"""
 
 import fnmatch
 import re

@@ -1,4 +1,31 @@
-"""Read and write profile.toml, which users also edit. See docs/profile.md."""
+"""Read and write profile.toml, which users also edit.
+
+## Settings
+
+Each is one value, a list of equally likely values, or a list of `[value, weight]` pairs. Sizes go
+up to 1 GB and counts to 10,000. An unknown setting is an error.
+
+- `user_bytes` is a user's message, and `reply_bytes` a reply that calls no tool.
+- `preamble_bytes` is the text of a reply that also calls tools.
+- `rounds` is how many replies call tools before the answer, and `parallel_calls` how many tools
+  each calls.
+- `reasoning_bytes` is a reply's encrypted reasoning and signatures, and `thinking_bytes` its
+  readable reasoning. They are sent only where the provider would send them.
+- `search_bytes` is what the provider's own web search adds to an answer. With 0 it does not search.
+- `[tools.NAME]` has `argument_bytes`, `result_bytes` and `weight`, which is the tool's share of the
+  calls. With 0 it is never called.
+
+## Agents
+
+`[agents.NAME]` holds any setting but `user_bytes` for one agent, with its tools under
+`[agents.NAME.tools.TOOL]`. It takes the rest from its graph's table, and then from the top of the
+file. If it gives any tool a weight, the weights further out do not count for it.
+
+- `researcher` is the subgraph that this node runs, and `"researcher|inner"` one inside it.
+- `tools` is the sub-agents that are called from a tool, such as a deep agent's `task`.
+- `"tools/critic"` is the agent or the node of that name there, and `"(root)/writer"` a node of the
+  root graph.
+"""
 
 import contextlib
 import difflib

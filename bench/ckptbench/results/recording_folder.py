@@ -1,4 +1,18 @@
-"""A recording's folder: an index, and a JSON file for the loading and for each turn."""
+"""A recording's folder: an index, and a JSON file for the loading and for each turn.
+
+## The folder
+
+recording.json has the format's version (1), the app's name, API and nodes, and a digest of each
+other file. loading.json has the calls made at import, and turn-0001.json onwards have the turns.
+The whole may take 200 MB. Later releases open it. Reformatting a file is harmless, but one that was
+edited, cut short or removed is an error.
+
+It holds no request body, header or cookie, and of a URL only the host and short digests. Where an
+answer repeats a secret of the environment or of an exchange, a mark of the same length replaces it.
+
+A results folder holds only a recording's digest and sizes, by which `--resume` and `compare` refuse
+to mix different recordings.
+"""
 
 import hashlib
 import json

@@ -1,9 +1,28 @@
-"""Keep secrets out of what is shown or saved. docs/results.md states the rule for users.
+"""Keep secrets out of what is shown or saved.
 
 A secret is known by its place, such as a URL's login or `password=`, or by its value, once that
 has been remembered. Only a name and a value's form decide what is remembered. `mask` is called on
 the ways out: text in a CSV or in run.json, `printable`, the command line's standard error, an
 InputError and a worker's errors. Reports are drawn from the files.
+
+## Secrets
+
+A secret is shown as `***` in every file, report and message. The name of a variable, a parameter or
+a `NAME=VALUE` within a text decides whether its value is one:
+
+- If it holds `password`, or ends in `secret`, `credentials`, `api_key` or the like, it always is.
+- If it ends in `token`, `pass`, `jwt` or the like, it is unless it is a number.
+- If it ends in `key`, `auth`, `cookie`, `signature` or `salt`, it is unless it is a number or a
+  lower-case name.
+- If it has such a word elsewhere, or the app's env file sets it, it is unless it reads as a
+  setting: a number, a path, a URL, words, or a name such as `gpt-4o-mini`.
+- Otherwise only a URL's login, a key of a well-known service, or 16 scrambled characters with
+  digits and both letter cases is one. So a password that reads as a word needs a telling name.
+
+A secret is masked in any letter case, and so is a part of 8 scrambled characters or 16 others. A
+very short value, or a default such as `postgres`, is masked only in a URL's login or after its
+name. Patches and the columns that name things, such as channels and nodes, are never masked, and
+run.json's arguments keep a word that is also a password, so that the run can be repeated.
 """
 
 import functools

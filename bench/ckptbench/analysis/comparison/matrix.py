@@ -1,4 +1,4 @@
-"""Checks down and releases across, for the report and for docs/checks.md."""
+"""Checks down and releases across, for the report and for docs/reference/checks.md."""
 
 import itertools
 from dataclasses import dataclass

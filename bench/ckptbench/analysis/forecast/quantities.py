@@ -1,4 +1,13 @@
-"""Parsers of the quantities that describe a load."""
+"""Parsers of the quantities that describe a load.
+
+## Quantities for `size`
+
+- A count is `20000`, `20,000` or `20k`. `20.000` is refused, since it may be twenty.
+- A time is `12h`, `30d`, `2 weeks`, `6 months` or `1 year`, up to 50 years. A month is a twelfth of
+  365 days. `6m` is refused, since it may be minutes.
+- A size is `500GB` or `500G` in powers of 1,000, and `2TiB` or `2Ti` in powers of 1,024.
+- A rate is `8%/month` or `-5%/year`, and it compounds.
+"""
 
 import math
 import re

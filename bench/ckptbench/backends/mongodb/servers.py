@@ -1,4 +1,23 @@
-"""A private, throwaway mongod from the machine's own program, and scratch databases."""
+"""A private, throwaway mongod from the machine's own program, and scratch databases.
+
+## MongoDB
+
+The private `mongod` comes from the PATH, or from the folder that `CKPTBENCH_MONGODB_BIN` names. It
+is standalone, so it keeps no oplog and no write waits for the disk.
+
+A server of yours may be standalone or a replica set, of 5.0 or later (8.3 is tested), but not
+sharded. The user needs the role `readWriteAnyDatabase`. Without the right to `fsync`, each turn
+count waits up to a minute for the server's own flush. `--rtt` is refused with TLS.
+
+Logical bytes are `$binarySize` of each checkpoint and write, and `$bsonSize` of the metadata. Disk
+is the files of both collections and their indexes, less free blocks, without the journal or the
+oplog. Stored bytes are computed with the server's compressor, since it gives no size for a
+document.
+
+`inspect` finds the collections by the saver's indexes, or by `--schema CHECKPOINTS,WRITES`. It
+fetches the checkpoints, since no query can split one by channel, and waits for a flush if new
+documents are not yet in the files. An encrypted store is refused, since its metadata is encrypted.
+"""
 
 import contextlib
 import fcntl

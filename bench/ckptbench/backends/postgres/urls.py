@@ -1,4 +1,18 @@
-"""Turn the URLs that other Postgres clients take into libpq's connection parameters."""
+"""Turn the URLs that other Postgres clients take into libpq's connection parameters.
+
+## Postgres
+
+The private server comes from the machine's `initdb` and `pg_ctl`, or from the folder that
+`CKPTBENCH_POSTGRES_BIN` names. If a server of yours refuses its WAL functions, as Aurora does,
+`wal_bytes` is empty. If it gives no table sizes or transaction ids, the case fails.
+
+A URL, also for `inspect`, may be written for libpq, SQLAlchemy, Prisma or JDBC. Of its parameters:
+
+- libpq's own are taken in any letter case.
+- `ssl=true` is `sslmode=require`, or `verify-full` in a JDBC URL, as is `sslaccept=strict`.
+- `schema`, `currentSchema` and `search_path` say where `inspect` looks first.
+- `pgbouncer` and a client's pool, cache and wait settings are dropped. Any other is an error.
+"""
 
 import re
 from dataclasses import dataclass, field

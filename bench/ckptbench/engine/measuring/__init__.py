@@ -1,1 +1,39 @@
-"""Grow one case, and turn what it stores and times into a measurement."""
+"""Grow one case, and turn what it stores and times into a measurement.
+
+## Bytes
+
+A case grows its threads once, in a worker process, on a real saver and a scratch database. The main
+process counts the bytes with its own queries while the worker waits. No one factor turns logical
+bytes into disk, because plain values compress, and delta's small rows carry more index than
+payload.
+
+Each running case has a Postgres cluster to itself. Its settings are stock, except that autovacuum
+and timed checkpoints are held off, since they would add WAL and noise at moments of their own.
+
+If a channel's value itself grows faster than the turns, the output names it. It counts as
+exponential if it grew 1.8 times over in each third of the thread's second half, and the case stops
+before it would pass 250 MB.
+
+## Timings
+
+Timings "at N turns" come from 20 seeded positions between N/2 and N, since N itself often lands on
+a snapshot. So p50 describes a thread of about 0.75 N. Each position is read once to warm the CPU's
+caches, and then timed three times, or once if a restore takes 5 ms or more. From 20 ms on, the
+warming read is left out. Six or seven positions time their turn too, which gives a median but no
+p95.
+
+Timed calls go through the unmodified saver with stock commits, after ANALYZE and a warm-up, while
+no other case runs. Full garbage collections run between timings, so production's tail may be
+longer. An interval assumes no distribution, and counts each position once. It covers one run, and
+not the machine's drift between runs, for which there is `compare`.
+
+On Linux, a sample is `busy` if other processes left no core free, or if they or a hypervisor took a
+tenth of its time. Figures use the other samples where those cover half of the positions. Otherwise
+the row is `busy`, and its timings stay out of verdicts and advice.
+
+## Hangs
+
+A deadlock is an `error` after about five seconds, or a minute in an event loop. It counts as one
+only if every thread is in a wait that only another could end. Other hangs, such as one in
+`with lock:`, end at `--timeout`.
+"""

@@ -1,4 +1,17 @@
-"""Learn a profile from a sample of a store's threads."""
+"""Learn a profile from a sample of a store's threads.
+
+## What `inspect` learns
+
+It reads random threads, up to 500 threads, 15,000 checkpoints or 200 MB, also of LangGraph.js. It
+keeps only sizes, counts, and the names of tools, agents and channels. Encrypted or pickled values
+give no profile.
+
+A message counts once, for the agent that made it. Its size is its text, its other content blocks,
+its `artifact` and its `additional_kwargs`, with reasoning and searches apart. After `exit`
+durability or pruning, messages come from each thread's newest state, which lacks the trimmed ones
+and does not tell agents apart. The only choice that is learnt is an argument that names a
+sub-agent, and no link between sizes is, such as long questions getting long replies.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,3 +1,21 @@
-"""Before an app is measured, search for the answers that take it down each of its branches."""
+"""Before an app is measured, search for the answers that take it down each of its branches.
+
+## The pilot
+
+The pilot plays a thread in memory, watches the app's own code, and plays each turn that did
+something new again with one value changed. It tries the words, numbers, keys and separators that
+the code tests for or the prompt shows, and the arguments of earlier calls. It assumes that the
+answers which it keeps are equally likely. One that leads into a fault of the app is kept too, and
+the case then fails as a real run would.
+
+It runs once for each app and set of parameters, always finds the same, and never searches a field
+that your profile steers. Two releases share its choices, and each commit has its own. It is skipped
+for built-in scenarios and recordings, and with `--allow-network` it keeps only keys and the answers
+to pauses.
+
+It stops after 3,000 runs of nodes, and leaves a thread after three turns that reach nothing new, so
+it misses a key that is first read much later. It does not see tests in installed packages, or a
+word that the code computes.
+"""
 
 from ckptbench.worker.pilot.search import Search as Search

@@ -1,4 +1,51 @@
-"""Keep an app, and whatever it starts, away from the network and from the user's files."""
+"""Keep an app, and whatever it starts, away from the network and from the user's files.
+
+## What an app can do
+
+An app's tools are called with made-up arguments, so each worker is confined, with all that it
+starts. `--allow-network` turns this off, for files too, and `record` runs without it.
+
+The app can read any file, and its changes go to a private copy that ends with the worker. It cannot
+use the network or a unix socket, except one that it listens on itself. It cannot open a GPU or a
+terminal, or signal a process that it did not start. The saver is not confined.
+
+A tool that is refused the network gets a stand-in. Any other code of the app's gets an `OSError`,
+and the case is `incomplete` if it carries on. A library that is refused as it is imported, or in a
+daemon thread for telemetry, leaves the case `ok`.
+
+## The guards
+
+run.json names the guard of each environment. None needs root or namespaces.
+
+- `seccomp` sees the system calls of Python, C code and subprocesses. It needs Linux 5.5, on x86-64
+  or ARM64.
+- `audit` is used elsewhere, as on macOS, and sees only Python's audit events. So it refuses the
+  app's subprocesses, a stdio MCP server among them, and its calls through `ctypes`. **A library's C
+  code that ignores the proxy variables still reaches the network, and without Landlock it can write
+  to real files.** On macOS, proxies come only from environment variables.
+- `+landlock` means that the kernel also denies writes outside the copy. It needs Linux 5.19, and is
+  left out for a `module:factory` saver, whose files may be anywhere.
+
+## The copy
+
+Python's own file functions and `sqlite3` reach the copy by any path. A file is copied whole when it
+is first opened for writing, as SQLite opens one unless its URI says `mode=ro`. C code reaches the
+copy by a relative path, `HOME` or `TMPDIR`, and by any other path it can only read. A subprocess
+also has the paths in its arguments and variables moved to the copy.
+
+For the first subprocess, the project is copied up to 10,000 entries and 100 MB. Hidden folders,
+`node_modules`, virtual environments and the rest stay links, which `find` and `grep -r` pass over.
+
+## Limits
+
+The sandbox guards against accidents, and not against code that is written to escape it. Run an app
+that you do not trust in a virtual machine.
+
+Memory, CPU and the number of processes are not limited, and the scratch SQLite store's folder is
+writable. A port that the app listens on is a real one. Without Landlock, a device can be opened for
+reading. What a helper process such as an MCP server is refused is charged to every tool that is
+running, and a C library's threads keep the rights of whoever started them.
+"""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""Checks across releases, on the page and in docs/checks.md."""
+"""Checks across releases, on the page and in docs/reference/checks.md."""
 
 import runpy
 import shutil

@@ -1,4 +1,27 @@
-"""The slots into which made-up values go, and the profile's choices that steer them."""
+"""The slots into which made-up values go, and the profile's choices that steer them.
+
+## Choices
+
+These are the keys under `[choices]`. With several apps in a run, `APP:` may stand before each.
+
+- `Schema.name` or `tool.name` is a field of structured output or an argument, and `name` alone is
+  that of every schema and tool. `tool.result` is the form of a made-up result.
+- `NODE.reply` is a model's text in that node and its routers, with `__start__` for a router at the
+  start. `reply` alone is for every node for which the pilot finds words.
+- `NODE.resume` is the answer to that node's `interrupt()`. For a subgraph, name the root's node.
+- `NODE.reply2` and `NODE.resume2` steer only the second reply in a step, or pause in a turn.
+- `input.KEY`, `config.KEY` and `context.KEY` give that key, which is then present.
+
+Some values have a meaning of their own:
+
+- `<made up>` is the value that there would be without the choice. Within a text it is seeded words.
+- `<as prompted>` is a reply in the form of the prompt's JSON schema or example.
+- `<write_file.path>` is the first 60 characters of that argument in the agent's latest such call.
+- JSON such as `'{"action": "send"}'` is that mapping or list, where no text is expected.
+
+From a loop's sixth pass, a choice keeps to its first value, so put first the one that ends the
+loop.
+"""
 
 import contextlib
 import json
