@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -33,6 +34,8 @@ SMALL = {
     "check": {"--backend": "sqlite", "--check": "delta_fork"},
     "bisect": {"--backend": "sqlite"},
 }
+FEW_THREADS = "8"
+"""For examples/fill_database.py."""
 OFFLINE_CHAT = """
 from langgraph.graph import START, MessagesState, StateGraph
 graph = StateGraph(MessagesState).add_edge(START, "answer")
@@ -103,7 +106,7 @@ def stores(server, tmp_path_factory):
 
 
 @pytest.fixture
-def follow(run_once, stores, tmp_path, monkeypatch, no_reports):
+def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports):
     """Does what a page says, in a stand-in for a clone, and counts the steps."""
     clone = tmp_path / "clone"
     shutil.copytree(ROOT / "examples", clone / "examples", ignore=shutil.ignore_patterns("results"))
@@ -117,7 +120,6 @@ def follow(run_once, stores, tmp_path, monkeypatch, no_reports):
     Path("questions.txt").write_text("Where is my order?\nThank you.\n")
     Path("agent.py").write_text(OFFLINE_CHAT)
     Path(".venv").symlink_to(sys.prefix)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("DATABASE_URL", postgres_url)
     monkeypatch.setenv("THREAD_ID", thread_id(0))
 
@@ -129,9 +131,13 @@ def follow(run_once, stores, tmp_path, monkeypatch, no_reports):
             subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True, capture_output=True)
         elif program == "cd":
             monkeypatch.chdir(*words)
+        elif program == "pytest":
+            runpy.run_path(*words)["test_storage"](storage_budget)
+        elif program == "python":
+            monkeypatch.setattr(sys, "argv", [*words, FEW_THREADS])
+            runpy.run_path(words[0], run_name="__main__")
         else:
-            few_threads = " 8" if "fill_database.py" in line else ""
-            subprocess.run(["bash", "-ec", line + few_threads], check=True)
+            subprocess.run(["bash", "-ec", line], check=True)
 
     def follow(page):
         script = "\n".join(blocks(page, "sh")).replace("\\\n", "")
