@@ -17,6 +17,7 @@ from ckptbench.cli.commands import app
 from ckptbench.model.finding import Finding
 from ckptbench.results import capacity_tables, inspect_tables, size_tables, tables, verdict_tables
 from ckptbench.results.cells import columns
+from ckptbench.results.row_limit_table import RowLimitRow
 
 REFERENCE = Path(__file__).parent / "reference"
 SOURCE = Path(__file__).parents[1] / "bench" / "ckptbench"
@@ -43,7 +44,7 @@ TOPICS = {
 """Each page's title, and the modules whose docstrings it shows."""
 
 FILES = {
-    "Every command": {"findings": Finding, "caveats": Finding},
+    "Several commands": {"findings": Finding, "caveats": Finding, "row_limits": RowLimitRow},
     "`run`": {"summary": tables.SummaryRow} | tables.TABLES,
     "`size`": {
         "sizing": size_tables.SizingRow,

@@ -184,12 +184,17 @@ class GridOptions(ContextOptions):
             "NAME=LIST", _parameters, repeats=True, counts=True,
         )
     )  # fmt: skip
-    channel: tuple[str, ...] = declare(listed("Swap the reducers of these channels only."))
+    channel: tuple[str, ...] = declare(
+        listed("Swap the reducers of these channels only. [default: all, in subgraphs too]")
+    )
     conversation: Path | None = declare(
         file_option("Replay saved messages through `chat`.", "FILE")
     )
     stream: tuple[str, ...] = declare(
-        listed("Run each turn with these stream modes, such as messages.", one_of(*_STREAM_MODES))
+        listed(
+            "Run each turn with all these stream modes, such as messages. [default: invoke]",
+            one_of(*_STREAM_MODES),
+        )
     )
     measure: tuple[str, ...] = declare(
         Option(f"Also {', '.join(MEASURES)}, or all.", "LIST", _measures, repeats=True)
@@ -202,12 +207,14 @@ class GridOptions(ContextOptions):
     """In seconds."""
     disk_budget: int | None = declare(
         single(
-            "Stop a case before it takes this much. [default: half the free space]",
+            "Stop a case before it takes this much, with any WAL. [default: half the free space]",
             "SIZE",
             parse_bytes,
         )
     )
-    no_shortcuts: bool = declare(switch("Grow each thread as production would."))
+    no_shortcuts: bool = declare(
+        switch("Grow each thread as production would, reading it back at every turn. It is slower.")
+    )
 
     def values_of(self, axis: str) -> tuple[Any, ...]:
         """Those that were asked for, which may be none."""

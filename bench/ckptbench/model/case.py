@@ -106,7 +106,8 @@ class Case:
     serde: str = axis(
         "msgpack",
         listed(
-            "msgpack, pickle, aes, or the app's own. [default: the app's]",
+            "msgpack, pickle (as a fallback), aes (with a throwaway key), or the app's own. "
+            "[default: the app's; else pickle for a langgraph.json, and msgpack otherwise]",
             one_of("msgpack", "pickle", "aes", OWN_SERDE),
         ),
     )
@@ -121,7 +122,7 @@ class Case:
     compression: str | None = axis(
         None,
         listed(
-            "How a database server compresses, such as lz4. [default: the server's]",
+            "pglz or lz4 on Postgres, and snappy or zstd on MongoDB. [default: the server's]",
             lambda text, _: text.lower(),
         ),
         words="{}",

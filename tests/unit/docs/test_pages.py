@@ -27,7 +27,7 @@ def test_the_reference_is_current():
 def test_the_reference_has_every_kind_of_row():
     declared = {
         name
-        for file in (generate.SOURCE / "results").glob("*tables.py")
+        for file in (generate.SOURCE / "results").glob("*.py")
         for name in re.findall(r"^class (\w+Row)\(", text_of(file), re.MULTILINE)
     }
     shown = {row.__name__ for files in generate.FILES.values() for row in files.values()}
@@ -36,7 +36,7 @@ def test_the_reference_has_every_kind_of_row():
 
 def test_the_reference_has_every_column_of_the_reference_run():
     for file in (ROOT / "results" / "reference").glob("*.csv"):
-        record = (generate.FILES["`run`"] | generate.FILES["Every command"])[file.stem]
+        record = (generate.FILES["`run`"] | generate.FILES["Several commands"])[file.stem]
         assert set(text_of(file).partition("\n")[0].split(",")) <= set(columns(record))
 
 

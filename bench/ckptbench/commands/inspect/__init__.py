@@ -72,7 +72,12 @@ class InspectOptions(OutputOptions):
         )
     )  # fmt: skip
     except_: ThreadList | None = declare(
-        single("Never clean these threads. Likewise.", "FILE", _thread_list, names_files=True)
+        single(
+            "Never clean these threads, listed as for --only.",
+            "FILE",
+            _thread_list,
+            names_files=True,
+        )
     )
     fail_on: tuple[Alarm, ...] = declare(
         listed("Exit with 1 on any of: broken, disk:500GB.", parse_alarm)
