@@ -179,6 +179,14 @@ class Loop:
         values = self._loop.checkpoint["channel_values"]
         return [name for name, value in values.items() if is_snapshot(value)]
 
+    def release(self) -> None:
+        """Once it has ended: let its state be freed with it, and not by a later collection."""
+        if isinstance(self.channels, _Channels):
+            del self.channels.loop
+        for name, value in list(vars(self._loop).items()):
+            if inspect.ismethod(value) and value.__self__ is self._loop:
+                delattr(self._loop, name)
+
     def head(self) -> CheckpointTuple | None:
         """What the saver would now give for this thread, if the run ended with nothing pending."""
         loop = self._loop

@@ -1,6 +1,7 @@
 """Graphs whose bytes depend on exactly what a restore gives, most of them on one turn only."""
 
 import operator
+import weakref
 from typing import Annotated, Any, TypedDict
 
 from langchain_core.documents import Document
@@ -36,13 +37,14 @@ def constant(value):
     return [node]
 
 
-def held_from_an_earlier_turn():
+def held_from_an_earlier_turn(hold=lambda message: lambda: message):
     held = []
 
     def node(state):
+        was_seen = any(earlier() is state["messages"][0] for earlier in held)
         if state["turn"] == RARE - 3:
-            held.append(state["messages"][0])
-        return tell(state, state["turn"] == RARE and held[-1] is state["messages"][0])
+            held.append(hold(state["messages"][0]))
+        return tell(state, was_seen)
 
     return [node]
 
@@ -112,6 +114,7 @@ KINDS = {
     "constant_dict": lambda: constant({"rule": "Be brief."}),
     "constant_text": lambda: constant("Be brief, and be kind."),
     "held_from_an_earlier_turn": held_from_an_earlier_turn,
+    "weakly_held": lambda: held_from_an_earlier_turn(weakref.ref),
     "unset_fields": unset_fields,
     "undone_content": lambda: undone_content(writes=False),
     "undone_by_writes": lambda: undone_content(writes=True),

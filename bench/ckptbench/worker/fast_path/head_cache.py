@@ -54,6 +54,7 @@ class HeadCache:
         """By channel, gives how many of its first items are as at the last head."""
         self._heads.pop(thread, None)
         self._being_read = None
+        loop.release()
         if not (saved := loop.head()):
             return {}
         stored = saved.checkpoint["channel_values"]

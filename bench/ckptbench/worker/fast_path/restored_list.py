@@ -2,7 +2,10 @@
 
 import contextlib
 import copy
+import gc
 import operator
+import sys
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +17,7 @@ from ckptbench.worker.verification.difference import CONTENT_SLOTS, content_of
 
 _SLOTS = (*CONTENT_SLOTS, "__pydantic_fields_set__")
 _SETTERS = [vars(BaseModel)[slot].__set__ for slot in _SLOTS]
+_KEPT_TURNS = 3
 _EMPTY: dict[type, Any] = {dict: {}, list: []}
 """The originals share these, so that comparing with them reads half as much memory."""
 
@@ -30,9 +34,14 @@ class RestoredList:
     def __init__(self) -> None:
         self._objects: list[BaseModel] = []
         self._copies: list[BaseModel] = []
+        self._returned: deque[list[BaseModel]] = deque(maxlen=_KEPT_TURNS)
+        """The copies of the last turns, which ended with those as they were lent."""
         self._classes: list[type[BaseModel]] = []
         self._slots: list[list[Any]] = [[] for _ in _SLOTS]
         self._originals: list[tuple[Any, ...]] = []
+        self._original_slots: list[list[Any]] = [[] for _ in CONTENT_SLOTS]
+        self._referents: list[Any] = []
+        """The class of each item and what its slots hold, as the garbage collector lists them."""
         self._encoded: list[Any] = []
         self._positions: dict[int, int] = {}
         """By the id of an item's `__dict__`, which its copies share."""
@@ -46,6 +55,8 @@ class RestoredList:
         are_lent = all(map(operator.is_, value, self._copies))
         if self._starts(value) and (are_lent or self._starts(self._objects)):
             following, self.unchanged = self, len(self._objects)
+            if are_lent:
+                self._returned.append(self._copies)
         else:
             following = RestoredList()
         for item in value[following.unchanged :]:
@@ -58,10 +69,17 @@ class RestoredList:
         return following
 
     def copies(self) -> list[BaseModel]:
-        """New objects, as from a restore."""
-        self._copies = list(map(object.__new__, self._classes))
+        """As from a restore: objects that nothing else holds.
+
+        Making them all would be a third of a long thread's work. So an earlier turn's serve
+        again once nothing refers to any of them, when no code can tell them from new ones.
+        """
+        oldest = self._returned[0] if self._returned else []
+        self._copies = self._returned.popleft() if oldest and _are_forgotten(oldest) else []
+        new = list(map(object.__new__, self._classes[len(self._copies) :]))
         for set_slot, values in zip(_SETTERS, self._slots, strict=True):
-            deque(map(set_slot, self._copies, values), maxlen=0)
+            deque(map(set_slot, new, values[len(self._copies) :]), maxlen=0)
+        self._copies += new
         return self._copies.copy()
 
     def encoded_list(self, value: list[Any]) -> list[Any] | None:
@@ -80,14 +98,30 @@ class RestoredList:
         for slot, values in zip(_SLOTS, self._slots, strict=True):
             values.append(getattr(restored, slot))
         self._originals.append(original)
+        for value, values in zip(original[1:], self._original_slots, strict=True):
+            values.append(value)
+        self._referents += gc.get_referents(restored)
         self._encoded.append(encoded)
 
     def _starts(self, value: list[Any]) -> bool:
-        return len(value) >= len(self._originals) and _are_as(value, self._originals)
+        if len(value) < len(self._objects):
+            return False
+        # Twice as quick: the items hold what was lent, and that is as it was.
+        with contextlib.suppress(Exception):
+            if gc.get_referents(*value[: len(self._objects)]) == self._referents:
+                return self._slots[: len(CONTENT_SLOTS)] == self._original_slots
+        return _are_as(value, self._originals)
 
     def _position(self, item: BaseModel) -> int | None:
         at = self._positions.get(id(vars(item)))
         return at if at is not None and _are_as([item], [self._originals[at]]) else None
+
+
+def _are_forgotten(items: list[BaseModel]) -> bool:
+    """Whether this list is all that refers to them."""
+    (unheld,) = map(sys.getrefcount, [object()])
+    is_held = sum(map(sys.getrefcount, items)) > unheld * len(items)
+    return not is_held and not any(map(weakref.getweakrefcount, items))
 
 
 def _original(item: BaseModel) -> tuple[Any, ...]:
