@@ -1,5 +1,6 @@
 """Open SqliteSaver."""
 
+from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -19,6 +20,9 @@ class Opener(SaverOpener):
         if isinstance(saver, AsyncSqliteSaver):
             # Savers before 3.0.3 ask this of the open connection, and aiosqlite 0.22 dropped it.
             vars(saver.conn).setdefault("is_alive", lambda: True)
+        # A query on large values spills into files, and the sandbox bars SQLite's usual folders.
+        folder = str(Path(address.target).parent).replace("'", "''")
+        wait(saver.conn.execute(f"PRAGMA temp_store_directory = '{folder}'"))
         wait(saver.setup())
 
     def relax_commits(self, saver: Any, relaxed: bool) -> Any:
