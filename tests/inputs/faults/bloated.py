@@ -140,6 +140,21 @@ def second_channel(mended):
     return chain(QUESTIONS | {"context": dict}, node), asked
 
 
+def second_list(mended):
+    def node(state):
+        found = retrieve(state)
+        return found if mended else found | {"context": found["documents"]}
+
+    return chain(QUESTIONS | {"context": list}, node), asked
+
+
+def second_history(mended):
+    def node(state):
+        return reply(state) if mended else {"log": reply(state)["messages"]} | reply(state)
+
+    return chain(messages(100) | {"log": Annotated[list, operator.add]}, node), said
+
+
 def scenario(app="whole_state", mended=False):
     graph, turn_input = globals()[app](mended)
     return {"graph": graph, "turn_input": turn_input}

@@ -35,6 +35,8 @@ _MOST_OF_CLASS = 0.75
 _OWN_METADATA, _LARGE_METADATA = 45, 1000
 """The bytes of LangGraph's own keys, and those beyond them that make a checkpoint's large."""
 _NAMED_NODES = 3
+_DUPLICATE = 0.8
+"""A history that takes this share of its items from another history is a copy of it."""
 Test = Callable[[Entry], bool]
 
 
@@ -120,18 +122,26 @@ class _Finder:
         earlier = self._books.total(partial(self._before_delta, name), name)
         if 2 * earlier > self._channels[name] and name == _largest(self._channels):
             yield self._row("before delta", name, self._prunable, size=earlier)
+        if is_reduced:  # Its history is booked as its own, wherever each item came from.
+            from_history = self._tally("added from a history", name)
+            is_copy = from_history > _DUPLICATE * self._tally("added", name)
+        else:
+            is_copy = is_state(name) and largest == _largest(at_root) == "copy"
+        if is_copy:
+            test = own if is_reduced else _of_kinds("copy", channel=name)
+            versions = self._books.total(partial(_version_bytes, name))
+            yield self._row("copy", name, whole + versions, test)
+            return
         if grows:
             yield self._growing(name)
         if name == SENDS:
             yield self._row("sends", "", kinds["copy"], _of_kinds("copy", channel=name))
+        large = self._tally("large", name)
         if largest == "unchanged":
             yield self._row("unchanged", name, whole, _of_kinds("unchanged", channel=name))
-        elif largest != "copy":
-            if 2 * (large := self._tally("large", name)) > self._channels[name]:
-                size = min(large, self._channels[name])
-                yield self._row("large", name, large, _of_kinds("new", channel=name), size)
-        elif is_state(name) and not is_reduced and _largest(at_root) == "copy":
-            yield self._row("copy", name, whole, _of_kinds("copy", channel=name))
+        elif largest != "copy" and 2 * large > self._channels[name]:
+            size = min(large, self._channels[name])
+            yield self._row("large", name, large, _of_kinds("new", channel=name), size)
 
     def _growing(self, name: str) -> CauseRow:
         """Threads that have gone over to delta already are left to the cause that says so."""
@@ -224,6 +234,12 @@ def _largest(sums: Counter[str]) -> str:
 
 def _saved_without_repeats(ledger: Ledger) -> int:
     return ledger.classes.total() - logical_bytes(without_repeats(ledger).rows)
+
+
+def _version_bytes(name: str, ledger: Ledger) -> int:
+    """What the checkpoints spend on naming a channel and its version."""
+    versions = (each.versions.get(name) for each in ledger.thread.checkpoints)
+    return sum(len(name) + len(str(version)) for version in versions if version)
 
 
 def _caller(namespace: str) -> str:

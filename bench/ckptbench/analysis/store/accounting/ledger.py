@@ -32,9 +32,13 @@ from ckptbench.model.rows import (
 )
 
 Kind = Literal["new", "history", "unchanged", "written back", "copy", "overhead", "unknown"]
-Tally = Literal["large", "in inputs", "repeated in inputs", "in sends", "history in writes"]
+Tally = Literal[
+    "large", "in inputs", "repeated in inputs", "in sends", "history in writes", "added",
+    "added from a history",
+]  # fmt: skip
 LARGE = 10_000
 """A write that brings so many new bytes is worth keeping outside the state."""
+_USUAL_HISTORY = "messages"
 _APPENDED = 0.9
 """A value that holds this share of the one before it was appended to."""
 
@@ -209,8 +213,7 @@ class _Accountant:
             else:
                 rows[row.channel].append(row)
         found, tallies = {}, self.ledger.tallies
-        # Of two channels that get the same content in one step, that with a reducer is its home.
-        for name in sorted(rows, key=lambda name: (name not in self._reduced, not is_state(name))):
+        for name in sorted(rows, key=self._as_home):
             held = self._values[at].get(name, _EMPTY) if name != SENDS else _EMPTY
             if name in self._reduced:
                 found[name] = self._reduced_writes(at, name, rows[name], held)
@@ -230,6 +233,10 @@ class _Accountant:
                 if split.repeated:
                     self.ledger.repeats[id(row)] = split.repeated
         return found
+
+    def _as_home(self, name: str) -> tuple[bool, ...]:
+        """Of two channels that get the same content in one step, the lower holds the original."""
+        return name not in self._reduced, name != _USUAL_HISTORY, not is_state(name)
 
     def _compared(
         self, at: Checkpoint, row: Row, name: str, size: int, held: _Value, node: str
@@ -270,11 +277,17 @@ class _Accountant:
     def _with_copies(self, place: Place, split: _Split) -> _Split:
         if not (split.content and split.added):
             return split
-        _, name = place
+        namespace, name = place
         origins = self._origins.copies(split.content, place, lasts=is_state(name))
         for (_, channel), size in origins.items() if name == SENDS else ():
             self.ledger.tallies["in sends", channel] += 2 * size  # As a write, and as a value.
         copied = min(split.added, origins.total())
+        if not namespace and name in self._reduced:
+            kept = sum(
+                size for (graph, of), size in origins.items() if not graph and of in self._reduced
+            )
+            self.ledger.tallies["added", name] += split.added
+            self.ledger.tallies["added from a history", name] += min(copied, kept)
         new = split.added - copied
         return split._replace(copied=copied, large=new if new >= LARGE else 0)
 

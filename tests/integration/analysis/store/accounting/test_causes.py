@@ -45,6 +45,8 @@ def first_cause(found):
         ("sends", 1, "sends", "", "node0"),
         ("chat", 8, "growing", "messages", "node0"),
         ("list_without_reducer", 6, "rewritten history", "log", "node0"),
+        ("second_list", 2, "copy", "context", "node0"),
+        ("second_history", 8, "copy", "log", "node0"),
         ("subgraph", 1, "subgraph", "node1, node2, node3", ""),
     ],
 )
