@@ -42,8 +42,8 @@ def _tried(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[Rem
     if not unserved or (worst := unserved[rate := max(unserved)]).status != "ok":
         return
     remedies = _remedies_for(trial.setup, worst.limit)
-    if limits.saver_that_lifts_lock(vars(worst)):  # This saver would lock a pool too.
-        remedies = (each for each in remedies if each.setup.pool == trial.setup.pool)
+    if limits.saver_that_lifts_lock(vars(worst)):  # This saver would lock an async pool too.
+        remedies = (each for each in remedies if each != _async_pool(trial.setup, worst.limit))
     for remedy in itertools.islice(remedies, _MOST_TRIED):
         alike = (other for other in known if other.setup == remedy.setup and other.row_at(rate))
         if (changed := next(alike, None)) is None:
