@@ -7,8 +7,6 @@ from ckptbench.model.rows import INLINE_JSON, is_state, namespace_kind, qualifie
 
 FRAMING = 8
 """The bytes by which one value can differ between a write and a checkpoint."""
-LARGE = 256
-"""Smaller values cost less than the rows that hold them."""
 
 
 @dataclass
@@ -41,7 +39,10 @@ def traits_of(thread: Thread) -> ChannelTraits:
 
 
 def reduced_in(thread: Thread) -> set[str]:
-    """The channels that it shows to have a reducer, by their names alone."""
+    """The channels that it shows to have a reducer, by their names alone.
+
+    A reducer that only ever merges the same dict again leaves the same rows as none does.
+    """
     reduced = set[str]().union(*thread.delta.values())
     for each in thread.checkpoints:
         for row in (each.row, *each.blobs):
@@ -54,7 +55,8 @@ def reduced_in(thread: Thread) -> set[str]:
 
 def _merged(checkpoint: Checkpoint, channel: str, size: int) -> bool:
     """Whether a new version's size is not that of any write which made it."""
-    if not (checkpoint.parent and checkpoint.changed(channel)):
+    # After a pause under `exit` durability, the writes of the later steps are not saved.
+    if not (checkpoint.parent and checkpoint.follows_parent and checkpoint.changed(channel)):
         return False
     written = False
     for write in checkpoint.parent.writes:

@@ -82,7 +82,7 @@ def scan_thread(store: UserStore, id_: str, questions: Questions) -> Scan:
         reader = ThreadReader(opened)
         if not (thread := reader.thread(id_)).rows:
             raise InputError(f"{store.name} has no thread {id_!r}")
-        questions = replace(questions, known=survey_thread(opened, thread))
+        questions = replace(questions, known=survey_thread(thread))
         totals = _count(reader, [thread], questions)
         books = _account(opened, totals, questions)
     totals.settle_lone_threads()

@@ -1,14 +1,12 @@
 """Each figure of an inspection that no other test holds to an independent value."""
 
 import operator
-import runpy
 import time
 from datetime import UTC, datetime
 from typing import Annotated, TypedDict
 
 import pytest
 import stores
-from conftest import INPUTS
 from langgraph.graph import START, StateGraph
 from stores import days_ago, execute, is_postgres, open_saver, run_script, thread_id, totals, write
 
@@ -104,13 +102,29 @@ def test_delta_follows_the_superstep_bound(tmp_path, inspect, monkeypatch):
     assert forecast == pytest.approx(real, rel=0.02)
 
 
-def test_delta_is_applied_to_files_that_are_sent_again(fresh, inspect):
+@pytest.mark.parametrize("has_reducer", [False, True])
+def test_delta_is_applied_to_a_dict_that_is_sent_again_only_if_it_shows_a_reducer(
+    fresh, inspect, has_reducer
+):
+    class State(TypedDict):
+        log: Annotated[list, operator.add]
+        files: Annotated[dict, operator.or_] if has_reducer else dict
+
+    def work(state):
+        return {"log": ["x" * 300], "files": {"notes": "y" * 300}}
+
+    def turn_input(turn, seed):
+        return {"files": {"skill": "text " * 2000}}
+
+    graph = StateGraph(State).add_node(work).add_edge(START, "work")
     plain, delta = (
-        grow(fresh(), runpy.run_path(INPUTS / "faults" / "resent_files.py"), range(6), reducer)
+        grow(fresh(), {"graph": graph, "turn_input": turn_input}, range(4), reducer)
         for reducer in ("as-is", "delta:100")
     )
-    forecast = inspect(plain, what_if="delta:100").what_if["logical_bytes"][0]
-    assert forecast == pytest.approx(totals(delta)[2], rel=0.02)
+    (forecast,) = inspect(plain, what_if="delta:100").what_if.itertuples()
+    assert forecast.logical_bytes == pytest.approx(totals(delta)[2], rel=0.02)
+    applied = "`files`, `log`" if has_reducer else "`log`"
+    assert forecast.detail.startswith(f"It is applied to {applied}.")
 
 
 def test_delta_is_not_applied_to_channels_that_nodes_hand_back(fresh, inspect):
@@ -127,7 +141,8 @@ def test_delta_is_not_applied_to_channels_that_nodes_hand_back(fresh, inspect):
 
     graph = StateGraph(State).add_sequence([retrieve, echo]).add_edge(START, "retrieve")
     store = grow(fresh(), {"graph": graph, "turn_input": lambda *_: {"log": []}}, range(3))
-    assert inspect(store, what_if="delta:100").what_if["detail"][0] == "It is applied to `log`."
+    detail = inspect(store, what_if="delta:100").what_if["detail"][0]
+    assert detail.startswith("It is applied to `log`.")
 
 
 def test_another_large_table_is_listed_and_not_counted(fresh, inspect):
