@@ -103,7 +103,9 @@ for _command in map(command_named, ckptbench.COMMANDS):
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+) -> None:
     """Redraw the plots and report of a results folder."""
     from ckptbench.commands.loading import load
 

@@ -68,7 +68,10 @@ def write_report(page: Page, manifest: Manifest, folder: Path) -> None:
     with mapped(draw, page.plots, min(len(page.plots), forking_cores())) as drawn:
         pictures = dict(zip(page.plots, drawn, strict=True))
     html = _TEMPLATES.get_template("report.html").render(
-        page=page, provenance=_provenance(manifest), pictures=pictures, glossary=Glossary(page)
+        page=page,
+        provenance=_provenance(manifest),
+        pictures=pictures,
+        terms=Glossary(page).for_page(),
     )
     (folder / "report.html").write_text(html, encoding="utf-8")
 

@@ -2,7 +2,7 @@
 
 The terminal shows the caveats, the brief tables, the findings and the notes, and cuts none of
 them to fit: a page keeps those to about 30 lines, and puts the rest in `details` and its sections.
-The report shows the caveats, the findings, the lead plots, the details, the notes and the sections.
+The report shows the caveats, the findings, the notes, the lead plots, the details and the sections.
 
     Page(
         "Production storage",
@@ -18,7 +18,7 @@ The report shows the caveats, the findings, the lead plots, the details, the not
 All text is plain, except that what stands between backticks is shown as code. Pass a user's name
 through `report.spans.code`, or show it in a `Column(code=True)`. Nothing else is markup.
 
-The terms of `report.terms` are explained in the report, below the part that first uses them.
+The terms of `report.terms` are explained in the report, if the page uses them.
 """
 
 import pkgutil
@@ -247,9 +247,8 @@ def _without_repeated_remedies(findings: Sequence[Finding], said: Sequence[str])
 
 
 def first_rows(table: Table, most: int = 200) -> tuple[Table, str]:
-    """A table cut to `most` rows, and a sentence that says so if any were cut."""
+    """A table cut to `most` rows, and a sentence that says so. That takes a row's place itself."""
     more = len(table.frame) - most
-    if more <= 0:
+    if more <= 1:
         return table, ""
-    said = "1 more row is" if more == 1 else f"{more:,} more rows are"
-    return replace(table, frame=table.frame.head(most)), f"{said} in the report."
+    return replace(table, frame=table.frame.head(most)), f"{more:,} more rows are in the report."

@@ -52,22 +52,22 @@ class Glossary:
         findings = (finding.text for finding in (*page.caveats, *page.findings, *page.details))
         return self._explain([*findings, *page.notes])
 
-    def for_lead(self) -> list[str]:
-        return self._explain(plot.caption for plot in self._page.leads)
-
     def for_section(self, section: Section) -> list[str]:
-        """A folded section may never be opened, so its terms are explained again later."""
-        return self._explain(_texts(section), for_good=not section.folded)
+        return self._explain(_texts(section))
 
-    def _explain(self, texts: Iterable[str], for_good: bool = True) -> list[str]:
+    def for_page(self) -> list[str]:
+        page = self._page
+        texts = [text for section in page.sections for text in _texts(section)]
+        return self.for_answer() + self._explain([*(plot.caption for plot in page.leads), *texts])
+
+    def _explain(self, texts: Iterable[str]) -> list[str]:
         text = "\n".join(texts)
         used = {
             term: sentence
             for term, sentence in self._unexplained.items()
             if re.search(_PATTERNS.get(term, rf"\b{re.escape(term)}s?\b"), text, re.I | re.M)
         }
-        if for_good:
-            self._unexplained = {t: s for t, s in self._unexplained.items() if t not in used}
+        self._unexplained = {t: s for t, s in self._unexplained.items() if t not in used}
         return list(used.values())
 
 
@@ -78,5 +78,5 @@ def _texts(section: Section) -> Iterator[str]:
         yield table.caption
         for column in table.shown:
             yield from (column.title, column.group)
-            if not column.format and not column.code:
-                yield from map(str, table.frame[column.key].unique())
+            if key := column.mark if column.format else column.key:
+                yield from map(str, table.frame[key].unique())

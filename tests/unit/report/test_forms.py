@@ -141,13 +141,12 @@ def test_a_sentence_makes_no_markup_but_code(sentence):
     assert set(tags) <= {"h2", "p", "code"}
 
 
-def test_a_term_is_explained_once_and_not_only_inside_a_fold():
+def test_a_term_is_explained_once(as_html):
     glossary = Glossary(PAGE)
-    section = PAGE.sections[0]
     assert glossary.for_answer() == [TERMS["plain"]]
-    assert glossary.for_section(replace(section, folded=True)) == [TERMS["logical"]]
-    assert glossary.for_section(section) == [TERMS["logical"]]
-    assert glossary.for_section(section) == []
+    assert glossary.for_section(PAGE.sections[0]) == [TERMS["logical"]]
+    assert glossary.for_section(PAGE.sections[0]) == []
+    assert as_html(PAGE).count(TERMS["logical"]) == 1
 
 
 def test_a_png_keeps_the_colours_of_pale_bands():

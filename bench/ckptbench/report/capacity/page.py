@@ -122,6 +122,7 @@ def page(result: Capacity) -> Page:
         notes=[*_assumptions(result), *result.manifest.notes],
         caveats=[*_busy(measured), *result.caveats],
         leads=[lead] if len(measured) else [],
+        terms={AT_LEAST_MARK: f"{AT_LEAST_MARK} means at least: some turns were given up."},
     )
 
 

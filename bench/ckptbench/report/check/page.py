@@ -1,6 +1,7 @@
 """The result of `check`, and its page."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -24,6 +25,7 @@ TERMS = {
     "unsupported": "`unsupported` means that the release or the saver lacks the feature.",
 }
 _MOST_NAMED = 3
+_CRASH_ROWS = 5
 
 
 class Checks(Result):
@@ -47,16 +49,25 @@ def page(result: Checks) -> Page:
     matrix, last = Matrix.of(rows), rows[rows["name"] == releases[-1]]
     with_figures = (rows["status"] == "pass") & (rows["detail"] != "")
     sections = [
-        Section(f"What fails on {releases[-1]}", tables=[_details(last, last["status"].isin(BAD))]),
+        Section(
+            f"What fails on {releases[-1]}",
+            tables=[_details(last, last["status"].isin(BAD), _MOST_NAMED)],
+        ),
         Section("What differs between releases", tables=[_grid(rows, matrix, matrix.differs)]),
         Section(
             "What fails on the other releases",
             tables=[
-                _details(rows, rows["status"].isin(BAD) & (rows["name"] != releases[-1]), False)
+                replace(
+                    _details(rows, rows["status"].isin(BAD) & (rows["name"] != releases[-1])),
+                    brief=False,
+                )
             ],
             folded=True,
         ),
-        Section("What passed, with figures", tables=[_details(rows, with_figures)]),
+        Section(
+            "What passed, with figures",
+            tables=[_details(rows, with_figures, 0 if len(releases) > 1 else _CRASH_ROWS)],
+        ),
         Section(
             "What is not supported, or differs by design",
             tables=[_details(rows, rows["status"].isin([BY_DESIGN, "unsupported"]))],
@@ -172,7 +183,7 @@ def _distinct(names: "pd.Series[str]") -> str:
     return listing(names.unique(), _MOST_NAMED)
 
 
-def _details(rows: pd.DataFrame, chosen: "pd.Series[bool]", brief: bool = True) -> Table:
+def _details(rows: pd.DataFrame, chosen: "pd.Series[bool]", terminal_rows: int = 0) -> Table:
     """A row for each check and what it found, however many backends and releases found that."""
     merged = rows[chosen].groupby(["check", "status", "detail", "meaning"], sort=False)
     frame = merged[["backend", "name"]].agg(_distinct)
@@ -184,4 +195,4 @@ def _details(rows: pd.DataFrame, chosen: "pd.Series[bool]", brief: bool = True) 
         *(column for column in where if rows[column.key].nunique() > 1),
         MEANING,
     ]
-    return Table(frame.reset_index(), columns, brief)
+    return Table(frame.reset_index(), columns, brief=True, terminal_rows=terminal_rows)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.analysis.store.causes import FREE_SPACE
-from ckptbench.model.finding import code
 from ckptbench.report.causes import class_table, unknown_bytes
 from ckptbench.report.inspect.findings import cause_shares, caveats, findings
 from ckptbench.report.inspect.result import Inspection
-from ckptbench.report.naming import TURNS, listing, percent, whole
+from ckptbench.report.naming import TURNS, percent, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.support.units import format_bytes, plural
 
@@ -86,10 +85,7 @@ def _answers(store: Inspection, causes: pd.DataFrame) -> Iterator[Section]:
             *_names("change"), *_bytes("logical"), _ERROR, Column("share", "of today's", percent),
             *_bytes("disk"), *_text("detail"),
         ]  # fmt: skip
-        # A term is explained only if some text uses it, and the column of changes is code.
-        parts = "+".join(store.what_if["change"]).lower().split("+")
-        kinds = dict.fromkeys(code(part.partition(":")[0].strip()) for part in parts)
-        caption = f"What if: {listing(kinds)}"
+        caption = "What each change would leave"
         yield Section(
             "What if",
             [

@@ -97,7 +97,7 @@ def _caption(shown: pd.DataFrame, every: pd.DataFrame) -> str:
     if len(shown) < len(every):
         settings = listing(map(code, filter(None, shown["setting"].unique())), 2)
         text += f", with {settings}" if settings else ""
-        text += f"; the report has all {len(every):,} cases"
+        text += f": {len(shown):,} of the {len(every):,} cases"
     marks = {"bytes_mark": (AT_LEAST_MARK, "at least"), "time_mark": (BUSY_MARK, "busy machine")}
     used = [f"{mark}: {said}" for key, (mark, said) in marks.items() if (shown[key] == mark).any()]
     return f"{text} ({'; '.join(used)})" if used else text

@@ -72,7 +72,9 @@ def page(result: Sizing) -> Page:
         case=names(table, always=["reducer", "backend"]),
         setting=wording.setting_names(table),
     )
-    rows = _with_shown_columns(table[table["status"].isin(WITH_FIGURES)], result.course, settings)
+    rows = table[table["status"].isin(WITH_FIGURES)]
+    rows = rows.iloc[rows["setting"].factorize()[0].argsort(kind="stable")]
+    rows = _with_shown_columns(rows, result.course, settings)
     leading = [
         usual(usual(group, "backend", USUAL), "durability", "async").to_dict("records")[0]
         for _, group in rows.groupby("scenario", sort=False)

@@ -30,7 +30,9 @@ def over_time(rows: pd.DataFrame, course: pd.DataFrame, settings: dict[str, Any]
             panel.axhline(
                 parse_bytes(settings["disk"], ""), color=GREY, linestyle="--", label="the disk"
             )
-        panel.set_ylim(bottom=0)
+    top = max(panel.get_ylim()[1] for panel in axes)
+    for panel in axes:
+        panel.set_ylim(0, top)
         units(panel.xaxis, "days", "{:,g}".format)
         units(panel.yaxis, "disk", format_bytes)
     legend(figure)
