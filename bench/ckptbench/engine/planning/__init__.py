@@ -20,11 +20,13 @@ it. Other columns of numbers are refused, since they may be counts, unless a col
 `--conversation` takes JSON or JSON Lines in UTF-8, of up to 100 MB, with any of these:
 
 - Messages such as `{"role": "user", "content": "Hello"}`.
-- OpenAI's fine-tuning examples, request and response bodies, and Responses items.
+- OpenAI's fine-tuning examples, request and response bodies, and Responses items. An item of an
+  unknown type, or a reference to one, is refused.
 - ChatGPT's conversations.json, of which the branch that was last shown is read, without its files.
 - The output of LangChain's `messages_to_dict`, `dumpd` or `model_dump`.
 - LangSmith's runs, dataset examples and thread states. Of a trace, the root run is read, or else
-  the model calls.
+  the model calls. Export them with `langsmith trace list --show-hierarchy --full`, or save the rows
+  of a bulk export as JSON Lines.
 
 Conversations are joined end to end, and a message that later records repeat counts once. A turn
 begins at each user message, and all of its replies are written in one step, so an agent's steps are
