@@ -1,19 +1,32 @@
+import ast
+import contextlib
+import gc
+import io
+import json
 import os
 import runpy
-import subprocess
+import signal
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+import shared_bytecode
 import warm_launcher
+import warm_servers
 from hypothesis import settings
 
 from ckptbench.backends import BACKENDS
 from ckptbench.backends.postgres import cluster
+from ckptbench.cli import main
 from ckptbench.commands.run import RunOptions, pipeline
+from ckptbench.engine.checking import running
 from ckptbench.engine.measuring.schedule import Sampling
+from ckptbench.support import masking
 
 ROOT = Path(__file__).parents[1]
 INPUTS = ROOT / "tests" / "inputs"
@@ -26,6 +39,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 for backend in BACKENDS.values():
     os.environ.pop(backend.url_variable, None)  # Tests touch only the servers that they start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each new process would compile it all again.
 
 
 def pytest_configure(config):
@@ -36,10 +50,16 @@ def pytest_configure(config):
         os.environ["CKPTBENCH_CACHE"] = cache.name
 
 
+def pytest_collection_finish():
+    gc.freeze()  # No collection need look through the libraries that the tests have imported.
+    gc.set_threshold(50_000)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def warm_launchers():
-    with pytest.MonkeyPatch.context() as patch:
+def shared_between_tests():
+    with pytest.MonkeyPatch.context() as patch, warm_servers.sharing_clusters():
         patch.setattr("ckptbench.engine.context.Launcher", warm_launcher.WarmLauncher)
+        patch.setattr(shared_bytecode.index, "uv", shared_bytecode.uv_without_compiling)
         yield
     warm_launcher.close_all()
 
@@ -59,7 +79,7 @@ def server():
     """A server of the tests' own, to play the part of a user's."""
     if not (binaries := cluster.find_binaries()):
         missing("Postgres server binaries")
-    with cluster.private_cluster(binaries) as conninfo:
+    with warm_servers.unsynced_cluster(binaries) as conninfo:
         yield conninfo
 
 
@@ -85,21 +105,51 @@ def no_reports(monkeypatch):
 
 
 @pytest.fixture
-def cli(tmp_path):
-    """The real command, in a folder of its own. No outcome may show a traceback."""
+def no_pilot(monkeypatch):
+    """For graphs that meet no made-up value, whose pilot would cost a worker and find nothing."""
+    monkeypatch.setattr("ckptbench.engine.planning.pilot._find", lambda *_: [])
+
+
+@pytest.fixture
+def hand_written_loop(monkeypatch, capsys):
+    """The table that inputs/plain_loop.py prints, with no part of ckptbench."""
+
+    def hand_written_loop(file, **options):
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        monkeypatch.setattr(sys, "argv", ["plain_loop.py", str(file), *flags])
+        capsys.readouterr()
+        runpy.run_path(INPUTS / "plain_loop.py", run_name="__main__")
+        return pd.read_csv(io.StringIO(capsys.readouterr().out))
+
+    return hand_written_loop
+
+
+@pytest.fixture
+def cli(tmp_path, capfd, caplog):
+    """The command's `main`, in a folder of its own. No outcome may show a traceback."""
 
     def cli(*arguments, status=0, env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "ckptbench", *map(str, arguments)],
-            cwd=tmp_path,
-            env=os.environ | (env or {}),
-            capture_output=True,
-            text=True,
-            timeout=400,
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
+        handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+        capfd.readouterr(), caplog.clear()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(tmp_path)
+            patch.setattr(sys, "argv", ["ckptbench", *map(str, arguments)])
+            patch.setattr(sys, "stderr", sys.stderr)  # `main` replaces it.
+            for remembered in ("_secrets", "_pieces"):  # A new process knows of none.
+                patch.setattr(masking, remembered, set())
+            for name, value in (env or {}).items():
+                patch.setenv(name, value)
+            try:
+                with pytest.raises(SystemExit) as ended:
+                    main()
+            finally:
+                for number, handler in handlers.items():
+                    signal.signal(number, handler)
+        stdout, stderr = capfd.readouterr()
+        assert "Traceback" not in stderr, stderr
+        assert (ended.value.code or 0) == status, stdout + stderr
+        # Outside pytest, what a library logs goes to the standard error.
+        return SimpleNamespace(stdout=stdout, stderr=stderr + caplog.text)
 
     return cli
 
@@ -140,9 +190,36 @@ def assert_ok(run):
     assert len(run.summary)
 
 
-def run_notebook(name, results):
-    """The plots that it drew."""
-    refresh = runpy.run_path(ROOT / "notebooks" / "refresh.py")
-    notebook = refresh["execute"](ROOT / "notebooks" / f"{name}.ipynb", results)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    return [output for output in outputs if "image/png" in output.get("data", ())]
+def run_notebook(name, results, edits=()):
+    """The plots that its cells show. They run in this process, after `edits` to their text."""
+    names, plots = {}, []
+    cells = json.loads((ROOT / "notebooks" / f"{name}.ipynb").read_text())["cells"]
+    with contextlib.chdir(ROOT / "notebooks"):
+        for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+            source = "".join(cell["source"])
+            for old, new in edits:
+                source = source.replace(old, new)
+            statements = ast.parse(source)
+            shown = statements.body.pop() if isinstance(statements.body[-1], ast.Expr) else None
+            exec(compile(statements, name, "exec"), names)
+            value = shown and eval(ast.unparse(shown), names)
+            if hasattr(value, "_repr_png_"):
+                plots.append(value._repr_png_())
+            if results and "parameters" in cell["metadata"].get("tags", ()):
+                names["RESULTS"] = str(results)
+    return plots
+
+
+@contextlib.contextmanager
+def only_checks(**kept):
+    """Of the catalogue's `checks`, `deliveries` or `changes`, only those named are there."""
+    catalogue_for = running._catalogue_for
+
+    def smaller(*arguments):
+        whole = catalogue_for(*arguments)
+        parts = {part: {n: getattr(whole, part)[n] for n in names} for part, names in kept.items()}
+        return replace(whole, **parts)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(running, "_catalogue_for", smaller)
+        yield

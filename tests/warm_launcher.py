@@ -1,51 +1,83 @@
 """Launchers that hand their fork server on to the next test, which so need not import LangGraph.
 
-Each worker is still a fresh process. Tests that use the `cli` fixture start their own server.
+Each worker is still a fresh process. A command that runs in a process of its own starts its own
+server.
 """
 
 import contextlib
 import os
+import sys
 import threading
 
-from ckptbench.engine import workers
+from ckptbench.engine import remote, workers
 
-_MOST_IDLE = 4
+_MOST_IDLE = 6
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "HOME", "TMPDIR")
+"""A server is shared only where the variables with such names are equal."""
+_ENTER = """
+import os
+from ckptbench.worker import explain
+os.chdir(folder)
+for known in (os.environ, explain._SHELL):
+    known.clear()
+    known.update(variables)
+"""
 _idle = []
+_answers = {}
 _lock = threading.Lock()
 
 
 class WarmLauncher(workers.Launcher):
     def __init__(self, environment, stop, notes=None):
-        self._folder = environment.working_folder or os.getcwd()  # noqa: PTH109
+        folder = environment.working_folder or os.getcwd()  # noqa: PTH109
+        variables = workers._variables(environment)
+        self._place = {"folder": folder, "variables": variables}
+        early = sorted(each for each in variables.items() if each[0].startswith(_READ_AT_START))
+        self._key = (environment.python, environment.extra_path, *early)
         super().__init__(environment, stop, notes)
 
     @contextlib.contextmanager
     def _start(self):
-        environment = self.environment
-        variables = workers._variables(environment) | {"PYTEST_CURRENT_TEST": ""}
-        key = (environment.python, environment.extra_path, variables)
         with _lock:
-            found = next((pair for pair in _idle if pair[0] == key), None)
+            found = next((pair for pair in reversed(_idle) if pair[0] == self._key), None)
             if found:
                 _idle.remove(found)
-        server = found[1] if found else workers._ForkServer(environment)
+        server = found[1] if found else workers._ForkServer(self.environment)
         try:
             yield server
         finally:
-            reusable = server._process.poll() is None and not self._stop.is_set()
             with _lock:
-                if reusable:
-                    _idle.append((key, server))
+                if server._process.poll() is None:
+                    _idle.append((self._key, server))
                 else:
                     server.close()
                 if len(_idle) > _MOST_IDLE:
-                    _idle.pop(0)[1].close()
+                    # This environment's servers are needed most, and have imported most.
+                    oldest = min(_idle, key=lambda pair: pair[0][0] == sys.executable)
+                    _idle.remove(oldest)
+                    oldest[1].close()
 
     @contextlib.contextmanager
     def worker(self, *arguments, **options):
         with super().worker(*arguments, **options) as worker:
-            worker.call("os:chdir", self._folder)
+            worker.call("builtins:exec", _ENTER, self._place)
             yield worker
+
+    def call(self, seconds, function, *arguments, **named):
+        if not self._is_constant(function, *arguments):
+            return super().call(seconds, function, *arguments, **named)
+        question = (self._key, function, *arguments)
+        if question not in _answers:
+            _answers[question] = super().call(seconds, function, *arguments, **named)
+        return _answers[question]
+
+    def _is_constant(self, function, *arguments):
+        """No test changes the packages of this environment, or a built-in scenario."""
+        if self.environment.python != sys.executable:
+            return False
+        if function in (remote.probe.parameters, remote.probe.shape):
+            return arguments[0].source.builtin
+        return function == remote.interpreter.describe
 
 
 def close_all():

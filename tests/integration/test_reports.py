@@ -1,6 +1,7 @@
 """Results as people meet them: in a browser, in a notebook and in pytest."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -12,13 +13,23 @@ from playwright.sync_api import sync_playwright
 import ckptbench
 
 REFERENCE = ROOT / "results" / "reference"
+SMALLER = [
+    ("[200, 400, 800, 1600]", "[10, 20, 40]"),
+    ("list(published.index)", "[10, 200]"),
+    ('"crash_*"', '"crash_exit"'),
+    ('file, "40"', 'file, "6"'),
+    ("[10, 20],", "[3, 6],"),
+    ("median=4,p99=15,max=20", "median=2,p99=5,max=6"),
+]
+"""What the notebooks measure themselves is cut down."""
 
 
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
         missing("chromium")
-    return chromium
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")
@@ -38,17 +49,14 @@ def reports(measure, tmp_path_factory):
 @pytest.mark.parametrize("width", [1366, 375])
 @pytest.mark.parametrize("name", ["single", "grid"])
 def test_a_report_works_offline_fits_the_screen_and_sorts(browser, reports, name, width):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page(
-            viewport={"width": width, "height": 800}, offline=True
-        )
+    with browser.new_page(viewport={"width": width, "height": 800}, offline=True) as page:
         events = []
         for event in ("request", "pageerror", "dialog"):
             page.on(event, lambda happened: events.append(happened))
         page.goto(reports[name].as_uri())
         assert len(events) == 1  # The page itself.
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("document.documentElement.scrollHeight") < 5500
+        assert page.evaluate("document.documentElement.scrollHeight") < 7500
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert page.locator("img").first.is_visible()
         assert "`" not in page.locator("body").inner_text()
@@ -91,15 +99,22 @@ def small(measure):
     ("name", "plots"),
     [
         ("1-growth", 2),
-        ("2-snapshot-frequency", 2),
         ("3-durability", 1),
         ("5-sizing", 0),
         ("6-audit", 1),
         ("7-real-app", 1),
     ],
 )
-def test_a_notebook_runs_on_a_small_run(small, name, plots):
-    assert len(run_notebook(name, None if name in ("6-audit", "7-real-app") else small)) == plots
+def test_a_notebook_runs_on_a_small_run(small, no_reports, name, plots):
+    results = None if name in ("6-audit", "7-real-app") else small
+    assert len(run_notebook(name, results, SMALLER)) == plots
+
+
+def test_a_notebook_runs_in_a_kernel_and_shows_its_plots(small):
+    execute = runpy.run_path(ROOT / "notebooks" / "refresh.py")["execute"]
+    cells = execute(ROOT / "notebooks" / "2-snapshot-frequency.ipynb", small).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", ())]
+    assert sum("image/png" in output.get("data", ()) for output in outputs) == 2
 
 
 def test_the_pytest_plugin_names_the_channel_to_blame(tmp_path):

@@ -1,22 +1,16 @@
 """Environments built from the real index: the user's packages, with only LangGraph changed."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from conftest import INPUTS, assert_ok
-from uv import find_uv_bin
+from shared_bytecode import site_of, users_environment, uv
 
 import ckptbench
 from ckptbench import InputError
 
 SMALL = {"turns": 2, "reducer": "as-is"}
-
-
-def uv(*words):
-    return subprocess.check_output([find_uv_bin(), "-q", "--no-config", *map(str, words)])
 
 
 def files_of(folder):
@@ -25,18 +19,15 @@ def files_of(folder):
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
+def in_scratch(tmp_path, monkeypatch, no_reports):
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
     """A user's environment with no saver, and with a package that no index has."""
-    folder = tmp_path_factory.mktemp("user") / "venv"
-    uv("venv", "--python", sys.executable, folder)
     packages = ("langgraph==1.3.6", "langchain==1.7.1", "six==1.15.0", "aiosqlite==0.21.0")
-    uv("pip", "install", "--python", folder, *packages)
-    (site,) = folder.glob("lib/*/site-packages")
+    site = site_of(folder := users_environment(tmp_path_factory.mktemp("user") / "venv", *packages))
     (site / "in_house.py").touch()
     (site / "in_house-1.dist-info").mkdir()
     (site / "in_house-1.dist-info" / "METADATA").write_text("Name: in-house\nVersion: 1\n")
@@ -126,7 +117,7 @@ def test_the_users_index_settings_are_followed(measure):
 
 
 def test_forgetting_state_is_the_headline_and_no_gain():
-    grid = {"turns": 20, "backend": "sqlite", "reducer": "as-is", "rounds": 2, "no_checks": True}
+    grid = {"turns": 20, "backend": "sqlite", "reducer": "as-is", "rounds": 1, "no_checks": True}
     file = INPUTS / "faults" / "child_graph.py"
     result = ckptbench.compare("1.2.2", "1.2.4", file, **grid, fail_on="writes:5%", quiet=True)
     rows = result.table.set_index("metric")

@@ -1,25 +1,40 @@
 """`compare`, `check` and `bisect`, on real releases."""
 
 import pytest
-from conftest import INPUTS, assert_ok, run_notebook
+from conftest import INPUTS, assert_ok, only_checks, run_notebook
 from dask_cluster import LoopbackCluster
 from published import PUBLISHED, assert_published
 
 import ckptbench
 from ckptbench import InputError
 
+FIXED_IN_1_2_18 = {
+    "error_handler_in_parallel", "error_handler_on_streams", "stream_failed_task",
+    "stream_checkpoint_at_recursion_limit", "stream_checkpoint_on_interrupt",
+}  # fmt: skip
+FAILING_IN_1_2_11 = {
+    "delta_exit_resume", "delta_failed_write", "delta_fork", "delta_old_checkpoint",
+    "delta_parallel_order", "delta_paused_subgraph", "delta_read_as_plain",
+}  # fmt: skip
+
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
+def in_scratch(tmp_path, monkeypatch, no_reports):
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
+    """`make check-table` runs every check on every release."""
     grid = {"turns": 60, "backend": "sqlite", "rounds": 1, "fail_on": "logical_bytes:5%,checks"}
-    return ckptbench.compare(
-        "1.2.17", "1.2.18", **grid, out=tmp_path_factory.mktemp("pair"), quiet=True
-    )
+    with only_checks(
+        checks=[*sorted(FIXED_IN_1_2_18), "delete_thread"],
+        deliveries=["node", "first_command"],
+        changes=["append", "remove_all", "chunk", "remove_and_add"],
+    ):
+        return ckptbench.compare(
+            "1.2.17", "1.2.18", **grid, out=tmp_path_factory.mktemp("pair"), quiet=True
+        )
 
 
 def test_1_2_18_changes_the_default_frequency_and_fixes_three_faults(pair):
@@ -32,10 +47,7 @@ def test_1_2_18_changes_the_default_frequency_and_fixes_three_faults(pair):
         ["rollback", "pass"],
     ]
     changed = pair.checks.query("old != '' and old != new")
-    assert set(changed["check"]) == {
-        "error_handler_in_parallel", "error_handler_on_streams", "stream_failed_task",
-        "stream_checkpoint_at_recursion_limit", "stream_checkpoint_on_interrupt",
-    }  # fmt: skip
+    assert set(changed["check"]) == FIXED_IN_1_2_18
     assert set(changed["new"]) == {"pass"}
     assert pair.failed and pair.tripped == ["logical_bytes:5%"]
     assert "from 1,000 to 100" in (pair.folder / "compare.md").read_text()
@@ -85,7 +97,7 @@ def test_a_machine_of_a_cluster_builds_the_release(measure, pair, tmp_path):
 
 
 def test_a_feature_that_a_release_lacks_is_unsupported(measure):
-    run = measure("chat", "channels", release="1.0.0,current", turns=4, reducer="plain,delta")
+    run = measure("chat", "channels", release="1.0.0,current", turns=2, reducer="plain,delta")
     statuses = run.summary.groupby("environment")["status"].agg(list)
     assert statuses["1.0.0"] == ["ok", "unsupported", "unsupported", "unsupported"]
     assert statuses["current"] == ["ok"] * 4
@@ -116,15 +128,14 @@ def test_a_release_that_does_not_exist_fails_before_any_work(tmp_path, release, 
 
 @pytest.mark.postgres
 def test_named_checks_tell_an_old_release_from_the_current_one():
-    rows = ckptbench.check(
-        release="1.2.11,current", backend="postgres", check="[!d]*,delete*,delta_[!l]*", quiet=True
-    ).checks
-    old, now = (group.set_index("check") for _, group in rows.groupby("environment"))
+    def checked(release, names):
+        found = ckptbench.check(release=release, backend="postgres", check=names, quiet=True)
+        return found.checks.set_index("check")
+
+    old = checked("1.2.11", [*FAILING_IN_1_2_11, "prune"])
+    now = checked("current", "[!d]*,delete*,delta_[!ls]*")
     assert set(now.query("status != 'pass'").index) == {"copy_thread", "delete_for_runs"}
-    assert set(old.query("status == 'fail'").index) >= {
-        "delta_exit_resume", "delta_failed_write", "delta_fork", "delta_old_checkpoint",
-        "delta_parallel_order", "delta_paused_subgraph", "delta_read_as_plain",
-    }  # fmt: skip
+    assert set(old.query("status == 'fail'").index) == FAILING_IN_1_2_11
     assert old.loc["prune", "status"] == "unsupported"
     assert now.loc["crash_sync", "detail"].startswith("plain: 0 of 30 steps lost, 0 run twice")
     assert now.loc["crash_exit", "detail"].startswith("plain: 30 of 30 steps lost, 30 run twice")
@@ -138,7 +149,7 @@ def test_bisect_by_a_metric():
     )
 
 
-def test_bisect_finds_where_existing_threads_stop_going_on(write_graph, no_reports):
+def test_bisect_finds_where_existing_threads_stop_going_on(write_graph):
     file = write_graph("""
         from importlib.metadata import version
         def node(state):
@@ -152,7 +163,7 @@ def test_bisect_finds_where_existing_threads_stop_going_on(write_graph, no_repor
     assert "a finished thread raises when it goes on: agent.py" in found.evidence
 
 
-def test_size_finds_that_its_patch_cannot_be_taken_back_on_an_old_release(no_reports):
+def test_size_finds_that_its_patch_cannot_be_taken_back_on_an_old_release():
     load = {"threads_per_day": "9M", "retention": "30d", "lengths": 12, "turns": 12, "threads": 1}
     grid = {"reducer": "as-is,delta:100", "backend": "sqlite", "quiet": True}
     sized = ckptbench.size(INPUTS / "chat.py", release="1.2.11", **load, **grid)

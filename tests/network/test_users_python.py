@@ -1,21 +1,13 @@
 """`--python` measures in an environment of the user's."""
 
-import subprocess
-import sys
-
 from conftest import assert_ok
-from uv import find_uv_bin
-
-
-def uv(*arguments):
-    return subprocess.check_output([find_uv_bin(), "-q", *map(str, arguments)], text=True)
+from shared_bytecode import users_environment, uv
 
 
 def test_python_measures_in_the_users_environment_and_installs_nothing(
     measure, write_graph, tmp_path
 ):
-    uv("venv", "--python", sys.executable, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", "langgraph==1.2.25")
+    users_environment(tmp_path / "env", "langgraph==1.2.25")
     before = uv("pip", "freeze", "--python", tmp_path / "env")
     file = write_graph("import importlib.util\nassert not importlib.util.find_spec('pandas')")
     run = measure(file, python=tmp_path / "env", turns=2, reducer="delta")
@@ -27,9 +19,8 @@ def test_python_measures_in_the_users_environment_and_installs_nothing(
 def test_a_langgraph_json_runs_on_the_oldest_savers_with_a_new_aiosqlite(
     measure, write_graph, tmp_path
 ):
-    uv("venv", "--python", sys.executable, tmp_path / "env")
     packages = ("langgraph==1.0.0", "langgraph-checkpoint-sqlite==2.0.11", "aiosqlite==0.22.1")
-    uv("pip", "install", "--python", tmp_path / "env", *packages)
+    users_environment(tmp_path / "env", *packages)
     write_graph(after="def make(config): return graph")
     (tmp_path / "langgraph.json").write_text('{"graphs": {"app": "./agent.py:make"}}')
     options = {"turns": 2, "reducer": "as-is", "backend": "sqlite,memory"}

@@ -136,7 +136,7 @@ def test_what_is_no_store_is_refused(backend, store):
 
 @pytest.fixture(scope="module")
 def fleet(backend, stores, measure):
-    threads = 50 if backend.is_database else 1
+    threads = 24 if backend.is_database else 1
     run = measure("chat", backend=backend.name, turns=6, threads=threads, reducer="plain,delta:100")
     assert_ok(run)
     return run
@@ -168,7 +168,7 @@ def test_a_delay_is_applied_or_refused(backend, stores, measure):
 
 
 def test_a_compression_is_applied_or_refused(backend, stores, measure):
-    grid = {"backend": backend.name, "turns": 10, "reducer": "plain"}
+    grid = {"backend": backend.name, "turns": 6, "reducer": "plain"}
     others = {name for each in DATABASES for name in each.compressions} | {"rar"}
     for name in others - set(backend.compressions):
         with pytest.raises(InputError, match="--compression"):

@@ -6,7 +6,7 @@ from conftest import assert_ok
 from ckptbench.commands.run import RunOptions, pipeline
 from ckptbench.engine.measuring.schedule import Sampling
 
-pytestmark = pytest.mark.postgres
+pytestmark = [pytest.mark.postgres, pytest.mark.usefixtures("no_pilot")]
 
 # Each worker writes a number of its own, so equal states come from one run.
 STAMPED = """

@@ -2,7 +2,6 @@
 
 # ruff: noqa: F811 (The fixtures are imported.)
 
-import io
 import os
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from conftest import INPUTS, assert_ok, run_notebook
 from mongodb_stores import PASSWORD, mongod  # noqa: F401
@@ -30,13 +28,9 @@ time.sleep(600)
 """
 
 
-def test_the_bytes_are_those_of_the_hand_written_loop(measure, mongod):
+def test_the_bytes_are_those_of_the_hand_written_loop(measure, hand_written_loop, mongod):
     grid = {"turns": "30", "reducer": "as-is,delta:20", "backend": "mongodb"}
-    flags = [word for name, value in grid.items() for word in (f"--{name}", value)]
-    script = [sys.executable, INPUTS / "plain_loop.py", INPUTS / "chat.py", *flags]
-    loop = pd.read_csv(
-        io.BytesIO(subprocess.check_output([*script, "--mongodb-url", mongod.url()]))
-    )
+    loop = hand_written_loop(INPUTS / "chat.py", **grid, mongodb_url=mongod.url())
     run = measure(INPUTS / "chat.py", mongodb_url=mongod.url(), **grid)
     assert_ok(run)
     for column, error in ("checkpoints", 0), ("logical_bytes", 0.005), ("disk_bytes", 0.05):

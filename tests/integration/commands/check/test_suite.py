@@ -1,18 +1,19 @@
 """The checks of this environment, spread over several stores."""
 
+from conftest import only_checks
+
 import ckptbench
 
 
 def test_named_and_differential_checks_run_side_by_side(tmp_path):
-    picked = "delete_thread,delta_fork,differential_node,differential_first_command"
-    rows = ckptbench.check(check=picked, backend="sqlite", jobs=2, out=tmp_path, quiet=True).checks
-    statuses = dict(zip(rows["check"], rows["status"], strict=True))
-    assert statuses == {
-        "delete_thread": "pass",
-        "delta_fork": "pass",
-        "differential_node": "pass",
-        "differential_first_command": "fail",  # docs/checks.md lists it for every release.
-    }
+    """`make check-table` tries each change by each delivery."""
+    picked = "delete_thread,delta_fork,differential_*"
+    with only_checks(changes=["append"]):
+        found = ckptbench.check(check=picked, backend="sqlite", jobs=2, out=tmp_path, quiet=True)
+    statuses = dict(zip(found.checks["check"], found.checks["status"], strict=True))
+    assert statuses.pop("differential_first_command") == "fail"  # It does on every release.
+    assert statuses.keys() > {"delete_thread", "delta_fork", "differential_node"}
+    assert set(statuses.values()) == {"pass"}
 
 
 def test_the_bound_follows_langgraphs_variable(tmp_path, monkeypatch, no_reports):

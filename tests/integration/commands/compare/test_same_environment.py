@@ -5,6 +5,7 @@ import pytest
 import ckptbench
 from ckptbench.report.run.result import Run
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
 GRID = {"turns": 3, "reducer": "as-is", "backend": "sqlite", "no_checks": True, "quiet": True}
 ASYNC_CLOCK = """
     import time
@@ -27,18 +28,17 @@ CHAT = """
 """
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_an_async_graph_with_a_clock(write_graph, tmp_path, no_reports, jobs):
+def test_an_async_graph_with_a_clock(write_graph, tmp_path, no_reports):
     file = write_graph(ASYNC_CLOCK, after="graph.add_node('unused', node)")
     result = ckptbench.compare(
-        "current", "current", file, **GRID, rounds=2, jobs=jobs, out=tmp_path / "out"
+        "current", "current", file, **GRID, rounds=2, jobs=1, out=tmp_path / "out"
     )
     assert "state" not in set(result.table["metric"])
-    assert set(Run(result.folder).samples["paired"]) == ({1} if jobs == 2 else {0})
+    assert set(Run(result.folder).samples["paired"]) == {0}
     assert "unused" in result.caveats[0].evidence
 
 
-def test_two_folders_confirm_advice_and_gate_an_edit(measure, write_graph, tmp_path):
+def test_two_folders_confirm_advice_and_gate_an_edit(measure, write_graph, tmp_path, no_reports):
     def run(reducer, word):
         file = write_graph(CHAT.format(reducer=reducer, word=word))
         return measure(file, turns=10, reducer="as-is")

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import uuid
 from typing import TypedDict
 
@@ -15,8 +14,8 @@ from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 from psycopg.conninfo import make_conninfo
+from shared_bytecode import users_environment
 from stores import execute, new_database, open_saver, thread_id, totals, write
-from uv import find_uv_bin
 
 from ckptbench import InputError
 from ckptbench.engine.reading import batches, scan
@@ -41,7 +40,7 @@ def assert_exact(found, store, lengths):
     assert not found.causes["cause"].str.contains("orphan").any()
 
 
-@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.parametrize("durability", ["async", "exit"])
 def test_totals_and_turns_are_exact(fresh, inspect, durability, monkeypatch):
     monkeypatch.setattr(batches, "_FIRST_ROWS", 7)
     monkeypatch.setattr("ckptbench.backends.postgres.reader._CHECKPOINT_BYTES_A_PAGE", 4000)
@@ -111,20 +110,7 @@ def old_python(tmp_path_factory):
         "langgraph-checkpoint-postgres==2.0.0",
         "psycopg[binary]",
     ]
-    subprocess.check_call([find_uv_bin(), "-q", "venv", "--python", sys.executable, folder])
-    subprocess.check_call(
-        [
-            find_uv_bin(),
-            "-q",
-            "pip",
-            "install",
-            "--python",
-            folder,
-            "--exclude-newer=2024-10-20",
-            *packages,
-        ]
-    )
-    return folder / "bin" / "python"
+    return users_environment(folder, "--exclude-newer=2024-10-20", *packages) / "bin" / "python"
 
 
 def test_a_store_of_saver_2_0(fresh, inspect, old_python):

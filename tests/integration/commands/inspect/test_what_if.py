@@ -14,16 +14,23 @@ from ckptbench.worker.swap import swap
 
 fresh, inspect = stores.fresh, stores.inspect
 AES = EncryptedSerializer.from_pycryptodome_aes(key=b"0" * 16)
-LENGTHS = [40, 22, 9, 9, 5, 3, 2, 1]
+LENGTHS = [22, 9, 3, 1]
 
 
-@pytest.mark.parametrize("scenario", ["chat", "tools", "fanout", "subgraph", "approval", "coding"])
+@pytest.mark.parametrize(
+    ("fresh", "scenario"), [("sqlite", "subgraph"), ("postgres", "tools")], indirect=["fresh"]
+)
 def test_what_if_is_within_5_percent_of_really_doing_it(fresh, inspect, scenario):
-    found = inspect(write(fresh(), LENGTHS, scenario), what_if="delta:20,exit").what_if
+    """`make sweeps` tries more scenarios, on longer threads."""
+    assert_within_5_percent(fresh, inspect, scenario, LENGTHS)
+
+
+def assert_within_5_percent(fresh, inspect, scenario, lengths):
+    found = inspect(write(fresh(), lengths, scenario), what_if="delta:20,exit").what_if
     for row, change in zip(
         found.itertuples(), ({"reducer": "delta:20"}, {"durability": "exit"}), strict=True
     ):
-        _, _, logical, disk = totals(write(fresh(), LENGTHS, scenario, **change))
+        _, _, logical, disk = totals(write(fresh(), lengths, scenario, **change))
         assert row.logical_bytes == pytest.approx(logical, rel=0.05), row
         # A store this small is a few dozen pages in each of its tables and indexes.
         assert row.disk_bytes == pytest.approx(disk, rel=0.05, abs=100_000), row
@@ -62,7 +69,7 @@ def test_where_the_rows_cannot_tell_it_says_so(tmp_path, inspect):
         assert why in row["detail"]
 
 
-def test_size_projects_an_inspected_store(tmp_path, inspect):
+def test_size_projects_an_inspected_store(tmp_path, inspect, no_reports):
     store = write(tmp_path / "s.db", LENGTHS)
     sized = ckptbench.size(
         inspect(store), threads_per_day=len(LENGTHS), retention="10d"
@@ -83,7 +90,7 @@ def test_what_if_with_replays_and_edits(tmp_path, inspect, action):
         swap(graph.channels, Reducer.parse(reducer))
         config = {"configurable": {"thread_id": "t"}}
         with open_saver(store) as graph.checkpointer:
-            for turn in range(16):
+            for turn in range(9):
                 graph.invoke(ckptbench.user_turn(turn, 0), config, durability=durability)
                 if action == "edit":
                     graph.update_state(config, ckptbench.user_turn(turn, 1, size=5000))

@@ -14,7 +14,7 @@ from ckptbench.report.inspect.result import Inspection
 from ckptbench.results.profile_file import read_profile
 
 APP = INPUTS / "apps" / "delegating.py"
-LENGTHS = [4] * 12
+LENGTHS = [4] * 6
 # Each turn of this graph writes the same bytes, so a run can be held against its store exactly.
 NOTES = """
 import operator

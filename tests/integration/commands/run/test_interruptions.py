@@ -43,10 +43,10 @@ def processes_under(scratch):
 
 
 @pytest.mark.postgres
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_cleans_up_and_can_be_finished(
-    write_graph, tmp_path, monkeypatch, no_reports, number
+    write_graph, tmp_path, monkeypatch, no_reports
 ):
+    """The test of `capacity` sends Ctrl-C, which has the same handler."""
     write_graph(after=HELD)  # Its last two cases go on until the run is interrupted.
     summary = tmp_path / "r" / "summary.csv"
     with tempfile.TemporaryDirectory() as scratch:
@@ -60,9 +60,9 @@ def test_an_interrupted_run_cleans_up_and_can_be_finished(
                 assert process.poll() is None
                 time.sleep(0.02)
             assert processes_under(scratch)
-            process.send_signal(number)
+            process.send_signal(signal.SIGTERM)
             said = process.stderr.read()
-        assert process.returncode == 128 + number
+        assert process.returncode == 128 + signal.SIGTERM
         assert "--resume --out r" in said and "Traceback" not in said
         assert not list(Path(scratch).iterdir())
         assert not processes_under(scratch)

@@ -14,7 +14,7 @@ LOAD |= {"quiet": True}
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch, no_reports):
+def in_scratch(tmp_path, monkeypatch, no_reports, no_pilot):
     monkeypatch.chdir(tmp_path)
 
 
@@ -36,12 +36,15 @@ def edited(run, folder, **edits):
     return folder
 
 
-@pytest.mark.parametrize("scenario", ["chat", "trimming", "approval", "static"])
-def test_ten_times_the_measured_length_is_foretold_within_3_percent(measure, scenario):
-    grid = {"reducer": "plain,delta:100", "durability": "async,exit", "set": "size=200"}
-    short, long = measure(scenario, turns=24, **grid), measure(scenario, turns=240, **grid)
+def test_ten_times_the_measured_length_is_foretold_within_3_percent(measure):
+    """`make sweeps` tries more scenarios, on longer threads."""
+    assert_ten_times_is_foretold(measure, "chat", 12, reducer="plain,delta:50")
+
+
+def assert_ten_times_is_foretold(measure, scenario, turns, **grid):
+    short, long = (measure(scenario, turns=n, set="size=200", **grid) for n in (turns, 10 * turns))
     assert short.summary["snapshots"].max() == 0 < long.summary["snapshots"].max()
-    sized = ckptbench.size(short, threads_per_day=1, retention="1d", lengths=240)
+    sized = ckptbench.size(short, threads_per_day=1, retention="1d", lengths=10 * turns)
     truth = list(long.summary["logical_bytes"])
     assert list(sized.table["logical_bytes"]) == pytest.approx(truth, rel=0.03)
 
@@ -51,7 +54,7 @@ def test_ten_times_the_measured_length_is_foretold_within_3_percent(measure, sce
     [
         """
         class State(TypedDict):
-            log: Annotated[list, lambda old, new: (old + new)[-30:]]
+            log: Annotated[list, lambda old, new: (old + new)[-12:]]
         def node(state): return {"log": ["x" * 2000]}
         """,
         "def node(state): return {'log': ['x' * 50 * len(state['log'])]}",
@@ -59,15 +62,16 @@ def test_ten_times_the_measured_length_is_foretold_within_3_percent(measure, sce
     ids=["trimmed", "cubic"],
 )
 def test_growth_goes_on_as_it_does(measure, write_graph, code):
-    short, long = (measure(write_graph(code), turns=n, reducer="plain") for n in (40, 120))
-    sized = ckptbench.size(short, threads_per_day=1, retention="1d", lengths=120)
+    short, long = (measure(write_graph(code), turns=n, reducer="plain") for n in (30, 75))
+    sized = ckptbench.size(short, threads_per_day=1, retention="1d", lengths=75)
     truth = long.summary["logical_bytes"][0]
     assert sized.table["logical_bytes"][0] == pytest.approx(truth, rel=0.03)
 
 
 @pytest.mark.postgres
 def test_a_real_fleet_takes_what_was_foretold(chat):
-    rows = ckptbench.size(chat, **LOAD, verify=True, verify_threads=70).table
+    load = LOAD | {"lengths": "median=6,p99=40,max=40"}
+    rows = ckptbench.size(chat, **load, verify=True, verify_threads=16).table
     assert rows["verify_error"].abs().max() < 0.05
     assert set(rows["verify_in_range"]) == {"yes"}
     assert rows["growth"].str.startswith("quadratic").all()  # Also where no snapshot was seen.

@@ -10,7 +10,7 @@ from ckptbench.worker.repeats import StepFilter
 LOAD = {"threads_per_day": "1M", "retention": "30d", "lengths": 8, "turns": 8, "threads": 1}
 
 
-def test_the_size_without_repeats_is_that_of_the_mended_app(tmp_path, no_reports):
+def test_the_size_without_repeats_is_that_of_the_mended_app(tmp_path, no_reports, no_pilot):
     apps = ["whole_state", "history_returned_with_the_reply", "files_in_every_input"]
     sized = ckptbench.size(
         INPUTS / "faults" / "bloated.py",

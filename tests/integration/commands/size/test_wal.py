@@ -25,10 +25,10 @@ def test_wal_is_that_of_a_threads_whole_life(binaries, measure, no_reports, tmp_
             "select pg_current_wal_insert_lsn() - '0/0'",
         )
         [(start,)] = execute(store, f"truncate {', '.join(TABLES)}", vacuum, position)
-        write(store, [25] * 4)
+        write(store, [20] * 2)
         deletes = [f"delete from {table}" for table in TABLES]
         life = ["checkpoint", vacuum, "checkpoint", *deletes, "checkpoint", vacuum]
         [(end,)] = execute(store, *life, position)
-    run = measure("chat", turns=25, reducer="plain", backend="postgres")
-    sized = ckptbench.size(run, threads_per_day=4, lengths=25, retention="9d", out=tmp_path / "s")
+    run = measure("chat", turns=20, reducer="plain", backend="postgres")
+    sized = ckptbench.size(run, threads_per_day=2, lengths=20, retention="9d", out=tmp_path / "s")
     assert sized.table["wal_bytes_per_day"][0] == pytest.approx(int(end - start), rel=0.1)

@@ -21,6 +21,7 @@ from ckptbench.engine.cluster.scheduler import Scheduler
 from ckptbench.engine.cluster.upload import Upload
 from ckptbench.results.manifest import Machine
 
+pytestmark = pytest.mark.usefixtures("no_reports", "no_pilot")
 KEY = "k3y-0f-the-app-9174"
 AGENT = """
 from pathlib import Path

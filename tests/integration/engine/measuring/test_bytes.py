@@ -1,9 +1,5 @@
 """The bytes agree with the published table, with independent SQL, and with themselves."""
 
-import io
-import subprocess
-import sys
-
 import pandas as pd
 import pytest
 from conftest import INPUTS, assert_ok
@@ -28,23 +24,16 @@ def test_a_chain_of_50_nodes_saves_1_52_and_52_checkpoints(measure):
 @pytest.mark.parametrize(
     ("file", "reducers"),
     [
-        ("chat.py", "as-is,delta:10"),
-        ("support_agent.py", "as-is,delta:10"),
+        ("chat.py", "as-is,delta:5"),
+        ("support_agent.py", "as-is,delta:5"),
         ("deep_agent.py", "as-is"),
     ],
 )
-def test_users_graphs_match_the_hand_written_loop_and_its_sql(measure, server, file, reducers):
-    grid = {"turns": "12", "reducer": reducers, "backend": "sqlite,postgres"}
-    flags = [word for name, value in grid.items() for word in (f"--{name}", value)]
-    command = [
-        sys.executable,
-        INPUTS / "plain_loop.py",
-        INPUTS / file,
-        *flags,
-        "--postgres-url",
-        server,
-    ]
-    loop = pd.read_csv(io.BytesIO(subprocess.check_output(command)))
+def test_users_graphs_match_the_hand_written_loop_and_its_sql(
+    measure, hand_written_loop, server, file, reducers
+):
+    grid = {"turns": 6, "reducer": reducers, "backend": "sqlite,postgres"}
+    loop = hand_written_loop(INPUTS / file, **grid, postgres_url=server)
     run = measure(INPUTS / file, **grid)
     assert_ok(run)
     assert list(run.summary["checkpoints"]) == list(loop["checkpoints"])
@@ -60,7 +49,7 @@ def test_users_graphs_match_the_hand_written_loop_and_its_sql(measure, server, f
 @pytest.fixture(scope="module")
 def twice(measure):
     grid = {
-        "turns": "6,18",
+        "turns": "2,6",
         "reducer": "plain,delta:8",
         "backend": "sqlite,postgres,memory",
         "threads": 2,
@@ -100,7 +89,7 @@ def test_a_figure_that_does_not_apply_is_empty(twice):
     assert rows.loc["postgres", "wal_file_bytes"].isna().all()
     assert rows.loc["memory", ["disk_bytes", "stored_bytes"]].isna().all(axis=None)
     assert rows.xs("plain", level="reducer")["replay_mean"].isna().all()
-    assert rows.xs(6, level="turns")["doubling_ratio"].isna().all()
+    assert rows.xs(2, level="turns")["doubling_ratio"].isna().all()
 
 
 @pytest.mark.postgres
@@ -116,7 +105,7 @@ def test_a_static_channel_repeats_on_sqlite_and_not_on_postgres(measure):
 @pytest.mark.postgres
 def test_encryption_removes_compression_and_lz4_differs_from_pglz(measure):
     grid = {"serde": "msgpack,aes", "compression": "pglz,lz4", "backend": "postgres"}
-    rows = measure("chat", turns=20, reducer="plain", **grid).summary.set_index(
+    rows = measure("chat", turns=12, reducer="plain", **grid).summary.set_index(
         ["serde", "compression"]
     )
     kept = rows["stored_bytes"] / rows["logical_bytes"]

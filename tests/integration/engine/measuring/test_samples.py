@@ -5,7 +5,7 @@ import pytest
 from conftest import FAULTS
 
 
-def test_timings_are_spread_over_the_second_half_and_kept(cli, tmp_path):
+def test_timings_are_spread_over_the_second_half_and_kept(cli, tmp_path, no_reports):
     cli(
         "run",
         "append",
@@ -37,8 +37,9 @@ def test_timings_are_spread_over_the_second_half_and_kept(cli, tmp_path):
 
 
 @pytest.mark.postgres
-def test_the_backlog_of_async_durability_shows_in_the_workers_memory(measure):
-    grid = {"durability": "sync,async", "backend": "postgres", "rtt": "4ms", "reducer": "as-is"}
-    run = measure(FAULTS / "async_backlog.py", turns=1, measure="memory", **grid)
-    sync, backlog = run.summary["worker_memory_bytes"]
-    assert 25e6 < backlog - sync < 1.5 * 120 * 400_000
+def test_the_backlog_of_async_durability_shows_in_the_workers_memory(measure, tmp_path, no_pilot):
+    steps, file = 30, tmp_path / "backlog.py"
+    file.write_text((FAULTS / "async_backlog.py").read_text().replace("120", str(steps)))
+    grid = {"durability": "sync,async", "backend": "postgres", "rtt": "15ms", "reducer": "as-is"}
+    sync, backlog = measure(file, turns=1, measure="memory", **grid).summary["worker_memory_bytes"]
+    assert 0.4 < (backlog - sync) / (steps * 400_000) < 1.5

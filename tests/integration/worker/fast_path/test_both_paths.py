@@ -1,11 +1,13 @@
-"""Speed may not change what is measured."""
+"""Speed may not change what is measured. `make sweeps` crosses each graph with each setting."""
 
 import pytest
 from conftest import INPUTS, assert_ok
 
 from ckptbench.scenarios import built_in_names
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
 FEW_PAGES = 8 * 8192
+SETTINGS = [("postgres", "async"), ("sqlite", "sync"), ("sqlite", "exit")]
 
 
 def assert_same(fast, slow):
@@ -26,35 +28,39 @@ def both(measure, *scenarios, **options):
 
 
 @pytest.mark.postgres
-@pytest.mark.parametrize(
-    ("backend", "durability"), [("postgres", "async"), ("sqlite", "sync,exit")]
-)
-def test_every_scenario_is_ok_and_the_same_on_both_paths(measure, backend, durability):
-    """The tests below cross each backend with the other durabilities."""
-    grid = {"reducer": "plain,delta:5", "durability": durability, "backend": backend}
-    size = {"turns": [14, "chain=3"], "set": "nodes=6"}
-    assert_same(*both(measure, *built_in_names(), **size, **grid))
+@pytest.mark.parametrize("number", range(len(SETTINGS)))
+def test_every_scenario_is_ok_and_the_same_on_both_paths(measure, number):
+    (backend, durability), names = SETTINGS[number], built_in_names()[number :: len(SETTINGS)]
+    grid = {"reducer": "delta:5", "durability": durability, "backend": backend, "turns": [12]}
+    if "chain" in names:
+        grid |= {"turns": [12, "chain=3"], "set": "nodes=6"}
+    assert_same(*both(measure, *names, **grid))
 
 
 @pytest.mark.postgres
-def test_serializers_and_apis_are_the_same_on_both_paths(measure):
-    grid = {"serde": "pickle,aes", "api": "sync,async", "backend": "sqlite,postgres"}
-    grid |= {"reducer": "plain,delta:5", "durability": "sync"}
-    assert_same(*both(measure, "approval", turns=8, **grid))
+@pytest.mark.parametrize(
+    ("serde", "api", "backend", "reducer"),
+    [("pickle", "async", "sqlite", "plain"), ("aes", "async", "postgres", "delta:5")],
+)
+def test_serializers_and_apis_are_the_same_on_both_paths(measure, serde, api, backend, reducer):
+    grid = {"serde": serde, "api": api, "backend": backend, "reducer": reducer}
+    assert_same(*both(measure, "approval", turns=8, durability="sync", **grid))
 
 
 @pytest.mark.postgres
 def test_large_checkpoints_are_the_same_on_both_paths(measure):
     assert_same(
-        *both(measure, "chat", turns=24, reducer="plain", backend="postgres", set="size=30kB")
+        *both(measure, "chat", turns=10, reducer="plain", backend="postgres", set="size=60kB")
     )
 
 
 @pytest.mark.postgres
-@pytest.mark.parametrize(("backend", "durability"), [("postgres", "exit"), ("sqlite", "async")])
-def test_seeded_random_graphs_are_the_same_on_both_paths(measure, backend, durability):
+@pytest.mark.parametrize(
+    ("shape", "backend", "durability"), [(1, "postgres", "exit"), (2, "sqlite", "async")]
+)
+def test_seeded_random_graphs_are_the_same_on_both_paths(measure, shape, backend, durability):
     grid = {"reducer": "as-is,delta:4", "durability": durability, "backend": backend}
-    assert_same(*both(measure, INPUTS / "random_graph.py", turns=10, set="shape=1,2,3,4", **grid))
+    assert_same(*both(measure, INPUTS / "random_graph.py", turns=10, set={"shape": shape}, **grid))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +92,7 @@ def test_seeded_random_graphs_are_the_same_on_both_paths(measure, backend, durab
     ],
 )
 def test_a_graph_that_can_tell_takes_the_slow_path_by_itself(measure, write_graph, code):
-    chosen, slow = both(measure, write_graph(code), turns=30, reducer="as-is", durability="sync")
+    chosen, slow = both(measure, write_graph(code), turns=16, reducer="as-is", durability="sync")
     assert_ok(chosen)
     assert list(chosen.summary["path"]) == ["slow"]
     assert chosen.summary["logical_bytes"][0] == slow.summary["logical_bytes"][0]

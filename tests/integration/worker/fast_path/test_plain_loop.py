@@ -13,6 +13,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from ckptbench.commands.run import RunOptions, pipeline
 from ckptbench.engine.measuring.schedule import Sampling
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
 LOOP = runpy.run_path(INPUTS / "plain_loop.py")
 
 
@@ -81,10 +82,15 @@ def test_graphs_that_can_tell_a_real_restore_get_its_like_on_the_fast_path(tmp_p
 
 
 def test_random_odd_graphs_give_the_plain_loops_bytes_or_leave_the_fast_path(tmp_path, monkeypatch):
+    """`make sweeps` tries more shapes."""
+    assert_odd_graphs_match([4, 11, 20], tmp_path, monkeypatch)
+
+
+def assert_odd_graphs_match(shapes, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(INPUTS)
     import odd_graph
 
-    shapes, reducers = range(26), ["as-is", "delta:5"]
+    reducers = ["as-is", "delta:5"]
     grid = {"set": {"shape": list(shapes)}, "reducer": reducers, "turns": 15}
     rows = untimed(INPUTS / "odd_graph.py", tmp_path, **grid)
     assert set(rows["path"]) == {"fast", "slow"}

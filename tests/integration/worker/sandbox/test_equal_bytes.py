@@ -1,12 +1,10 @@
 """An offline tool stores the same under each guard, and its changes reach no real file."""
 
-import subprocess
 import sys
 
 import pytest
 from conftest import INPUTS
 
-import ckptbench
 from ckptbench.worker.sandbox import linux
 
 TURNS, PAGE_BYTES = 3, 20_000
@@ -42,20 +40,19 @@ graph = create_agent(ChatOpenAI(model="gpt-4o"), [take_page], state_schema=State
 
 
 @pytest.mark.skipif(not linux.SUPPORTED, reason="the kernel's features are taken away as on Linux")
-def test_an_offline_tool_stores_the_same_whatever_the_kernel_offers(tmp_path):
+def test_an_offline_tool_stores_the_same_whatever_the_kernel_offers(measure, tmp_path):
     (tmp_path / "app.py").write_text(APP)
     (tmp_path / "page.txt").write_text("x" * PAGE_BYTES)
-    grid = f"--turns={TURNS} --reducer=as-is --backend=sqlite --quiet".split()
+    without = f"{sys.executable} {INPUTS / 'sandbox' / 'without.py'} namespaces,seccomp,landlock"
+    (bare := tmp_path / "python").write_text(f'#!/bin/sh\nexec {without} {sys.executable} "$@"')
+    bare.chmod(0o755)
     sizes = []
-    for number, lacking in enumerate(["", "namespaces", "namespaces,seccomp,landlock"]):
-        without = [sys.executable, INPUTS / "sandbox" / "without.py", lacking]
-        command = [sys.executable, "-m", "ckptbench", "run", "app.py", *grid, f"--out={number}"]
-        subprocess.run([*without, *command], cwd=tmp_path, check=True, timeout=400)
-        run = ckptbench.load(tmp_path / str(number))
+    for python in (None, bare):
+        run = measure(tmp_path / "app.py", python=python, turns=TURNS, reducer="as-is")
         (row,) = run.summary.itertuples()
         calls = run.coverage.set_index("name")["calls"]["take_page"]
         assert row.status == "ok" and calls and row.state_bytes > calls * PAGE_BYTES
         sizes.append(row.logical_bytes)
-    assert run.manifest.environments["current"].guard == "audit"
-    assert sizes == pytest.approx([sizes[0]] * 3, rel=0.001)
+    assert run.manifest.environments["own"].guard == "audit"
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.001)
     assert (tmp_path / "page.txt").read_text() == "x" * PAGE_BYTES
