@@ -13,6 +13,7 @@ from ckptbench.support.files import Header, find_header, open_text
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
 
 _KEYWORDS = ("case_id", "status", "metric", "table", "reducer", "durability", "backend")
 """These hold none of a user's text, so a space around a value is not part of it."""
@@ -39,35 +40,37 @@ class Sheet:
         import pandas as pd
 
         hints, names = typing.get_type_hints(record), self.header.names
-        frame = pd.DataFrame(index=self.cells.index)
+        columns = {}
         for name, parameter in inspect.signature(record).parameters.items():
-            if name in names:
-                frame[name] = self._values(name, hints[name])
-            else:
-                kind = column_type(hints[name])
-                frame[name] = pd.Series(parameter.default, index=frame.index, dtype=kind)
-        return frame.reset_index(drop=True)
+            kind = column_type(hints[name])
+            values = self._values(name, hints[name]) if name in names else parameter.default
+            columns[name] = pd.Series(values, index=pd.RangeIndex(len(self.cells)), dtype=kind)
+        return pd.DataFrame(columns)
 
-    def _values(self, name: str, hint: Any) -> "pd.Series[Any]":
+    def _values(self, name: str, hint: Any) -> "NDArray[Any]":
+        """In numpy, as pandas takes longer to start an operation than a small table needs."""
+        import numpy as np
         import pandas as pd
 
         # Most values are repeated, so each is read once.
-        places, distinct = pd.factorize(every := self.column(name))
-        cells, kind = pd.Series(distinct), column_type(hint)
-        if kind is str:
-            values, expected = cells.str.removeprefix("'"), "a known value"
+        places, cells = pd.factorize((every := self.column(name)).to_numpy(object))
+        if (kind := column_type(hint)) is str:
+            texts = [cell.removeprefix("'") for cell in cells]
             if name in _KEYWORDS:
-                values = values.str.strip()
+                texts = [text.strip() for text in texts]
+            values, expected = np.array(texts, object), "a known value"
             allowed = typing.get_args(hint)
-            wrong = ~values.isin(allowed) if allowed else values.eq("") & (name == "case_id")
+            wrong = ~np.isin(values, allowed) if allowed else (values == "") & (name == "case_id")
+        elif kind is int:
+            values, expected = pd.to_numeric(cells, errors="coerce"), "a whole number"
+            wrong = ~np.isfinite(values) | (values != np.trunc(values))
         else:
-            numbers = pd.to_numeric(cells, errors="coerce")
-            wrong = numbers % 1 != 0 if kind is int else numbers.isna() & cells.str.strip().ne("")
-            expected = "a whole number" if kind is int else "a number"
+            values, expected = pd.to_numeric(cells, errors="coerce"), "a number"
+            wrong = np.isnan(values) & np.array([bool(cell.strip()) for cell in cells], bool)
         if wrong.any():
-            row, cell = next(iter(every[wrong.to_numpy()[places]].items()))
+            row, cell = next(iter(every[wrong[places]].items()))
             raise self.refuse(f"in row {row}, {name} is {cell[:30]!r}, not {expected}")
-        return (values if kind is str else numbers.astype(kind)).take(places).set_axis(every.index)
+        return values[places]
 
 
 def column_type(hint: Any) -> type:
@@ -110,6 +113,8 @@ def read_sheet(file: Path, record: type) -> Sheet:
     blank = cells
     for column in cells:
         blank = blank[blank[column].str.strip().eq("")]
+        if blank.empty:
+            break
     cells = cells.drop(blank.index)
     numeric = [
         index
