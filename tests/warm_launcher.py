@@ -22,6 +22,13 @@ for known in (os.environ, explain._SHELL):
     known.clear()
     known.update(variables)
 """
+_ALSO_PRELOADED = {
+    "openai": ("openai.resources.chat", "openai.resources.responses", "langchain_openai"),
+    "anthropic": ("anthropic.resources.messages", "langchain_anthropic"),
+    "ckptbench.kit.model": ("ckptbench.kit.messages", "langchain_core.output_parsers"),
+    "langchain.agents": ("langchain_mcp_adapters.client", "langchain.tools"),
+}
+"""What the workers of such an app would otherwise import, in one test after another."""
 _idle = []
 _answers = {}
 _lock = threading.Lock()
@@ -62,6 +69,11 @@ class WarmLauncher(workers.Launcher):
         with super().worker(*arguments, **options) as worker:
             worker.call("builtins:exec", _ENTER, self._place)
             yield worker
+
+    def preload(self, modules):
+        is_ours = self.environment.python == sys.executable
+        more = [each for name in modules if is_ours for each in _ALSO_PRELOADED.get(name, ())]
+        super().preload([*modules, *more, "langchain_core.tracers.context"])
 
     def call(self, seconds, function, *arguments, **named):
         if not self._is_constant(function, *arguments):

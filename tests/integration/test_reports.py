@@ -64,7 +64,7 @@ def test_a_report_works_offline_fits_the_screen_and_sorts(browser, reports, name
         assert not table.is_visible()
         page.get_by_text("Every figure").click()
         if width == 375:
-            page.locator("details[open]").get_by_text("Scroll sideways").wait_for(timeout=5000)
+            page.locator("details[open]").get_by_text("Scroll sideways").wait_for()
         for descending in (False, True):
             table.get_by_text("logical", exact=True).click()
             cells = table.locator("td:nth-child(4)").evaluate_all(

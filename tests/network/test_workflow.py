@@ -3,10 +3,9 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import yaml
 from conftest import ROOT, missing
@@ -34,8 +33,8 @@ def test_it_needs_nothing_that_a_fork_lacks():
     assert writing and all("repo.full_name == github.repository" in s["if"] for s in writing)
 
 
-def test_a_pull_request_that_changes_only_a_saver_is_caught(tmp_path, write_graph):
-    app = write_graph(GROWS_WITH_THE_SAVER, name="app/agent.py").parent
+def test_a_pull_request_that_changes_only_a_saver_is_caught(write_graph, cli):
+    app = write_graph(GROWS_WITH_THE_SAVER).parent
     (app / "langgraph.json").write_text(json.dumps({"graphs": {"agent": "./agent.py:graph"}}))
     (app / "library").mkdir()
     (app / "library" / "pyproject.toml").write_text('[project]\nname = "letters"\nversion = "1"')
@@ -57,18 +56,17 @@ def test_a_pull_request_that_changes_only_a_saver_is_caught(tmp_path, write_grap
     git("switch", "--detach", "main")
     git("merge", "--no-ff", "-m", "merge", "change")
 
-    variables = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
-    }
-
-    def step(name, more=""):
-        # The checks take long, and have tests of their own.
-        script = f"{STEPS[name]['run'].rstrip().replace(',checks', '')} {more}"
-        return subprocess.run(["bash", "-e", "-c", script], cwd=app, env=variables).returncode
-
-    assert step("Compare", "--turns 2 --backend sqlite --rounds 1 --reducer as-is --no-checks") == 1
-    assert step("Summarize") == 0
-    summary = (tmp_path / "summary.md").read_text().replace("\\", "")
+    # The checks take long, and have tests of their own.
+    program, *words = shlex.split(
+        STEPS["Compare"]["run"].replace("\\\n", "").replace(",checks", "")
+    )
+    assert program == "ckptbench"
+    small = ["--turns=2", "--backend=sqlite", "--rounds=1", "--reducer=as-is", "--no-checks"]
+    cli(*words, *small, status=1)
+    summarize = ["bash", "-ec", STEPS["Summarize"]["run"]]
+    variables = os.environ | {"GITHUB_STEP_SUMMARY": "/dev/stdout"}
+    summary = subprocess.check_output(summarize, cwd=app, env=variables, text=True).replace(
+        "\\", ""
+    )
     assert "logical bytes is more than the 5% allowed" in summary
     assert git("status", "--short", "--ignored") == "?? comparison/\n"

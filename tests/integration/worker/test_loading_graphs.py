@@ -9,7 +9,7 @@ from conftest import assert_ok
 from ckptbench import InputError
 
 
-def test_every_way_to_name_a_graph(measure, write_graph, tmp_path, monkeypatch):
+def test_every_way_to_name_a_graph(measure, write_graph, tmp_path, monkeypatch, no_pilot):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "sibling.py").write_text("LINE = 'x'")
     write_graph("from sibling import LINE", after="other = graph.compile()")

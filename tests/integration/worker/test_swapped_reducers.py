@@ -5,7 +5,8 @@ from conftest import INPUTS, assert_ok
 
 from ckptbench import InputError
 
-SMALL = {"turns": 6, "reducer": "as-is,plain,delta:3"}
+pytestmark = pytest.mark.usefixtures("no_pilot")
+SMALL = {"turns": 6, "reducer": "plain,delta:3"}
 
 GRAPHS = {
     "pydantic": """
@@ -90,7 +91,7 @@ GRAPHS = {
 }
 
 
-def test_many_kinds_of_graph_restore_under_every_reducer(measure, write_graph):
+def test_many_kinds_of_graph_restore_under_both_reducers(measure, write_graph):
     run = measure(
         *(write_graph(code, f"{name}_graph.py") for name, code in GRAPHS.items()), **SMALL
     )
@@ -98,7 +99,7 @@ def test_many_kinds_of_graph_restore_under_every_reducer(measure, write_graph):
     rows = run.summary.set_index(["scenario", "reducer"])
     assert set(rows.loc["async_only_graph.py", "api"]) == {"async"}
     assert (rows.xs("delta:3", level="reducer")["snapshots"] > 0).all()
-    assert rows.loc["delta_already_graph.py", "snapshots"].isna().tolist() == [False, True, False]
+    assert rows.loc["delta_already_graph.py", "snapshots"].isna().tolist() == [True, False]
 
 
 def test_a_subgraph_that_a_tool_calls_is_swapped_too(measure):

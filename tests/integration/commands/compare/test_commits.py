@@ -12,6 +12,7 @@ from ckptbench import InputError
 from ckptbench.engine.environments.repository import Repository
 from ckptbench.report.run.result import Run
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
 GRID = {"turns": 1, "reducer": "as-is", "backend": "sqlite", "rounds": 1, "jobs": 2, "quiet": True}
 TYPED = """
     from pydantic import BaseModel

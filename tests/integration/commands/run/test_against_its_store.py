@@ -108,7 +108,8 @@ def test_a_run_that_is_too_high_is_not_called_at_least(notes, tmp_path, no_repor
         threads_per_day=10,
         retention="1d",
         lengths="3",
-        measure_for="4s",
+        turns=3,
+        threads=1,
         out=tmp_path,
         quiet=True,
     )

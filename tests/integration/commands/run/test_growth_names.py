@@ -7,6 +7,8 @@ from conftest import FAULTS
 
 from ckptbench.support.units import format_bytes
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
+
 
 def test_exponential_growth_is_named_and_stopped(measure):
     run = measure(FAULTS / "doubling_subgraph.py", turns="5,10,50", reducer="as-is")

@@ -78,15 +78,16 @@ def test_a_real_fleet_takes_what_was_foretold(chat):
 
 
 @pytest.mark.postgres
-def test_each_way_to_delete_is_measured_and_pruning_uses_a_safe_one(chat):
-    load = LOAD | {"lengths": "median=3,p99=12,max=12"}
+def test_each_way_to_delete_is_measured_and_pruning_uses_a_safe_one(chat, monkeypatch):
+    monkeypatch.setattr("ckptbench.analysis.forecast.pruning._THREADS", 8)
+    load = LOAD | {"lengths": "median=4,p99=12,max=12"}
     sized, whole = ckptbench.size(chat, **load, prune_after="3d"), ckptbench.size(chat, **load)
     cases = sized.table[["case_id", "reducer", "backend"]]
     rows = sized.retention.merge(cases).set_index(["method", "reducer", "backend"]).sort_index()
     freed = rows["reusable_bytes"] / rows["disk_bytes"]
     assert (freed["delete_thread"] == 1).all()
     assert freed["keep_newest_sql", "plain", "postgres"] < 0.5 < freed["prune", "plain", "postgres"]
-    assert list(rows.loc["keep_newest_sql", "threads_restoring"]) == [0, 0, 24, 24]
+    assert list(rows.loc["keep_newest_sql", "threads_restoring"]) == [0, 0, 8, 8]
     assert list(rows.loc["prune", "status"]) == ["ok", "unsupported"] * 2
     methods = ["keep_newest_sql,", "prune,", "no", "prune,"]
     assert list(sized.table["detail"].str.split().str[2]) == methods

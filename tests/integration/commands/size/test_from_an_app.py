@@ -22,7 +22,7 @@ THREADS = 30e6
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch, no_reports):
+def in_scratch(tmp_path, monkeypatch, no_reports, no_pilot):
     monkeypatch.chdir(tmp_path)
 
 

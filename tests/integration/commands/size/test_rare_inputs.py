@@ -30,7 +30,7 @@ BY_SEED = f"(seed + 37 * turn - 74) % {EVERY} == 0"
 
 
 @pytest.fixture(autouse=True)
-def small_scans(tmp_path, monkeypatch, no_reports):
+def small_scans(tmp_path, monkeypatch, no_reports, no_pilot):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(allocation, "_LEAST_TURNS", 30)
     monkeypatch.setattr(scanning, "_FIRST_INPUTS", 10_000)

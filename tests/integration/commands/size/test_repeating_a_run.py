@@ -17,7 +17,7 @@ LOAD = {"threads_per_day": 20_000, "lengths": 4, "retention": "30d", "quiet": Tr
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch, no_reports):
+def in_scratch(tmp_path, monkeypatch, no_reports, no_pilot):
     monkeypatch.chdir(tmp_path)
 
 

@@ -28,14 +28,22 @@ def test_a_case_stops_short_of_the_disk_budget(measure):
     assert run.failed
 
 
-def test_a_case_that_hangs_times_out_and_the_others_go_on(measure, write_graph):
+def test_a_case_that_hangs_times_out_and_the_others_go_on(
+    measure, write_graph, no_pilot, monkeypatch
+):
+    def hurried_if_it_hangs(case, options, sampling):
+        timeout = options.timeout if case.workload.source.builtin else 0.3
+        return spec_of(case, replace(options, timeout=timeout), sampling)
+
+    spec_of = CaseSpec.of
+    monkeypatch.setattr(CaseSpec, "of", hurried_if_it_hangs)
     file = write_graph("import time\ndef node(state): time.sleep(600)")
-    run = measure(file, "append", turns=2, reducer="plain", timeout="2s")
+    run = measure(file, "append", turns=2, reducer="plain")
     assert list(run.summary["status"]) == ["timeout", "ok"]
 
 
 def test_a_deadline_stops_threads_after_a_turn_and_ends_a_turn_that_goes_on(
-    write_graph, monkeypatch
+    write_graph, monkeypatch, no_pilot
 ):
     hangs = write_graph("import time\ndef node(state): time.sleep(600)")
     options = GridOptions.of({"backend": "sqlite", "reducer": "plain", "quiet": True})

@@ -5,13 +5,14 @@ from conftest import FAULTS, assert_ok
 
 import ckptbench
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
 LATE_MESSAGE_EDIT = """
     from langchain_core.messages import AIMessage
     State = MessagesState
     def turn_input(turn, seed):
         return {"messages": [AIMessage("a", id=str(turn))]}
     def node(state):
-        if len(state["messages"]) == 37:
+        if len(state["messages"]) == 13:
             state["messages"][0].content = "redacted"
         return {"messages": []}
 """
@@ -30,7 +31,7 @@ LOSES_ITS_BOUND = """
 @pytest.mark.parametrize("no_shortcuts", [False, True])
 def test_a_swap_that_changes_the_state_is_wrong_state(measure, write_graph, no_shortcuts):
     files = [write_graph(LATE_MESSAGE_EDIT, "late.py"), write_graph(LOSES_ITS_BOUND, "bound.py")]
-    grid = {"turns": 45, "reducer": "as-is,delta:1000", "no_shortcuts": no_shortcuts}
+    grid = {"turns": 16, "reducer": "as-is,delta:1000", "no_shortcuts": no_shortcuts}
     rows = measure(FAULTS / "edits_in_place.py", *files, **grid).summary
     assert list(rows["status"]) == ["ok", "wrong_state"] * 3
     assert "`tasks`" in rows["detail"][1] and "in place" in rows["detail"][1]

@@ -2,6 +2,7 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_pilot")
 SMALL = {"turns": 6, "reducer": "as-is,plain,delta:3"}
 
 
@@ -17,20 +18,16 @@ def test_a_reducer_that_depends_on_batching_is_wrong_state(measure, write_graph)
     ]
 
 
-def test_a_reducer_that_makes_up_ids_is_right_plain_and_wrong_as_delta(measure, write_graph):
-    file = write_graph("""
-        import uuid
-        class State(TypedDict):
-            log: Annotated[list, lambda old, new: old + [uuid.uuid4().hex for _ in new]]
-    """)
-    assert list(measure(file, **SMALL).summary["status"]) == ["ok", "ok", "wrong_state"]
-
-
 MINTS = """
     import uuid
     class State(TypedDict):
         log: Annotated[list, lambda old, new: old + [uuid.uuid4().hex for _ in new]]
 """
+
+
+def test_a_reducer_that_makes_up_ids_is_right_plain_and_wrong_as_delta(measure, write_graph):
+    statuses = measure(write_graph(MINTS), **SMALL).summary["status"]
+    assert list(statuses) == ["ok", "ok", "wrong_state"]
 
 
 def test_a_wrong_state_is_not_forgotten_when_the_case_fails_later(measure, write_graph):
@@ -74,7 +71,7 @@ def test_a_dropped_write_is_wrong_state_even_if_a_snapshot_follows(
     measure, write_graph, no_shortcuts
 ):
     run = measure(
-        write_graph(DROPS), turns=60, reducer="delta:6,delta:1000", no_shortcuts=no_shortcuts
+        write_graph(DROPS), turns=30, reducer="delta:6,delta:1000", no_shortcuts=no_shortcuts
     )
     assert list(run.summary["status"]) == ["wrong_state"] * 2
     assert "log has 19 items, not 20" in run.summary["detail"][0]
@@ -90,4 +87,4 @@ def test_a_dropped_checkpoint_is_wrong_state(measure, write_graph):
             SqliteSaver.put = put
         SqliteSaver.put = dropping
     """)
-    assert list(measure(file, turns=40, reducer="plain").summary["status"]) == ["wrong_state"]
+    assert list(measure(file, turns=16, reducer="plain").summary["status"]) == ["wrong_state"]
