@@ -33,7 +33,7 @@ TOPICS = {
     "profiles": ("Profiles", "results/profile_file worker/stand_ins/values/choices "
                  "engine/reading/learning analysis/agreement"),
     "method": ("How figures are measured",
-               "engine/measuring worker/verification worker/fast_path engine/load"),
+               "engine/measuring worker/counting worker/verification worker/fast_path engine/load"),
     "forecasts": ("Forecasts", "engine/sizing analysis/forecast"),
     "audits": ("Audits and cleanups",
                "analysis/store/accounting analysis/store backends/sql_cleanup"),

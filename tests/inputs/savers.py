@@ -47,6 +47,7 @@ def memory():
     ]
     writes = [write[2] for each in saver.writes.values() for write in each.values()]
     typed = [*(part for each in saved for part in each[:2]), *saver.blobs.values(), *writes]
+    typed += [entry for each in saver.transcript_entries.values() for _, entry in each.values()]
     report(len(saved), len(writes), sum(len(payload) for _, payload in typed))
 
 
@@ -97,6 +98,23 @@ class LastOfEachTurn(SqliteSaver):
 
 def thinned():
     return sqlite(LastOfEachTurn)
+
+
+class CommitsSeldom(SqliteSaver):
+    """Commits a thread's first steps, and leaves later ones in an open transaction."""
+
+    step = 0
+
+    def put(self, config, checkpoint, metadata, versions):
+        self.step = metadata["step"]
+        return super().put(config, checkpoint, metadata, versions)
+
+    def cursor(self, transaction=True):
+        return super().cursor(transaction and self.step < 20)
+
+
+def uncommitted():
+    return sqlite(CommitsSeldom)
 
 
 @contextlib.contextmanager

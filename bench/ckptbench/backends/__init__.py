@@ -27,6 +27,11 @@ def backend_named(name: str) -> Backend:
     return BACKENDS.get(name, _FACTORY)
 
 
+def ships_apart(name: str) -> bool:
+    """Whether its saver is the same whichever release of LangGraph is chosen."""
+    return name not in BACKENDS or bool(BACKENDS[name].extra)
+
+
 def backend_at(address: str) -> Database:
     """The backend of a user's store, from its URL, its connection string or its file's name."""
     scheme = re.match(r"(\w+)(\+\w+)?://", address)

@@ -87,8 +87,6 @@ class Backend(Protocol):
     """The first version of its async saver that takes no lock when it has a pool."""
     prunes: bool = False
     """Whether its saver has a `prune` of its own."""
-    against_delta: str = ""
-    """Why `DeltaChannel` is not advised on its saver, as a clause, if it is not."""
     has_cleanup: bool = False
     """Whether `inspect --cleanup` writes a script for it."""
     has_one_writer: bool = False

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ckptbench.engine import resuming
+from ckptbench.engine.checking.savers import delta_verdicts
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import longest_first
 from ckptbench.engine.machines import Machines
@@ -42,6 +43,7 @@ def measure_grid(
         specs = [CaseSpec.of(case, options, sampling) for case in grid.cases if case.id not in done]
         try:
             machines.run(longest_first(specs), lambda _, found: tables.add(found))
+            manifest = replace(manifest, delta_verdicts=delta_verdicts(grid.cases, machines))
         except BaseException as error:
             where = f" --scheduler {options.scheduler}" if options.scheduler else ""
             error.add_note(f"To finish the run: ckptbench run --resume --out {folder}{where}")

@@ -24,6 +24,16 @@ class Site:
     address: Address
 
 
+@dataclass(frozen=True)
+class DeltaVerdict:
+    """A delta verdict is how a saver that does not come with LangGraph did in the delta checks."""
+
+    backend: str
+    release: str
+    failed: str
+    """The first check that it failed, or nothing."""
+
+
 class Verdict(NamedTuple):
     """A verdict is the outcome of one check."""
 

@@ -6,6 +6,15 @@ from importlib.resources import files
 
 def known_faults(release: str, backend: str) -> list[str] | None:
     """The failing checks that concern DeltaChannel, or None if it was not checked."""
+    return _by_release(backend).get(release)
+
+
+def failed_delta_check(backend: str) -> str | None:
+    """One that a saver fails on the newest release, for where it cannot be run, as in an audit."""
+    *_, newest = _by_release(backend).values()
+    return next((check for check in newest if check.startswith("delta_")), None)
+
+
+def _by_release(backend: str) -> dict[str, list[str]]:
     table = csv.DictReader(files(__package__).joinpath("known_faults.csv").read_text().splitlines())
-    row = next((r for r in table if (r["release"], r["backend"]) == (release, backend)), None)
-    return None if row is None else row["delta_faults"].split()
+    return {r["release"]: r["delta_faults"].split() for r in table if r["backend"] == backend}

@@ -11,15 +11,27 @@ from typing import Any
 
 import msgspec
 
+from ckptbench.backends import ships_apart
 from ckptbench.model.digest import digest
 from ckptbench.model.jobs import Interpreter, ServerFacts
 from ckptbench.model.recording import RecordingFacts
+from ckptbench.model.verdicts import DeltaVerdict
 from ckptbench.support.errors import InputError
 from ckptbench.support.masking import mask
 from ckptbench.support.processes import cores
 
 FORMAT_VERSION = 1
-_NAMES = {"verb", "cases", "scenarios", "machine", "recording", "arguments", "settings"}
+UNCHECKED = "unchecked"
+_NAMES = {
+    "verb",
+    "delta_verdicts",
+    "cases",
+    "scenarios",
+    "machine",
+    "recording",
+    "arguments",
+    "settings",
+}
 """Later commands compute with these. `manifest_of` has taken the secrets out of the last two."""
 
 
@@ -73,6 +85,15 @@ class Manifest:
     found_choices: list[str] = field(default_factory=list)
     """The fields of the choices in profile.toml that the pilot found, and no user gave."""
     recording: RecordingFacts | None = None
+    delta_verdicts: list[DeltaVerdict] = field(default_factory=list)
+    """For the savers that do not come with LangGraph, where a delta case ran on them."""
+
+    def against_delta(self, backend: str, release: str) -> str | None:
+        """The delta check that a saver failed, or `UNCHECKED`. None if delta may be advised."""
+        own = [
+            v.failed for v in self.delta_verdicts if (v.backend, v.release) == (backend, release)
+        ]
+        return (max(own, default=UNCHECKED) or None) if ships_apart(backend) else None
 
     def masked(self) -> "Manifest":
         """As run.json holds it."""

@@ -29,6 +29,9 @@ class CheckRow(NamedTuple):
     """The release as it was typed. For `upgrade` and `rollback` it is NEW."""
     meaning: str
     """What passing means for an app."""
+    savers_fault: int = 0
+    """From `check`, 1 if it fails on a saver that does not come with LangGraph, and does not fail
+    on LangGraph's own."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,8 @@
 ## The forecast and its range
 
 Disk comes from each row's size, through a model of the database's pages and indexes as they fill
-among many threads. The `memory` backend and `module:factory` savers are sized in logical bytes.
+among many threads. A `module:factory` saver is sized by its own size function. Without one it is
+sized in logical bytes, as `memory` is.
 
 The range is a 95% interval for the variation between conversations, widened by 3.5% for the page
 model. One thread alone is assumed to vary by 15%. With a recording, the range covers how few turns
@@ -28,6 +29,10 @@ The column `doubt` says why a forecast has no range:
 `run` and `size` take the lowest snapshot frequency whose disk is within 10% of the least, or above
 it by under 5% of today's. If one delta case crashed or restored the wrong state, on any backend, no
 delta setting is advised. If the present reducer failed, there is no advice.
+
+On MongoDB and on a `module:factory` saver, both commands also run the `delta_*` checks, except the
+two that test LangGraph's loop, and advise delta only if all pass. `inspect` runs no saver, so it
+goes by the table of checks.
 
 ## From a store
 

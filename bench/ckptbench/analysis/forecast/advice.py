@@ -13,9 +13,9 @@ from ckptbench.analysis.forecast.latency import restore_p95
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.thread_model import ThreadModel
 from ckptbench.analysis.frequency import ALIKE, lowest_good_frequency
-from ckptbench.backends import backend_named
 from ckptbench.model import verdicts
 from ckptbench.model.reducer import AS_IS, PLAIN, Reducer
+from ckptbench.results.manifest import Manifest
 from ckptbench.results.tables import FAILED, WITH_FIGURES, CaseCauseRow, SummaryRow
 
 FREQUENCIES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
@@ -92,6 +92,8 @@ class Advice:
     """Those of today's case that are worth mending, and that no other reducer would mend."""
     may_exit: bool = True
     """False if a run under `exit` durability failed."""
+    against_delta: str | None = None
+    """As `Manifest.against_delta` gives it."""
 
     @property
     def chosen(self) -> Choice | None:
@@ -132,10 +134,14 @@ def propose(growth: Growth, forecasts: Sequence[Forecast], fleet: Fleet) -> Iter
         own = [choices[c.case_id] for c in cases if c.durability == usual and c.case_id in choices]
         if own:
             failures = _failures(growth.cases, cases)
-            interpreter = growth.manifest.environments[cases[0].environment]
-            advice = _proposal(own, failures, fleet, bool(interpreter.default_snapshot_frequency))
+            advice = _proposal(own, failures, fleet, growth.manifest)
             may_exit = all(case.durability != "exit" for case in failures)
-            yield replace(advice, may_exit=may_exit, causes=_other_causes(advice.today, growth))
+            yield replace(
+                advice,
+                may_exit=may_exit,
+                causes=_other_causes(advice.today, growth),
+                against_delta=growth.manifest.against_delta(cases[0].backend, cases[0].release),
+            )
 
 
 def _other_causes(today: Choice | None, growth: Growth) -> list[CaseCauseRow]:
@@ -183,7 +189,7 @@ def _failures(every: Sequence[SummaryRow], own: Sequence[SummaryRow]) -> list[Su
 
 
 def _proposal(
-    choices: Sequence[Choice], failures: Sequence[SummaryRow], fleet: Fleet, has_delta_channel: bool
+    choices: Sequence[Choice], failures: Sequence[SummaryRow], fleet: Fleet, manifest: Manifest
 ) -> Advice:
     case = choices[0].model.case
     faults = [f for f in failures if Reducer.parse(f.reducer).is_delta and f.status in _FAULTS]
@@ -198,7 +204,7 @@ def _proposal(
     if baseline and today.model.reducer not in _TODAY:
         return Advice(case, "no_baseline", failure=baseline)
     if deltas := [c for c in usable if c.model.reducer.is_delta and c.model.has_reducers]:
-        if backend_named(case.backend).against_delta:
+        if manifest.against_delta(case.backend, case.release):
             return Advice(case, "saver_fault", today)
         advice = Advice(case, "search", today, deltas=deltas, barred=barred)
         proven = [choice for choice in deltas if _is_proven(choice.model, fleet)]
@@ -210,6 +216,7 @@ def _proposal(
         return Advice(case, "failed", today, failure=(faults or failures)[0])
     if not today.model.has_reducers:
         return Advice(case, "no_reducers", today)
+    has_delta_channel = manifest.environments[case.environment].default_snapshot_frequency
     return Advice(case, "no_delta_case" if has_delta_channel else "no_delta_channel", today)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ckptbench.analysis.store.accounting.causes import causes_of
+from ckptbench.analysis.store.accounting.wording import allowed_remedy
 from ckptbench.analysis.store.counting import IDLE_DAYS, KEPT_TURNS, Scan
 from ckptbench.analysis.store.totals import TODAY, CleanupKind
 from ckptbench.backends import backend_named, disk_model_of
@@ -56,7 +57,7 @@ _WITHOUT_SCRIPT: dict[str, str] = {
 """The remedies on a backend that has no `--cleanup`."""
 
 
-def causes(scan: Scan, store: StoreRow) -> list[CauseRow]:
+def causes(scan: Scan, store: StoreRow, against_delta: str) -> list[CauseRow]:
     """Those in the app, with the rows and the space that nobody has freed. The largest first."""
     sums = scan.totals.sums
     in_app = causes_of(scan.books, sums.freed["history"])
@@ -65,12 +66,7 @@ def causes(scan: Scan, store: StoreRow) -> list[CauseRow]:
             row._replace(remedy=_remedy("history", scan)) if row.kind == "before delta" else row
             for row in in_app
         ]
-    if fault := backend_named(scan.backend).against_delta:
-        remedy = f"Trim or summarize it. A `DeltaChannel` would save this, but {fault}."
-        in_app = [
-            row._replace(remedy=remedy) if row.kind in ("growing", "rewritten history") else row
-            for row in in_app
-        ]
+    in_app = [r._replace(remedy=allowed_remedy(r.kind, r.remedy, against_delta)) for r in in_app]
     exact = next((table for table in scan.table_sizes if table.table == FREE), None)
     free = round((exact.disk_bytes or 0) if exact else _estimated_free(scan, store))
     space = CauseRow(FREE_SPACE, "" if exact else "estimated", free, _remedy("free", scan), "free")

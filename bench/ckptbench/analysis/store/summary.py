@@ -30,8 +30,8 @@ _SPARED: dict[Reason, str] = {
 }
 
 
-def summarise(scan: Scan) -> dict[str, Sequence[object]]:
-    """By the names of `tables.TABLES`."""
+def summarise(scan: Scan, against_delta: str = "") -> dict[str, Sequence[object]]:
+    """By the names of `tables.TABLES`. `against_delta` is a fault of its saver, as a clause."""
     totals, sums, store = scan.totals, scan.totals.sums, _store(scan)
     every_table = sum(size.disk_bytes or 0 for size in (*scan.table_sizes, *scan.other_tables))
     others = [s for s in scan.other_tables if (s.disk_bytes or 0) >= _LARGE_TABLE * every_table]
@@ -57,7 +57,7 @@ def summarise(scan: Scan) -> dict[str, Sequence[object]]:
             for day, size in sorted(sums.day_bytes.items())
         ],
         "groups": _groups(sums),
-        "causes": causes(scan, store),
+        "causes": causes(scan, store, against_delta),
         "deletions": list(deletions(scan)),
         "classes": [tables.ClassRow(*key, round(n)) for key, n in scan.books.classes.items()],
         "what_if": [_what_if(change, scan) for change in scan.questions.changes],

@@ -28,7 +28,6 @@ class MongoDB(Database):
     compressions = ("snappy", "zstd")
     delays = True
     own_row_limit = 16 * 2**20
-    against_delta = "MongoDB's saver can restore parallel writes to a delta channel out of order"
 
     def is_row_refusal(self, error: BaseException) -> bool:
         """The driver lets 16 KiB more through than the server takes."""

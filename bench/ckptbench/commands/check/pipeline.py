@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ckptbench.commands.check import CheckOptions
 from ckptbench.engine.checking.apps import check_apps
 from ckptbench.engine.checking.running import check_each_release
+from ckptbench.engine.checking.savers import with_savers_faults
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import machines_for
 from ckptbench.engine.planning.interpreters import start_environments
@@ -53,6 +54,7 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
             caveats = missed + caveats
         else:
             rows = check_each_release(dict.fromkeys(backends, given.check), machines, context)
+            rows = with_savers_faults(rows, machines, context)
     limits, notes = list[RowLimitRow](), context.notes
     if limits_rows:
         from ckptbench.engine.checking.row_limit import check_row_limit  # SciPy is slow to import.

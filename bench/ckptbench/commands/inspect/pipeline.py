@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 from ckptbench.analysis.store.counting import Questions, Scan
 from ckptbench.analysis.store.listed_threads import list_notes
 from ckptbench.analysis.store.summary import summarise
-from ckptbench.backends import backend_at
+from ckptbench.backends import backend_at, ships_apart
 from ckptbench.backends.user_store import UserStore
 from ckptbench.commands.inspect import InspectOptions
 from ckptbench.engine.reading.rehearsal import rehearse, rehearsed_script
 from ckptbench.engine.reading.scan import scan_store, scan_thread
 from ckptbench.engine.typed_command import manifest_of
 from ckptbench.model.thread_list import ThreadList
+from ckptbench.report.delta_risks import savers_fault
 from ckptbench.results import profile_file
 from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.inspect_tables import TABLES
+from ckptbench.results.known_faults import failed_delta_check
 from ckptbench.support.errors import InputError
 from ckptbench.support.garbage import rare_collections
 
@@ -47,7 +49,9 @@ def inspect(store: str | Path, **options: Any) -> "Inspection":
                 found, scan = _scan(found, replace(given, except_=without), started)
             script, row = rehearsed_script(found, given.cleanup.typed, scan, rehearsal)
             cleanup = {"cleanup": [row]}
-        tables = summarise(scan._replace(own_retention=own_retention)) | cleanup
+        check = failed_delta_check(scan.backend) if ships_apart(scan.backend) else None
+        against_delta = savers_fault(check, scan.backend)
+        tables = summarise(scan._replace(own_retention=own_retention), against_delta) | cleanup
     except found.errors as error:
         raise InputError(f"cannot read {found.name}: {found.describe_error(error)}") from None
 

@@ -20,6 +20,11 @@ Differential checks look for faults that nobody has listed: each way to deliver 
 with each kind of change, and delta must equal both its plain twin and a model. A failure is shrunk
 to its shortest sequence. `compare` runs the differential checks on its first backend only.
 
+For a `module:factory` saver, `kill -9` ends a forked process that uses the open saver, on
+connections of its own. A trial write comes first, and those checks are `unsupported` if it fails or
+cannot be read back, as with a store in memory, a saver on one connection, or an async saver. A
+check that fails on MongoDB or a factory is run again on `InMemorySaver`, to tell whose fault it is.
+
 `check APP` runs the graph for 60 turns, and tests each reducer on those writes for determinism and
 for batching invariance, which DeltaChannel needs.
 """

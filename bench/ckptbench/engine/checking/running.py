@@ -24,7 +24,7 @@ _ENVIRONMENTS_AT_ONCE = 2
 """Each keeps its stores open until its last stage."""
 
 
-class _StorePool(contextlib.ExitStack):
+class StorePool(contextlib.ExitStack):
     """A store pool lends each check of one environment and backend a store that is not in use."""
 
     def __init__(
@@ -100,7 +100,7 @@ def run_checks(patterns: Patterns, context: RunContext) -> list[CheckRow]:
     rows: list[CheckRow] = []
     places = list(itertools.product(context.interpreters, patterns))
     at_once = len(patterns) * _ENVIRONMENTS_AT_ONCE
-    pools = {place: _StorePool(context, *place, ended) for place in places}
+    pools = {place: StorePool(context, *place, ended) for place in places}
     suites = {
         (label, backend): Suite(pool, catalogue, suite.chosen(catalogue, patterns[backend]))
         for (label, backend), pool in pools.items()

@@ -122,9 +122,22 @@ def _outcome(rows: pd.DataFrame) -> Finding:
         release,
         f"{place}, {len(failing)} of {total} {verb}: {named(failing)}."
         + (f" Of the others, {listing(others)}." if others else ""),
-        "If your app does what a failing check does, avoid that, or find a release that passes "
-        "with `ckptbench bisect OLD NEW --check NAME`.",
+        _remedy(rows[rows["status"].isin(BAD)]),
     )
+
+
+def _remedy(failing: pd.DataFrame) -> str:
+    avoid = "If your app does what a failing check does, avoid that"
+    bisect = "find a release that passes with `ckptbench bisect OLD NEW --check NAME`."
+    own = failing[failing["savers_fault"] == 1]
+    if own.empty:
+        return f"{avoid}, or {bisect}"
+    said = (
+        f"{avoid}. The saver of {listing(own['backend'].unique())} is at fault in "
+        f"{named(own['check'])}, so only a change of saver can mend that."
+    )
+    others = failing.loc[failing["savers_fault"] == 0, "check"]
+    return f"{said} For {named(others)}, {bisect}" if len(others) else said
 
 
 def _changes(rows: pd.DataFrame, releases: list[str]) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ckptbench.analysis.runaways import fastest_runaway
+from ckptbench.backends import BACKENDS
 from ckptbench.model.finding import TOO_HIGH, TOO_LOW, Finding, code
 from ckptbench.model.growth import diagnosis
 from ckptbench.report.naming import listing, percent, uncapitalized
@@ -40,6 +41,23 @@ def cut_short(skipped: pd.DataFrame) -> Iterator[Finding]:
             what = _REPLAY_DIFFERS if own["subject"].iloc[0] == "recording" else what
             evidence = f"In {scenario}, {what}. {first}{more}"
             yield Finding("incomplete", str(scenario), evidence, str(remedy))
+
+
+def factories(summary: pd.DataFrame) -> Iterator[Finding]:
+    """What the figures of a `module:factory` saver stand for."""
+    rows = summary[~summary["backend"].isin(BACKENDS) & summary["status"].isin(WITH_FIGURES)]
+    for backend, own in rows.groupby("backend", sort=False):
+        if own["disk_bytes"].notna().any():
+            evidence = f"For {code(backend)}, disk is what its own size function gives."
+            yield Finding("own_size", str(backend), evidence)
+        else:
+            yield Finding(
+                "store_not_sized",
+                str(backend),
+                f"The bytes of {code(backend)} are those that its saver serialized, for the "
+                "checkpoints that it gives back. Its store may take more or less.",
+                "Let the factory give `saver, size`, where `size()` gives the store's bytes.",
+            )
 
 
 def stood_in(coverage: pd.DataFrame) -> Iterator[Finding]:

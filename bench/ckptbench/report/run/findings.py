@@ -12,6 +12,7 @@ from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding, code
 from ckptbench.model.growth import Runaway
 from ckptbench.model.reducer import Reducer
+from ckptbench.report.delta_risks import savers_fault
 from ckptbench.report.naming import listing, times
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.settings import (
@@ -113,7 +114,8 @@ class ScenarioOutcome:
     def growth(self, by_channel: bool) -> Finding:
         """The first reducer beside the best one. The remedy may name channels."""
         first, least = self._first, self._least
-        what = "disk" if self._size == "disk_bytes" else "logical bytes"
+        space = "disk" if backend_named(first.backend).is_database else "its store"
+        what = space if self._size == "disk_bytes" else "logical bytes"
         evidence = (
             f"After {plural(first.turns, 'turn')} {self.setting}, {code(self.scenario)} takes "
             f"{self._bytes(first)} of {what} per thread with {code(first.reducer)}"
@@ -241,6 +243,12 @@ class ScenarioOutcome:
             not self.runaway and not self.rows["status"].isin(("incomplete", "wrong_state")).any()
         )
 
+    @property
+    def against_delta(self) -> str:
+        """Why a `DeltaChannel` is not advised on its saver, as a clause, if it is not."""
+        backend = self._first.backend
+        return savers_fault(self._run.manifest.against_delta(backend, self._first.release), backend)
+
     def _remedy(self, by_channel: bool) -> str:
         if self.runaway:
             return f"Stop the growth of {code(self.runaway.channel)} first, then measure again."
@@ -251,7 +259,9 @@ class ScenarioOutcome:
         if wrong := list(self.rows.loc[self.rows["status"] == "wrong_state", "reducer"].unique()):
             return f"Change no reducer yet: {listing(map(code, wrong))} restored a wrong state."
         best = Reducer.parse(self._least.reducer)
-        if best.is_delta and (fault := backend_named(self._least.backend).against_delta):
+        if best.is_delta and (fault := self.against_delta):
+            if Reducer.parse(self._first.reducer).is_delta:
+                return f"Use no `DeltaChannel` here: {fault}."
             return f"Keep {code(self._first.reducer)}: {fault}."
         if self.saves and best.is_delta:
             return f"{self._make_delta(best, by_channel)} {_FREQUENCY}"

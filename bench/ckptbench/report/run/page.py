@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from ckptbench.analysis.store.accounting.wording import allowed_remedy
 from ckptbench.model.finding import Finding, code
 from ckptbench.report.causes import class_table, unknown_bytes
 from ckptbench.report.naming import (
@@ -141,6 +142,8 @@ def _findings(
     growth, effects = outcome.growth(by_channel=alone), list(outcome.effects())
     main, lesser = [growth], list[Finding]()
     if cause := sources.largest_cause(run, outcome.compared.head(1)):
+        remedy = allowed_remedy(cause.kind, cause.remedy, outcome.against_delta)
+        cause = cause._replace(remedy=remedy)
         if cause.kind in _MEASURED_CAUSES or not cause.remedy or not outcome.is_sound:
             (main if alone else lesser).append(cause._replace(remedy=""))
         elif not alone:

@@ -102,6 +102,7 @@ class Run(Result):
             *caveats.never_ran(unreached(coverage)),
             *caveats.assumed_sizes(self.with_cases(self.sizes)),
             *caveats.stood_in(coverage),
+            *caveats.factories(self.summary),
             *caveats.busy_machine(self.summary),
             *caveats.changed_values(self.with_cases(self.channels)),
             *caveats.runaways(self.summary, self.growth),

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from ckptbench.analysis.forecast.advice import WORTH_SHARE, Advice, Choice
 from ckptbench.analysis.forecast.fleet import Fleet
-from ckptbench.backends import backend_named
+from ckptbench.analysis.store.accounting.wording import allowed_remedy
 from ckptbench.model.edit import PRIVATE_REDUCER
 from ckptbench.model.finding import code
 from ckptbench.model.rows import qualified
 from ckptbench.report.causes import writers
+from ckptbench.report.delta_risks import risks, savers_fault
 from ckptbench.report.naming import percent
 from ckptbench.report.size import rollout
 from ckptbench.results.size_tables import AT_LEAST, AdviceRow
@@ -40,10 +41,12 @@ def _causes(advice: Advice) -> Iterator[str]:
     """What no reducer mends. Only repeated writes can be left out from outside, and so measured."""
     if not (today := advice.today):
         return
+    fault = savers_fault(advice.against_delta, advice.case.backend)
     for cause in dict.fromkeys(filter(None, [*advice.causes[:1], advice.repeats])):
         where = f" in {code(cause.subject)}" if cause.subject else ""
         by = f", from {writers(cause.nodes)}" if cause.nodes else ""
-        yield f"Mend this{where}: {cause.cause}{by}. {cause.remedy}"
+        remedy = allowed_remedy(cause.kind, cause.remedy, fault)
+        yield f"Mend this{where}: {cause.cause}{by}. {remedy}"
         if cause.kind == "repeats" and today.no_repeats_size:
             sizes = [
                 f"{_size(each, each.no_repeats_size)} in place of {_size(each, each.size)} with "
@@ -120,7 +123,7 @@ def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
         "too_slow": f"no snapshot frequency was found to restore within {_budget(fleet)}",
         "too_busy": f"the machine was too busy to tell what restores within {_budget(fleet)}",
         "no_reducers": "the graph updates no channel that has a reducer, so there is none to swap",
-        "saver_fault": backend_named(advice.case.backend).against_delta,
+        "saver_fault": savers_fault(advice.against_delta, advice.case.backend),
         "no_delta_case": "no delta case was measured to set against it",
     }[advice.verdict]
 
@@ -143,7 +146,7 @@ def _caveats(advice: Advice, app: str) -> Iterator[str]:
         if advice.edits and PRIVATE_REDUCER in advice.edits.code:
             release = advice.case.release
             yield f"{code(PRIVATE_REDUCER)} is a private name, so pin langgraph {release}."
-        yield f"DeltaChannel is in beta. {rollout.risks(advice.case.release, advice.case.backend)}"
+        yield f"DeltaChannel is in beta. {risks(advice.case.release, advice.case.backend)}"
         yield rollout.steps(advice, app)
     choices = [] if advice.exit_saves_as_much else advice.exit_choices
     if sizes := [f"{_size(c, c.exit_size)} with {_name(c)}" for c in choices if c.exit_size]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ckptbench.backends import USUAL, disk_model_of
+from ckptbench.backends import USUAL, backend_named
 from ckptbench.model.finding import Finding, code
 from ckptbench.report.naming import CASE, names, percent, usual, whole
 from ckptbench.report.page import Column, Page, Plot, Section, Table
@@ -127,8 +127,8 @@ def page(result: Sizing) -> Page:
 
 def _orders(rows: pd.DataFrame) -> Iterator[str]:
     for name in rows.loc[rows["case_id"] != STORE_CASE, "backend"].unique():
-        if order := disk_model_of(name).order:
-            yield order.assumption
+        if (model := backend_named(name).disk_model()) and model.order:
+            yield model.order.assumption
 
 
 def _with_shown_columns(

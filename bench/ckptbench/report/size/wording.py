@@ -60,7 +60,8 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
     how += f" after {code(settings['what_if'])}" if "what_if" in settings else ""
     horizon: float = row["horizon_days"]
     when = "" if math.isnan(horizon) else f" after {plural(horizon, 'day')}"
-    unit = "" if backend.is_database else " of logical bytes"
+    is_logical = math.isnan(row["disk_bytes"])
+    unit = " of logical bytes" if is_logical else ""
     bloat = ", bloat included" if row["bloat_bytes"] > 0 else ""
     is_wide = max(row["high"] / row["size"], row["size"] / row["low"]) > _WIDE
     margin = (
@@ -84,7 +85,7 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
         said.append(f"The database takes {format_bytes(row['existing_bytes'])} already.")
         if (new := row["disk_bytes"] + row["bloat_bytes"]) < row["existing_bytes"]:
             said.append(f"New threads need only {format_bytes(new)}, but its files do not shrink.")
-    if "disk" in settings and backend.is_database:
+    if "disk" in settings and not is_logical:
         fills = "never fills" if row["full"] == "never" else f"is full on {row['full']}"
         if at_least:
             fills = "may still fill" if pd.isna(row["disk_full_day"]) else f"is full {row['full']}"
@@ -94,11 +95,13 @@ def headline(row: Row, settings: Mapping[str, Any], advice: str) -> Finding:
 
 def peak(row: Row, settings: Mapping[str, Any]) -> Iterator[Finding]:
     if not pd.isna(row["peak_turns_per_second"]):
+        commits = row["peak_commits_per_second"]
+        also = "" if pd.isna(commits) else f" ({format_number(commits)} commits)"
         yield Finding(
             "peak_load",
             row["setting"],
             f"At peak, the database must serve {format_number(row['peak_turns_per_second'])} turns "
-            f"a second ({format_number(row['peak_commits_per_second'])} commits), if peak traffic "
+            f"a second{also}, if peak traffic "
             f"is {settings.get('peak', 3)} times the average.",
             row["capacity_command"] and f"Run {code(row['capacity_command'])} to test it.",
         )

@@ -75,7 +75,16 @@ def delta_long_loop(context: CheckContext) -> None:
 @check()
 def delta_parallel_order(context: CheckContext) -> None:
     """Eight parallel writers to a delta channel restore in their live order."""
-    graph = context.compile(abreast(**{f"w{n}": writes(n) for n in range(_WRITERS)}), DELTA)
+
+    def writer(number: int) -> Any:
+        def write(_: Log) -> Log:
+            # The last ends first, so a saver that keeps the order of arrival cannot pass by luck.
+            time.sleep(0.002 * (_WRITERS - number))
+            return {"log": [number]}
+
+        return write
+
+    graph = context.compile(abreast(**{f"w{n}": writer(n) for n in range(_WRITERS)}), DELTA)
     for _ in range(_THREADS):
         config = thread()
         live = graph.invoke({"log": []}, config)["log"]

@@ -29,7 +29,7 @@ def test_the_audit_agrees_with_the_servers_own_sums(mongod, inspect):
     assert not found.facts.broken_threads
     assert (found.causes["kind"][0], found.causes["subject"][0]) == ("growing", "messages")
     assert not found.causes["remedy"].str.contains("--cleanup").any()
-    assert "out of order" in found.causes["remedy"][0]
+    assert "delta_parallel_order" in found.causes["remedy"][0]
     assert "TTL" not in found.markdown()
     assert (found.folder / "profile.toml").exists()
     assert not any(PASSWORD[3:] in file.read_text() for file in found.folder.iterdir())

@@ -57,12 +57,13 @@ def test_the_range_allows_for_other_orders_of_writing(pair, tmp_path, no_reports
 
 def test_delta_is_measured_and_not_advised(measure, mongod, tmp_path, no_reports):
     run = measure("chat", turns=16, reducer="plain,delta:100", backend="mongodb")
-    assert run.findings.set_index("kind")["remedy"]["growth"].startswith("Keep `plain`: MongoDB")
+    remedy = run.findings.set_index("kind")["remedy"]["growth"]
+    assert remedy.startswith("Keep `plain`") and "delta_parallel_order" in remedy
     load = {"threads_per_day": 10**6, "retention": "30d", "lengths": 16}
     sized = ckptbench.size(run, **load, out=tmp_path / "size", quiet=True)
     plain, delta = sized.table["logical_bytes"]
     assert delta < plain / 2 and list(sized.advice["reducer"]) == ["plain"]
-    assert "out of order" in sized.markdown()
+    assert "delta_parallel_order" in sized.markdown()
 
 
 def test_the_notebook_runs(pair):

@@ -45,9 +45,12 @@ def test_a_whole_state_is_one_row(measure, factory):
     assert counted == pytest.approx(built_in, rel=0.001)
 
 
-@pytest.mark.parametrize(("name", "serde"), [("compressed", "msgpack"), ("sqlite", "aes")])
-def test_a_serializer_that_calls_another_is_counted_once(measure, factory, name, serde):
-    run = measure("chat", turns=4, reducer="plain", backend=factory(name), serde=serde)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("compressed", {}), ("sqlite", {"serde": "aes"}), ("memory", {"reducer": "transcript"})],
+)
+def test_nested_serializers_and_values_in_pieces_are_counted_once(measure, factory, name, options):
+    run = measure("chat", turns=4, backend=factory(name), **{"reducer": "plain"} | options)
     assert list(run.summary["logical_bytes"]) == factory.held()[2:]
 
 

@@ -7,16 +7,17 @@ import pandas as pd
 import pytest
 
 from ckptbench.model.verdicts import Verdict
+from ckptbench.report import delta_risks
 from ckptbench.report.size import rollout
 
 
 def test_every_known_fault_has_words():
     known = pd.read_csv(files("ckptbench.results") / "known_faults.csv")["delta_faults"].dropna()
-    worded = " ".join([*rollout.HARMS.values(), *rollout.WRONG_AFTER.values()])
+    worded = " ".join([*delta_risks.HARMS.values(), *delta_risks.WRONG_AFTER.values()])
     assert set(" ".join(known).split()) == set(worded.split())
-    said = rollout.risks("1.2.6", "sqlite")
+    said = delta_risks.risks("1.2.6", "sqlite")
     assert "reads a delta thread as empty once the edits are taken back" in said
-    assert "as empty" not in rollout.risks("1.2.16", "sqlite")
+    assert "as empty" not in delta_risks.risks("1.2.16", "sqlite")
 
 
 @pytest.mark.parametrize(

@@ -69,3 +69,10 @@ def left_in_place(size: float) -> str:
         f"Each checkpoint here holds such a value whether it is written or not, so "
         f"{format_bytes(size)} more goes only once it is delta, or outside the state."
     )
+
+
+def allowed_remedy(kind: str, remedy: str, against_delta: str) -> str:
+    """`against_delta` is why a `DeltaChannel` is not advised on the saver, if it is not."""
+    if against_delta and kind in ("growing", "rewritten history"):
+        return f"Trim or summarize it. A `DeltaChannel` would save this, but {against_delta}."
+    return remedy
