@@ -40,7 +40,7 @@ def find_factory(source: Source) -> Any:
 
 def open_custom(source: Source, runner: CallRunner, api: str) -> tuple[Any, Any]:
     """A factory's saver, and the function for its store's size or else None."""
-    with sandbox.exempt():
+    with sandbox.opening_saver():
         given = runner.enter(find_factory(source)())
         saver, size = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
         if not isinstance(saver, BaseCheckpointSaver):

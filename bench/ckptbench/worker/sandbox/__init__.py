@@ -47,9 +47,11 @@ reading. What a helper process such as an MCP server is refused is charged to ev
 running, and a C library's threads keep the rights of whoever started them.
 """
 
+import contextlib
 import functools
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from ckptbench.model.jobs import Address
@@ -81,6 +83,7 @@ from ckptbench.worker.sandbox.scratch_copy import DEVICES, SHARED_MEMORY, Scratc
 _PROJECT_FILES = ("langgraph.json", "pyproject.toml", ".git")
 
 _confined = False
+_savers_folder: str | None = None
 
 
 @functools.cache
@@ -95,7 +98,7 @@ def confine(app: Source, store: Address | None = None, factory: Source | None = 
 
     The caller goes on in a child process, and must have one thread.
     """
-    global _confined
+    global _confined, _savers_folder
     if _confined:
         return
     _confined = True
@@ -116,6 +119,7 @@ def confine(app: Source, store: Address | None = None, factory: Source | None = 
         os.chdir(start)  # Into the copy, where the relative paths of C code then lead.
     except OSError as error:
         raise Failure("error", f"the worker could not be confined: {error}") from None
+    _savers_folder = copy.folder
     os.environ["TMPDIR"] = tempfile.tempdir = copy.temporary
     if home := os.environ.get("HOME"):
         os.putenv("HOME", copy.inside(home))  # Only C code sees this one.
@@ -130,6 +134,20 @@ def confine(app: Source, store: Address | None = None, factory: Source | None = 
         audit.install(copy)
         if not factory:
             audit.refuse_as_proxy()
+
+
+@contextlib.contextmanager
+def opening_saver() -> Iterator[None]:
+    """As `exempt`, with a temporary folder that a saver's C code and programs see as Python does.
+
+    What is made there goes with the scratch copy, however the worker ends.
+    """
+    apps, tempfile.tempdir = tempfile.tempdir, _savers_folder
+    try:
+        with exempt():
+            yield
+    finally:
+        tempfile.tempdir = apps
 
 
 def _projects(app: Source) -> list[str]:
