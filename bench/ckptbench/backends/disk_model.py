@@ -67,6 +67,8 @@ class DiskModel:
     """The share of a table that deleted rows reach before their space is reused."""
     wal: WalModel | None = None
     """None unless it keeps a log that grows with all that is written."""
+    logged: float = 0.0
+    """Bytes of that log for each further disk byte of a large value."""
     order: WritingOrder | None = None
     """None unless rows are compressed together, so that what one takes depends on the others."""
 

@@ -26,6 +26,8 @@ class Job:
     address: Address = field(default_factory=Address)
     shortcuts: bool = False
     aes_key: bytes = field(default=b"", repr=False)
+    only_sizes: bool = False
+    """Whether most large values are sized, and not written."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Interpreter:
     superstep_bound: int = SUPERSTEP_BOUND
     """LangGraph snapshots a delta channel after this many supersteps, whatever its frequency."""
     guard: str = field(default="", compare=False)
-    """What confines an app there, as docs/sandbox.md names it. The first folders do not say."""
+    """What confines an app there, as docs/reference/sandbox.md names it. Early folders lack it."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ckptbench.model.finding import Finding
 from ckptbench.model.rows import Row
 from ckptbench.model.store_figures import Written
+from ckptbench.model.unwritten import Unwritten
 from ckptbench.model.usage import Usage
 
 
@@ -32,6 +33,7 @@ class Turn:
     """The first wrong state that this thread has shown."""
     nodes: dict[str, str] = field(default_factory=dict)
     """The node of each task, by the task's id."""
+    unwritten: list[Unwritten] = field(default_factory=list)
 
 
 class Timing(NamedTuple):

@@ -130,7 +130,8 @@ class SummaryRow(CaseColumns):
     round: int = 1
     """Which of `compare`'s `--rounds` it is from."""
     path: str = ""
-    """`fast` if the thread grew with the short cuts, and `slow` if not."""
+    """`fast` if the thread grew with the short cuts, and `slow` if not. `sized` if `size` also left
+    most large values unwritten, so that stored, disk and WAL bytes rest on a sample of them."""
     busy: int = 0
     """1 if its timings had to be taken from samples that other processes disturbed."""
     machine: str = ""

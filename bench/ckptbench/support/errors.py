@@ -40,6 +40,10 @@ class SharingUnsafe(ShortcutUnsafe):
     """This is raised where one run may not give each store what a run of its own would."""
 
 
+class SizingUnsafe(ShortcutUnsafe):
+    """This is raised where a case needs the values that were sized and not written."""
+
+
 CASE_ERRORS = (Failure, AsyncOnly, InputError, OSError)
 """These end one case and not the command, as do the errors of the case's own store."""
 

@@ -65,7 +65,8 @@ class Session:
         self._size = StoreSize(size, subject.runner) if size else None
         self._fast = None
         if job.shortcuts:
-            self._fast = FastPath([job, *others], subject.savers, subject.runner)
+            replays = {"delta", "transcript"} & set(map(kind_of, subject.graph.channels.values()))
+            self._fast = FastPath([job, *others], subject.savers, subject.runner, bool(replays))
         self._usage = Usage()
         self._verifiers = [Verifier(subject, i, job.shortcuts) for i in range(job.case.threads)]
         self._dialogues = [
@@ -92,6 +93,11 @@ class Session:
         if number.bit_count() == 1 or number % _AUDIT_EVERY == 0:
             self._audit(thread)
         return turn
+
+    def write_heads(self) -> None:
+        """Leave no value of a thread's head unwritten."""
+        if self._fast:
+            self._fast.write_heads()
 
     def time_turn(self, thread: int, store: int) -> tuple[Turn, Timing]:
         """A turn through one store's real saver, with stock settings."""
@@ -202,6 +208,7 @@ class Session:
             recorder.meter.end_turn(thread, any(loop.paused for loop in recorder.runs))
         turn = recorder.turn
         turn.fault = verifier.fault
+        turn.unwritten = fast.sizer.drain() if fast and fast.sizer else []
         if _is_sized(verifier.turn):
             dump = subject.saver.serde.dumps_typed
             with fast.active() if fast else contextlib.nullcontext():

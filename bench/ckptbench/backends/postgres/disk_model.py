@@ -85,4 +85,5 @@ MODEL = DiskModel(
     empty_bytes=30 * _PAGE,  # First pages, and free space maps.
     dead_share=_AUTOVACUUM_SCALE_FACTOR,
     wal=_wal,
+    logged=1.03,  # Measured on long plain threads.
 )

@@ -105,7 +105,10 @@ class Attempt:
 
     def _open(self) -> None:
         key, shortcuts = os.urandom(16), self._spec.shortcuts
-        self._jobs = [Job(r.spec.case, r.store.address, shortcuts, key) for r in self._records]
+        self._jobs = [
+            Job(r.spec.case, r.store.address, shortcuts, key, r.spec.only_sizes)
+            for r in self._records
+        ]
         for record in self._records:
             record.store.delay(not shortcuts)
         self._session = self._worker.keep(remote.session.Session, *self._jobs)
@@ -199,6 +202,7 @@ class Attempt:
                 record.keep(turns, step, restores[timed], paired, busy)
 
     def _prepare_timing(self, step: Step, opening: Sequence[Window]) -> None:
+        self._session.write_heads()
         for store, record in enumerate(self._records):
             if store == step.timed_store:
                 record.store.flush()
@@ -217,9 +221,8 @@ class Attempt:
             record.store.delay(not self._spec.shortcuts)
 
     def _read(self, turns: int) -> None:
-        disk_uses = [record.store.disk_use() for record in self._records]
-        for record in self._records:
-            record.attribution.add(self._place.giving_way(record.store.new_rows()))
+        self._session.write_heads()
+        disk_uses = [r.read(self._place.giving_way(r.store.new_rows())) for r in self._records]
         if self._spec.shortcuts and any(r.attribution.has_orphans() for r in self._records):
             raise ShortcutUnsafe("the store lost a checkpoint")
         milestones = self._session.milestones()

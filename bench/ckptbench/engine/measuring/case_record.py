@@ -1,11 +1,11 @@
 """What has been measured of one case, as its store grows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ckptbench.analysis.store.accounting.causes import causes_of
 from ckptbench.backends import backend_named
-from ckptbench.backends.scratch import DiskUse, Scratch
+from ckptbench.backends.scratch import DiskUse, Scratch, TurnRow
 from ckptbench.engine.measuring.attribution import RowAttribution
 from ckptbench.engine.measuring.limits import DiskLimit
 from ckptbench.engine.measuring.schedule import Step
@@ -21,6 +21,7 @@ from ckptbench.engine.measuring.summary import (
     with_bytes,
     with_timings,
 )
+from ckptbench.engine.measuring.unwritten import UnwrittenValues, with_whole_rows
 from ckptbench.model.jobs import Interpreter
 from ckptbench.model.observations import Coverage, Milestone, Timing, Turn
 from ckptbench.results.tables import (
@@ -47,6 +48,7 @@ class CaseRecord:
         self._coverage = Coverage()
         self._fault: str | None = None
         self._snapshots = 0
+        self._unwritten = UnwrittenValues()
 
     def begin(self) -> None:
         """The saver has made its tables."""
@@ -58,6 +60,17 @@ class CaseRecord:
         self.attribution.note(step.turn, step.thread, turn)
         self._fault = self._fault or turn.fault
         self._snapshots += turn.snapshots.total()
+        self._unwritten.note(turn.unwritten)
+
+    def read(self, rows: Iterable[TurnRow]) -> DiskUse:
+        """Take in the store's new rows."""
+        use, model = self.store.disk_use(), backend_named(self.spec.case.backend).disk_model()
+        if self._unwritten and model:
+            stored = list(rows)
+            rows = self._unwritten.completed(stored, "blobs" in self.store.tables)
+            use = with_whole_rows(use, model, stored, rows)
+        self.attribution.add(rows)
+        return use
 
     def keep(
         self, turns: int, step: Step, timings: Sequence[Timing], paired: bool, busy: bool
@@ -132,4 +145,5 @@ class CaseRecord:
 
     def _blank(self, turns: int) -> SummaryRow:
         row = blank_row(self.id, self.spec.case, self._interpreter, turns)
-        return replace(row, path="fast" if self.spec.shortcuts else "slow")
+        path = "sized" if self._unwritten else "fast" if self.spec.shortcuts else "slow"
+        return replace(row, path=path)

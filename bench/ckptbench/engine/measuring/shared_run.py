@@ -17,6 +17,7 @@ from ckptbench.support.errors import (
     Failure,
     SharingUnsafe,
     ShortcutUnsafe,
+    SizingUnsafe,
     failure_of,
 )
 
@@ -88,6 +89,8 @@ def _run(
     attempt, failure = Attempt(records, surroundings), None
     try:
         attempt.run()
+    except SizingUnsafe:
+        return _run(ids, [replace(spec, needs_storage=True) for spec in specs], surroundings)
     except SharingUnsafe:
         return one_by_one(shortcuts=True)
     except ShortcutUnsafe:

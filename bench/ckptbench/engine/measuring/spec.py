@@ -39,6 +39,8 @@ class CaseSpec:
     """Likewise, as a moment of `time.monotonic`. A turn that runs far past it is a `timeout`."""
     deletion: str | None = None
     """A way to delete, which is measured once the threads are grown."""
+    needs_storage: bool = True
+    """False where the rows' sizes will do, as for a forecast."""
 
     @classmethod
     def of(cls, case: Case, options: GridOptions, sampling: Sampling = Sampling()) -> "CaseSpec":  # noqa: B008
@@ -58,6 +60,16 @@ class CaseSpec:
         """Nothing is known of what an app's own serializer does to a whole list of messages."""
         is_database = backend_named(self.case.backend).is_database
         return self.shortcuts and is_database and self.case.serde != OWN_SERDE
+
+    @property
+    def only_sizes(self) -> bool:
+        """Whether most large values go unwritten. A row's disk must follow from its own size."""
+        model = backend_named(self.case.backend).disk_model()
+        # Under `exit` there are no writes, so the accounting of causes must read the values.
+        reads_values = self.measures or (self.is_accounted and self.case.durability == "exit")
+        if self.needs_storage or reads_values or not (self.lengths and self.takes_shortcuts):
+            return False
+        return model is not None and model.order is None and self.case.serde != "aes"
 
     @property
     def is_accounted(self) -> bool:

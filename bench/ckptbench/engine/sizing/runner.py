@@ -72,13 +72,13 @@ class Runner(contextlib.ExitStack):
         spec = CaseSpec.of(case, self.options, _SAMPLING if timed else _UNTIMED)
         spec = spec.with_lengths([turns])
         stages = tuple(sorted({math.ceil(turns / divisor) for divisor in _TIMED_DIVISORS}))
-        return replace(spec, case=replace(spec.case, turns=stages))
+        return replace(spec, case=replace(spec.case, turns=stages), needs_storage=False)
 
     def untimed(self, case: Case, lengths: Sequence[int], seeds_on: int) -> CaseSpec:
         """Other conversations than the case's own."""
         case = replace(case, seed=case.seed + seeds_on, rtt_ms=None)
         spec = CaseSpec.of(case, self.options, _UNTIMED)
-        return replace(spec, measures=()).with_lengths(lengths)
+        return replace(spec, measures=(), needs_storage=False).with_lengths(lengths)
 
     def sharing(self, specs: Sequence[CaseSpec], seconds: float) -> list[CaseSpec]:
         """Each stops growing in time for all to have had their turn within about `seconds`."""
@@ -93,16 +93,19 @@ class Runner(contextlib.ExitStack):
         specs = [replace(spec, deadline=deadline) for spec in specs]
         return measure_each(LocalExecutor(self.context), specs)
 
-    def save(
-        self, found: Mapping[Case, Measurement], name: str, large: Sequence[LargeInputRow] = ()
-    ) -> GrownRun:
-        """As a folder of `run`, under the ids that the cases were planned with."""
+    def run_of(self, found: Mapping[Case, Measurement], large: Sequence[LargeInputRow]) -> GrownRun:
+        """Under the ids that the cases were planned with."""
         grid = replace(self.grid, cases=list(found))
         manifest = grid_manifest("run", self.arguments, grid, self.context)
         judged = [_renamed(_judged(found[case], case, large), case.id) for case in found]
-        run = GrownRun(manifest, judged, large)
-        write_grown_run(run, self._folder / name)
-        write_profile(grid.profile, self._folder / name / "profile.toml")
+        return GrownRun(manifest, judged, large)
+
+    def save(
+        self, found: Mapping[Case, Measurement], name: str, large: Sequence[LargeInputRow] = ()
+    ) -> GrownRun:
+        """As a folder of `run`."""
+        write_grown_run(run := self.run_of(found, large), self._folder / name)
+        write_profile(self.grid.profile, self._folder / name / "profile.toml")
         return run
 
 

@@ -154,7 +154,8 @@ def verify(forecasts: Sequence[Forecast], runner: Runner, sample: Sequence[int])
 
 
 def _fleet(runner: Runner, model: ThreadModel, lengths: Sequence[int]) -> CaseSpec:
-    return runner.untimed(runner.case(model.case), lengths, _OTHER_SEEDS)
+    spec = runner.untimed(runner.case(model.case), lengths, _OTHER_SEEDS)
+    return replace(spec, needs_storage=True)
 
 
 def _measure_all(runner: Runner, doing: str, specs: Sequence[CaseSpec]) -> list[Measurement]:

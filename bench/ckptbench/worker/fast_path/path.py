@@ -11,18 +11,28 @@ from ckptbench.model.jobs import Job
 from ckptbench.worker import internals, savers
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.fast_path.head_cache import HeadCache
+from ckptbench.worker.fast_path.sizer import Sizer
 from ckptbench.worker.fast_path.writers import ParallelWriter, WriteLog, fan_out
 
 
 class FastPath:
     """The fast path is every short cut that one worker takes, over the stores of its jobs."""
 
-    def __init__(self, jobs: Sequence[Job], real: Sequence[Any], runner: CallRunner) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], real: Sequence[Any], runner: CallRunner, replays: bool
+    ) -> None:
+        """A graph that `replays` reads its older checkpoints in a restore, so they stay whole."""
         self._jobs, self._real, self._runner = jobs, real, runner
         self._relaxed = [False] * len(jobs)
         self._parallel: list[ParallelWriter] = []
+        self.sizer = None
+        if all(job.only_sizes for job in jobs) and not replays:
+            self.sizer = Sizer(real, jobs[0].case.api == "async", self._settle)
         self._writers = [self._writer(job, saver) for job, saver in zip(jobs, real, strict=True)]
-        self.heads = HeadCache(fan_out(self._writers), self._settle)
+        writer = fan_out(self._writers)
+        self.heads = HeadCache(
+            self.sizer.writing_to(writer) if self.sizer else writer, self._settle
+        )
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -32,6 +42,12 @@ class FastPath:
         ):
             yield
             self._settle()
+
+    def write_heads(self) -> None:
+        """Whole, where values were left out of them."""
+        if self.sizer:
+            with self.active():
+                self.sizer.write_heads(self._runner.wait)
 
     def wait_for_disk(self, store: int | None) -> None:
         """Let this store's commits wait for the disk, as they do in production, and no other's."""
