@@ -6,7 +6,7 @@ import numpy as np
 
 from ckptbench.analysis.forecast.history import History
 from ckptbench.analysis.forecast.lengths import Floats, Lengths
-from ckptbench.analysis.forecast.variation import sampling_error
+from ckptbench.analysis.forecast.thread_model import ThreadModel
 
 MOST_THREADS = 400
 """In one batch, since each has its own verifier and conversation in the worker."""
@@ -23,20 +23,25 @@ _MOST_RISE = 3
 
 
 def next_batch(
-    histories: Sequence[History], lengths: Lengths, costs: Floats, spent: float, affordable: float
+    models: Sequence[ThreadModel], lengths: Lengths, costs: Floats, affordable: float, carries: bool
 ) -> list[int]:
-    """The lengths of the threads to grow next for all these cases. None once enough is known.
+    """The lengths of the threads to grow next for these cases. None once enough is known.
 
-    `costs` are by turn, and `spent` and `affordable` are sums of them.
+    `costs` are by turn, and `affordable` is a sum of them. Unless it `carries`, a case counts only
+    the threads that it ran itself.
     """
-    turns = len(costs)
-    error = max(
-        sampling_error(_bytes(each), each.reached, lengths.reaching[: each.turns])
-        for each in histories
-    )
-    shares = np.sum([_shares(history, lengths, turns) for history in histories], axis=0)
-    grown = np.min([history.threads[:turns] for history in histories], axis=0)
-    return allocate(shares, costs, grown, min(_wanted_effort(costs, spent, error), affordable))
+    turns, error = len(costs), max(model.ordinary_errors(lengths).total for model in models)
+    shares = np.sum([_shares(model.history, lengths, turns) for model in models], axis=0)
+    counted = [model.conversations if carries else model.history for model in models]
+    grown = np.min([history.threads[:turns] for history in counted], axis=0)
+    wanted = _wanted_effort(costs, float(grown @ costs), error)
+    return allocate(shares, costs, grown, min(wanted, affordable))
+
+
+def carries_well(model: ThreadModel, lengths: Lengths) -> bool:
+    """Whether its error would fall with more threads of its lead, and a share of them its own."""
+    errors = model.ordinary_errors(lengths)
+    return errors.total <= _GOOD_ENOUGH or errors.of_ratio <= errors.of_conversations
 
 
 def allocate(fleet_bytes: Floats, costs: Floats, grown: Floats, effort: float) -> list[int]:

@@ -57,7 +57,7 @@ def verified(found: Forecast, sample: Sequence[int], written: SummaryRow) -> For
     )
     # This fleet is a small sample too, and its few long threads hold most of its bytes.
     effective_turns = sum(n**2 for n in sample) ** 2 / sum(n**3 for n in sample)
-    both = math.sqrt(1 + model.history.lengths.sum() / effective_turns)
+    both = math.sqrt(1 + model.conversations.lengths.sum() / effective_turns)
     margin = math.exp(both * model.sampling_error(lengths)) * (1 + PAGE_ERROR)
     row = replace(
         found.row,
@@ -87,6 +87,7 @@ def _pruning(
 
 def _of_model(model: ThreadModel, growth: Growth, fleet: Fleet, pruned: Pruning) -> Forecast:
     lengths, history, recording = fleet.lengths, model.history, model.recording
+    sampled = model.conversations.threads
     server = growth.manifest.servers.get(model.case.backend)
     demand = Demand(
         model.turn_bytes(lengths.longest),
@@ -102,8 +103,8 @@ def _of_model(model: ThreadModel, growth: Growth, fleet: Fleet, pruned: Pruning)
         _blank(model.case),
         detail=pruned.words,
         doubt=model.doubt,
-        threads_run=recording.threads if recording else round(history.threads[0]),
-        turns_run=len(recording.turns) if recording else round(history.threads.sum()),
+        threads_run=recording.threads if recording else round(sampled[0]),
+        turns_run=len(recording.turns) if recording else round(sampled.sum()),
         restore_p95_ms=restore_p95(model, lengths),
         busy=model.case.busy,
         growth=_growth_in_words(model) if history.states else "",

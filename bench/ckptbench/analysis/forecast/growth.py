@@ -87,7 +87,10 @@ def growth_of(run: GrownRun) -> Growth:
         for case, found in zip(cases, run.measurements, strict=True)
         if case.status in WITH_FIGURES
     ]
-    related = (replace(model, relatives=_relatives(model, models)) for model in models)
+    related = (
+        replace(model, relatives=_relatives(model, models), lead=_lead(model, models))
+        for model in models
+    )
     causes = [cause for found in run.measurements for cause in found.causes]
     by_case = {model.case.case_id: model for model in related}
     return Growth(run.manifest, cases, by_case, causes=causes)
@@ -118,6 +121,17 @@ def _model(case: SummaryRow, found: Measurement, run: GrownRun) -> ThreadModel:
 def _relatives(model: ThreadModel, models: Collection[ThreadModel]) -> list[History]:
     own = family(model.case, "reducer", "durability")
     return [each.history for each in models if family(each.case, "reducer", "durability") == own]
+
+
+def _lead(model: ThreadModel, models: Collection[ThreadModel]) -> ThreadModel | None:
+    leads = (
+        each
+        for each in models
+        if family(each.case, "reducer") == family(model.case, "reducer")
+        and each.reducer.is_delta
+        and set(each.history.numbers) > set(model.history.numbers)
+    )
+    return max(leads, key=lambda each: len(each.history.numbers), default=None)
 
 
 def _doubt(case: SummaryRow, found: Measurement, has_unmeasured_inputs: bool) -> Doubt:

@@ -39,12 +39,14 @@ class History:
     """Its threads are numbered from 0 with no gap."""
     lengths: "np.ndarray"
     pool: Pool | None = None
+    numbers: tuple[int, ...] = ()
+    """Of its threads in growth.csv. In every case of a run, a number is the same conversation."""
 
     @classmethod
     def of(cls, growth: pd.DataFrame) -> Self:
         growth = growth.sort_values(["thread", "turn"], kind="stable", ignore_index=True)
-        growth["thread"] = pd.factorize(growth["thread"])[0]
-        return cls(growth, growth.groupby("thread")["turn"].max().to_numpy())
+        growth["thread"], numbers = pd.factorize(growth["thread"])
+        return cls(growth, growth.groupby("thread")["turn"].max().to_numpy(), None, tuple(numbers))
 
     @property
     def turns(self) -> int:

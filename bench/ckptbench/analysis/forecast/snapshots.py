@@ -27,10 +27,11 @@ def cadence(
     at_exit: bool,
     turns: int,
     bound: int = SUPERSTEP_BOUND,
+    most_phases: int = _MOST_PHASES,
 ) -> Cadence:
     """Later turns repeat one thread's measured `updates` and `steps`, entered at several turns."""
     repeated = np.arange(1, len(updates)) if len(updates) > 1 else np.zeros(1, int)
-    phases = _MOST_PHASES if updates[repeated].std() else 1
+    phases = most_phases if updates[repeated].std() else 1
     taken, left = np.zeros((phases, turns)), np.zeros((phases, turns))
     for phase in range(phases):
         later = np.resize(np.roll(repeated, phase * len(repeated) // phases), turns - 1)

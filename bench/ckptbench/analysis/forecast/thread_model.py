@@ -3,11 +3,13 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ckptbench.analysis.forecast import extrapolation
+from ckptbench.analysis.forecast.carrying import Carried, Errors
 from ckptbench.analysis.forecast.history import DISK, LOGICAL, METRICS, STORED, History, Place
 from ckptbench.analysis.forecast.lengths import Floats, Lengths
 from ckptbench.analysis.forecast.rare_inputs import RareInputs
@@ -67,6 +69,27 @@ class ThreadModel:
     recording: RecordingFacts | None = None
     refused_at: int | None = None
     """The first turn at which the database refused a row of one of its threads."""
+    lead: "ThreadModel | None" = None
+    """A delta case that ran the same conversations, and more."""
+
+    @property
+    def conversations(self) -> History:
+        """All that its mean rests on."""
+        return (self.lead or self).history
+
+    @cached_property
+    def _carried(self) -> Carried | None:
+        if self.lead is None:
+            return None
+        return Carried(
+            own=self.history,
+            lead=self.lead.history,
+            frequencies=self.frequencies,
+            lead_frequencies=self.lead.frequencies,
+            at_exit=self.case.durability == "exit",
+            superstep_bound=self.superstep_bound,
+            per_logical_byte=self.per_logical_byte,
+        )
 
     @property
     def reducer(self) -> Reducer:
@@ -82,7 +105,7 @@ class ThreadModel:
         return bool(self.history.growth["updates"].any())
 
     def first_thread(self) -> "ThreadModel":
-        return replace(self, history=self.first or self.history, rare=None)
+        return replace(self, history=self.first or self.history, rare=None, lead=None)
 
     def mean_bytes(
         self, lengths: Lengths, frequency: int | None = None, only: Collection[Place] | None = None
@@ -90,26 +113,31 @@ class ThreadModel:
         return lengths.mean(self.turn_bytes(lengths.longest, frequency, only).expected[self.metric])
 
     def sampling_error(self, lengths: Lengths) -> float:
+        error = self.ordinary_errors(lengths).total
         if self.recording:
-            return max(self._ordinary_error(lengths), recording_error(self.recording, lengths))
+            return max(error, recording_error(self.recording, lengths))
         if not self.rare:
-            return self._ordinary_error(lengths)
+            return error
         ordinary = self._ordinary(max(lengths.longest, self.rare.turns), None, None).expected
-        of_ordinary = self._ordinary_error(lengths) * lengths.mean(ordinary[self.metric])
+        of_ordinary = error * lengths.mean(ordinary[self.metric])
         of_rare = self.rare.error(ordinary, self.metric, lengths.reaching)
         return math.hypot(of_ordinary, of_rare) / self.mean_bytes(lengths)
 
-    def _ordinary_error(self, lengths: Lengths) -> float:
+    def ordinary_errors(self, lengths: Lengths) -> Errors:
         history = self.history
         weights = np.pad(lengths.reaching, (0, history.turns))[: history.turns]
         # The last measured turns stand for all later ones.
         late = slice(history.turns // 2, None)
         weights[late] += lengths.reaching[history.turns :].sum() / len(weights[late])
+        if self._carried:
+            return self._carried.errors(self.metric, weights)
         added = history.by_turn(METRICS[self.metric], history.growth)
         if history.pool:
             shares = weights * added[0]
-            return error_from_spread(history.pool.spread, history.threads, shares / shares.sum())
-        return sampling_error(added, history.reached, weights)
+            return Errors(
+                error_from_spread(history.pool.spread, history.threads, shares / shares.sum())
+            )
+        return Errors(sampling_error(added, history.reached, weights))
 
     def turn_bytes(
         self, turns: int, frequency: int | None = None, only: Collection[Place] | None = None
@@ -131,13 +159,18 @@ class ThreadModel:
         history = self.history
         rows = history.growth if only is None else history.rows_of(only)
         deltas = [place for place in self.frequencies if only is None or place in only]
-        measured = history.mean(history.added(rows))[:, :turns]
+
+        def mean(added: Floats, without_values: Collection[Place] = ()) -> Floats:
+            shift = self._carried.shift(only, without_values) if self._carried else 0
+            return (history.mean(added) + shift)[:, :turns]
+
+        measured = mean(history.added(rows))
         if turns <= history.turns and frequency is None:
             return TurnBytes(measured, measured, measured)
         steady = history.added(rows) - history.added(history.whole_values(deltas))
         if frequency:
             snapshots = self._snapshots(deltas, turns, frequency)[:, : history.turns]
-            measured = history.mean(steady)[:, :turns] + snapshots
+            measured = mean(steady, deltas) + snapshots
         if turns <= history.turns:
             return TurnBytes(measured, measured, measured)
 
@@ -216,10 +249,10 @@ class ThreadModel:
         for place in (place for place in places if place in history.states):
             counts = self.snapshot_counts(place, turns, frequency)
             sizes = extrapolation.going_on(history.states[place], turns, steepest)
-            added += np.outer(self._per_logical_byte(place, steepest), counts * sizes)
+            added += np.outer(self.per_logical_byte(place, steepest), counts * sizes)
         return added
 
-    def _per_logical_byte(self, place: Place, at_worst: bool) -> Floats:
+    def per_logical_byte(self, place: Place, at_worst: bool = False) -> Floats:
         """What a channel's whole value takes, from the later turns of any case that stored it."""
         sums = np.zeros(len(METRICS))
         for history in (self.history, *self.relatives):

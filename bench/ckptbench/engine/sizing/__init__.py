@@ -7,6 +7,20 @@ length for each case, and then more threads, most of them short. It stops when t
 under 2%, or in time for `--measure-for`, which also ends a turn that hangs. With `--turns` or
 `--threads` it measures that grid instead, and `--measure-for` holds only if it is given.
 
+The further threads are grown under the delta reducer with the highest frequency. The other reducers
+grow one in six of them, and another frequency only those that reach its first snapshot. Those
+threads give the ratio by which the rest is carried over, and the range covers that ratio's error.
+Every case grows every thread once that error is the larger one, once a further thread fails, and
+where a row limit applies.
+
+On SQLite and Postgres, a graph without a delta channel does not write most copies of a list or a
+dictionary of 16 kB or more. The real saver writes the rest of each row, and the serializer gives
+the value's size. A value is written if it has grown by 5%, or changed other than at its end, since
+the last that was. That one gives the compression of those that follow. A checkpoint that is
+restored is first written whole, which checks the sizes. If they differ, or the app reads an older
+checkpoint, the case starts again and writes everything. Everything is also written with `--verify`,
+`--turns`, `--threads` or `--no-shortcuts`, and in an encrypted store.
+
 A rare large input, such as an upload in one turn of 1,000, can hold most of the disk and miss every
 measured thread. So `size` first makes up to 100,000 inputs without running them. If those of ten
 times the median hold 2% of the bytes, it runs up to six threads that get one, and scans on for

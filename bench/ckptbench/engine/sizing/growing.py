@@ -1,19 +1,15 @@
 """Grow one thread of the longest length, then shorter ones until the mean is known well enough."""
 
-import math
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ckptbench.analysis.forecast import allocation, rare_inputs
-from ckptbench.analysis.forecast.growth import outcome
-from ckptbench.analysis.forecast.history import History, growth_frame
-from ckptbench.analysis.forecast.lengths import Floats, Lengths
+from ckptbench.analysis.forecast.growth import growth_of, outcome
+from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.sizing import scanning
+from ckptbench.engine.sizing.batches import BatchPlan, turn_costs
 from ckptbench.engine.sizing.runner import Runner
 from ckptbench.model.case import Case
 from ckptbench.results.size_tables import GrownRun, LargeInputRow
@@ -54,7 +50,11 @@ class _Threads:
     def __init__(self, runner: Runner, lengths: Lengths) -> None:
         self._runner, self._lengths = runner, lengths
         self._found: dict[Case, Measurement] = {}
-        self._counts = Counter[Case]()
+        self._numbers: dict[int, int] = {}
+        """Of each conversation, by how far its seed is past the case's."""
+        self._carries = True
+        """Whether further threads are mostly grown on leads alone."""
+        self._leads: dict[Case, Case] = {}
         self._large: list[LargeInputRow] = []
         workloads = {case.workload: case for case in runner.grid.cases}
         seconds = _FIRST_SCAN_BY * runner.seconds / len(workloads)
@@ -66,12 +66,13 @@ class _Threads:
         runner, cases, start = self._runner, self._runner.grid.cases, time.monotonic()
         specs = [runner.longest(case, self._lengths) for case in cases]
         doing = f"Growing a thread of {plural(self._lengths.longest_to_run, 'turn')} for each case"
-        self._grow(doing, cases, runner.sharing(specs, runner.left(_LONGEST_BY)), ends_by=1)
+        specs = runner.sharing(specs, runner.left(_LONGEST_BY))
+        self._grow(doing, list(zip(cases, specs, strict=True)), ends_by=1)
         return time.monotonic() - start
 
     def grow_after_large_inputs(self) -> None:
         """And a long thread without any, if the first one had some."""
-        cases, specs = [], []
+        runs = []
         for case in self._going():
             if not ((scan := self._scans.get(case.workload)) and scan.repeats):
                 continue
@@ -79,31 +80,47 @@ class _Threads:
             if any(row.case_id == case.id for row in self._large):
                 wanted = rare_inputs.longest_ordinary(scan.sizes, scan.limits) | wanted
             for thread, turns in wanted.items():
-                cases.append(case)
-                specs.append(self._runner.untimed(case, [turns], scanning.SCANNED_SEEDS + thread))
-        if specs and self._runner.left(_RARE_BY) > 0:
-            self._grow("Growing threads that get a large input", cases, specs, _RARE_BY)
+                seeds_on = scanning.SCANNED_SEEDS + thread
+                runs.append((case, self._runner.untimed(case, [turns], seeds_on)))
+        if runs and self._runner.left(_RARE_BY) > 0:
+            self._grow("Growing threads that get a large input", runs, _RARE_BY)
 
     def grow_further(self, seconds: float) -> None:
         """In batches. `seconds` went to the first thread."""
-        runner, spent, threads = self._runner, 0.0, 1
-        while going := self._going():
-            histories = [self._ordinary(case) for case in going]
-            costs = _costs(going, min(history.turns for history in histories))
-            spent = spent or float(costs.sum())
-            left = _PLANNED_SHARE * runner.left(_FURTHER_BY)
-            affordable = left * spent / seconds if left > _SHORTEST_BATCH_SECONDS else 0
-            further = allocation.next_batch(histories, self._lengths, costs, spent, affordable)
+        runner, seeds_on, pace = self._runner, 1, 0.0
+        while (left := _PLANNED_SHARE * runner.left(_FURTHER_BY)) > _SHORTEST_BATCH_SECONDS:
+            found = growth_of(runner.run_of(self._found, self._large)).models
+            if not (models := {case: found[case.id] for case in self._going()}):
+                return
+            self._carries &= all(allocation.carries_well(m, self._lengths) for m in models.values())
+            turns = min(model.history.turns for model in models.values())
+            pace = pace or seconds / turn_costs(list(models), turns).sum()
+            plan = BatchPlan(runner, models, turns, self._carries)
+            further = allocation.next_batch(
+                list(models.values()), self._lengths, plan.costs, left / pace, self._carries
+            )
             if not further:
                 return
-            start, specs = time.monotonic(), [runner.untimed(c, further, threads) for c in going]
-            doing = f"Growing {plural(len(further), 'more thread')} for each case"
-            if not self._grow(doing, going, specs, ends_by=1):
+            start, cost = time.monotonic(), float(sum(plan.costs[:n].sum() for n in further))
+            if not self._grow_batch(plan, further, seeds_on):
                 return
             # The first thread's time included its timings, so later batches show the pace better.
-            cost = float(sum(costs[:n].sum() for n in further))
-            spent, threads = spent + cost, threads + len(further)
-            seconds = (time.monotonic() - start) * spent / cost
+            seeds_on, pace = seeds_on + len(further), (time.monotonic() - start) / cost
+
+    def _grow_batch(self, plan: BatchPlan, lengths: list[int], seeds_on: int) -> bool:
+        doing, before = f"Growing {plural(len(lengths), 'more thread')}", self._statuses()
+        self._leads |= plan.leads
+        if not self._grow(doing, plan.specs(lengths, seeds_on), ends_by=1):
+            return False
+        after = self._statuses()
+        if troubled := {lead for lead in plan.leads.values() if after[lead] != before[lead]}:
+            # Only the same conversations can show whether the fault is the reducer's or the app's.
+            self._carries = False
+            return self._grow(doing, plan.other_specs(lengths, seeds_on, troubled), ends_by=1)
+        return True
+
+    def _statuses(self) -> dict[Case, str]:
+        return {case: outcome(found).status for case, found in self._found.items()}
 
     def save(self) -> GrownRun:
         runner, large = self._runner, list(self._large)
@@ -112,6 +129,12 @@ class _Threads:
             scan = scanning.scan_further(runner, first, self._lengths, seconds / len(self._scans))
             for case in (case for case in self._found if case.workload == workload):
                 large += rare_inputs.scanned_rows(case.id, scan.sizes, scan.limits)
+        # What the nodes wrote, and which sizes were assumed, is the same under every reducer.
+        for case, lead in self._leads.items():
+            if len((theirs := self._found[lead]).written) >= len(self._found[case].written):
+                self._found[case] = replace(
+                    self._found[case], written=theirs.written, sizes=theirs.sizes
+                )
         return runner.save(self._found, "run", large)
 
     def _going(self) -> list[Case]:
@@ -119,46 +142,33 @@ class _Threads:
             case for case, found in self._found.items() if outcome(found).status in WITH_FIGURES
         ]
 
-    def _ordinary(self, case: Case) -> History:
-        large = [row for row in self._large if row.case_id == case.id]
-        return rare_inputs.set_apart(growth_frame(self._found[case].growth), large)[0]
-
-    def _grow(
-        self, doing: str, cases: Sequence[Case], specs: Sequence[CaseSpec], ends_by: float
-    ) -> bool:
+    def _grow(self, doing: str, runs: Sequence[tuple[Case, CaseSpec]], ends_by: float) -> bool:
         """Add each spec's threads to those of its case. Gives whether none met a limit."""
-        batches, kept = self._runner.measure(doing, specs, self._runner.moment(ends_by)), 0
+        runner, kept = self._runner, 0
+        batches = runner.measure(doing, [spec for _, spec in runs], runner.moment(ends_by))
         known: dict[object, list[rare_inputs.LargeInput]] = {}
-        for case, spec, batch in zip(cases, specs, batches, strict=True):
-            earlier, offset = self._found.get(case), self._counts[case]
+        for (case, spec), batch in zip(runs, batches, strict=True):
+            threads = tuple(enumerate(spec.lengths, spec.case.seed - case.seed))
+            numbers = [self._numbers.setdefault(seed, len(self._numbers)) for seed, _ in threads]
+            earlier = self._found.get(case)
             if earlier and (last := outcome(batch)).status in _LIMITS:
-                self._runner.context.notes.append(
-                    f"Further threads of {case.label} were left out: {last.detail}."
-                )
+                note = f"Further threads of {case.label} were left out: {last.detail}."
+                runner.context.notes += [] if note in runner.context.notes else [note]
                 continue
-            self._found[case] = _with_batch(earlier, batch, offset) if earlier else batch
-            self._counts[case] += len(spec.lengths)
+            self._found[case] = _with_batch(earlier, batch, numbers) if earlier else batch
             kept += 1
             if scan := self._scans.get(case.workload):
-                threads = tuple(enumerate(spec.lengths, spec.case.seed - case.seed))
                 if (scan, threads) not in known:
-                    known[scan, threads] = scanning.large_in(self._runner, scan, threads)
+                    known[scan, threads] = scanning.large_in(runner, scan, threads)
                 self._large += [
-                    LargeInputRow(case.id, each.turn, each.bytes, offset + each.thread, None)
+                    LargeInputRow(case.id, each.turn, each.bytes, numbers[each.thread], None)
                     for each in known[scan, threads]
                 ]
-        return kept == len(specs)
+        return kept == len(runs)
 
 
-def _costs(cases: Sequence[Case], turns: int) -> Floats:
-    """Of each turn, for all the cases together, as a multiple of the first."""
-    specs = [CaseSpec(replace(case, turns=()), math.inf) for case in cases]
-    costs = np.diff([sum(spec.effort(n) for spec in specs) for n in range(turns + 1)])
-    return np.asarray(costs / costs[0])
-
-
-def _with_batch(first: Measurement, batch: Measurement, threads: int) -> Measurement:
-    """A measurement of so many threads, with a later batch's threads, failure and coverage."""
+def _with_batch(first: Measurement, batch: Measurement, numbers: Sequence[int]) -> Measurement:
+    """With a later batch's threads, under these numbers, and its failure and coverage."""
     summary, last = first.summary, outcome(batch)
     if last.status != "ok" and outcome(first).status in WITH_FIGURES:
         summary = [
@@ -176,7 +186,7 @@ def _with_batch(first: Measurement, batch: Measurement, threads: int) -> Measure
     return replace(
         first,
         summary=summary + [row for row in batch.summary if row.status == "too_large"],
-        growth=first.growth + [row._replace(thread=threads + row.thread) for row in batch.growth],
+        growth=first.growth + [row._replace(thread=numbers[row.thread]) for row in batch.growth],
         coverage=list(coverage.values()),
         written=first.written + batch.written,
         skipped=list({row.evidence: row for row in first.skipped + batch.skipped}.values()),
