@@ -102,10 +102,12 @@ def deletions(scan: Scan) -> Iterator[CauseRow]:
 def _remedy(kind: str, scan: Scan) -> str:
     if kind == "idle" and scan.own_retention:
         return scan.own_retention
-    remedy = _WORDING[kind].remedy
+    remedy, old_turns = _WORDING[kind].remedy, scan.totals.sums.freed["old turns"]
+    if kind == "history" and not old_turns:
+        remedy = "`--cleanup prune` writes a script that keeps only the newest state."
     if not backend_named(scan.backend).has_cleanup:
         remedy = _WITHOUT_SCRIPT.get(kind, remedy)
-    return remedy.format(old_turns=format_bytes(scan.totals.sums.freed["old turns"]))
+    return remedy.format(old_turns=format_bytes(old_turns))
 
 
 def _estimated_free(scan: Scan, store: StoreRow) -> float:

@@ -77,6 +77,7 @@ def page(run: Run) -> Page:
             leads, plots, first = list(plots.values()), {}, [main.pop(0)]
         others += main
         sections += _sections(run, outcome, lesser, list(plots.values()), alone)
+    sections.sort(key=lambda section: section.folded)
     scoped = _with_scope([*first, *others])
     nothing = Finding("no_figures", "", "No case gave figures.", "`--resume` finishes a run.")
     conditions = [*_samples(rows), *notes(run)]

@@ -144,8 +144,8 @@ def _caveats(advice: Advice, app: str) -> Iterator[str]:
         if advice.edits and (cause := advice.edits.untried_because):
             yield f"These lines are untried, and cover the root graph alone: {cause}."
         if advice.edits and PRIVATE_REDUCER in advice.edits.code:
-            release = advice.case.release
-            yield f"{code(PRIVATE_REDUCER)} is a private name, so pin langgraph {release}."
+            name, release = code(PRIVATE_REDUCER), advice.case.release
+            yield f"The edits import {name}, a private name: pin langgraph {release}."
         yield f"DeltaChannel is in beta. {risks(advice.case.release, advice.case.backend)}"
         yield rollout.steps(advice, app)
     choices = [] if advice.exit_saves_as_much else advice.exit_choices

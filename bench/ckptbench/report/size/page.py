@@ -85,6 +85,7 @@ def page(result: Sizing) -> Page:
         for row in leading
     ]
     findings += _remarks(table)
+    thin = [note for row in leading[:1] for note in wording.thin_basis(row)]
     details = [
         finding
         for row in leading[:1]
@@ -118,7 +119,7 @@ def page(result: Sizing) -> Page:
         "Production storage",
         findings,
         sections,
-        [*_orders(on_disk), *result.manifest.notes],
+        [*thin, *_orders(on_disk), *result.manifest.notes],
         result.caveats,
         [lead] if len(on_disk) else [],
         details=details,

@@ -112,16 +112,24 @@ def basis(row: Row) -> Iterator[Finding]:
     if pd.isna(row["turns_run"]) or pd.isna(row["threads_run"]):
         return
     text = f"The forecast rests on {plural(row['threads_run'], 'thread')}"
-    if "recording=" in row["params"]:
-        text += f" of {plural(row['turns_run'], 'recorded turn')} in all. Record more to narrow it"
-    elif row["threads_run"] == 1 and not row["doubt"]:
-        text += f", so conversations are assumed to vary by {percent(ASSUMED_SPREAD)}"
-    elif row["threads_run"] < _FEW_THREADS:
-        text += ", which is few"
     rarity = max(row["turns_run"] // _RULE_OF_THREE, 1)
     yield Finding(
         "basis",
         row["setting"],
-        f"{text}. An event rarer than 1 turn in {rarity:,.0f}, such as a large result of a tool, "
-        "may have gone unseen.",
+        f"{text} and {plural(row['turns_run'], 'turn')}. An event rarer than 1 turn in "
+        f"{rarity:,.0f}, such as a large result of a tool, may have gone unseen.",
     )
+
+
+def thin_basis(row: Row) -> Iterator[str]:
+    """A note, where the forecast rests on little."""
+    if pd.isna(row["turns_run"]) or pd.isna(row["threads_run"]):
+        return
+    text = f"The forecast rests on {plural(row['threads_run'], 'thread')}"
+    if "recording=" in row["params"]:
+        turns = plural(row["turns_run"], "recorded turn")
+        yield f"{text} of {turns} in all. Record more to narrow it."
+    elif row["threads_run"] == 1 and not row["doubt"]:
+        yield f"{text}, so conversations are assumed to vary by {percent(ASSUMED_SPREAD)}."
+    elif row["threads_run"] < _FEW_THREADS:
+        yield f"{text}, which is few."

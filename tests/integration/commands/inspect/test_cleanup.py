@@ -223,7 +223,7 @@ def test_the_savers_prune_is_named_where_it_frees_much_more(server, inspect):
     assert sizes["history"] + sizes["links"] == pytest.approx(before - totals(store)[2], rel=0.02)
     findings = found.findings.set_index("kind")
     assert "The saver's own `prune` would free" in findings["evidence"]["links"]
-    assert findings["remedy"]["history"].startswith("`--cleanup keep:20`")
+    assert findings["remedy"]["history"].startswith("`--cleanup prune`")  # None has 20 turns.
     assert "the most" not in findings["evidence"]["history"]
 
 
