@@ -14,6 +14,9 @@ Outside a tool, other protocols and HTTP clients in C or Rust are not recorded. 
 or responses past 50 MB. A response is read to its end, so `record` waits for ever on an endless
 stream. It records at most 1,000 turns, and exits with 1 if its own replay of them differs.
 
+If a node or a tool turns out midway to need the async API, that turn and the rest of its thread are
+recorded as a new thread.
+
 A call is matched by its node, its task, its tool and the form of answer that it wants, and then by
 its order. vcrpy is not used because it matches by content, which changes on each lap.
 
