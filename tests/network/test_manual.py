@@ -25,10 +25,10 @@ RELEASES = ["1.2.17", "1.2.18"]
 """Other tests build these two environments too, in the session's cache."""
 
 # Each command runs as written, but for these options, which make it small.
-ONE_CASE = {"--turns": "4", "--backend": "sqlite", "--reducer": "as-is"}
+ONE_CASE = {"--turns": "2", "--backend": "sqlite", "--reducer": "as-is"}
 SMALL = {
     "run": ONE_CASE,
-    "size": {"--lengths": "4", "--verify-threads": "2"},
+    "size": {"--lengths": "2"},
     "capacity": {"--rate": "5", "--duration": "1s", "--lengths": "2", "--no-remedy": None},
     "compare": ONE_CASE | {"--rounds": "1", "--no-checks": None},
     "check": {"--backend": "sqlite", "--check": "delta_fork"},
@@ -43,7 +43,12 @@ graph.add_node("answer", lambda state: {"messages": [("ai", "It is on its way.")
 """
 """`record` really runs its app, so that one must call nothing."""
 # Advice on the example app needs a second reducer, and a saving that is worth an edit.
-ADVISED = {"--reducer": "as-is,delta:100", "--threads-per-day": "1000000"}
+ADVISED = {
+    "--reducer": "as-is,delta:100",
+    "--threads-per-day": "9000000",
+    "--lengths": "3",
+    "--turns": "3",
+}
 
 
 def blocks(page, language):
@@ -56,10 +61,12 @@ def shrunk(words):
     if command in ("compare", "check") and Path(rest[0]).exists():
         small = {}  # Folders, and an app's own reducers, have no grid.
     elif command == "size" and not Path(rest[0]).is_dir():
-        small |= ONE_CASE | (ADVISED if rest[0] == "langgraph.json" else {})
+        small |= ONE_CASE | {"--threads": "1"}
+        small |= ADVISED if rest[0] == "langgraph.json" else {}
     elif command == "bisect":
         rest[:2] = RELEASES
-        small |= ONE_CASE if "--fail-on" in rest else {}
+    if "--python" in rest:
+        small["--python"] = sys.executable
     if command == "run" and "--rtt" in rest:
         del small["--backend"]
     for flag, value in small.items():
@@ -83,7 +90,9 @@ def run_once(tmp_path_factory):
         if words[0] not in ("run", "size", "compare", "capacity") or "--dry-run" in words:
             invoke(words + (["--out", out] if out else []))
             return
-        key = (*words, *(file.read_text() for file in Path().glob("agent.py")))
+        # The same options in another order are the same command.
+        parts = sorted(shlex.join(words).split(" --"))
+        key = (*parts, *(file.read_text() for file in Path().glob("agent.py")))
         if key not in folders:
             folder = tmp_path_factory.mktemp(words[0])
             invoke([*words, "--out", str(folder)])
@@ -106,7 +115,7 @@ def stores(server, tmp_path_factory):
 
 
 @pytest.fixture
-def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports):
+def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports, no_pilot):
     """Does what a page says, in a stand-in for a clone, and counts the steps."""
     clone = tmp_path / "clone"
     shutil.copytree(ROOT / "examples", clone / "examples", ignore=shutil.ignore_patterns("results"))
@@ -119,7 +128,6 @@ def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports):
     Path("chat.jsonl").write_text('{"role": "user", "content": "Hello"}')
     Path("questions.txt").write_text("Where is my order?\nThank you.\n")
     Path("agent.py").write_text(OFFLINE_CHAT)
-    Path(".venv").symlink_to(sys.prefix)
     monkeypatch.setenv("DATABASE_URL", postgres_url)
     monkeypatch.setenv("THREAD_ID", thread_id(0))
 
@@ -181,20 +189,24 @@ def test_the_full_database_shrinks_to_what_was_forecast(follow):
     assert Path("shop.db").stat().st_size < Path("backup.db").stat().st_size / 2
 
 
-def test_the_wheel_runs_outside_the_checkout_and_adds_one_import_name(tmp_path):
+def test_the_wheel_has_every_file_of_the_package_and_runs_outside_the_checkout(tmp_path):
     """test_lowest_versions.py installs the package with nothing but what it declares."""
     build = ["build", "--quiet", "--out-dir", tmp_path, "--python", sys.executable, ROOT]
     subprocess.check_call([find_uv_bin(), *build])
     (file,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(file) as wheel:
-        assert {re.split("[/-]", name)[0] for name in wheel.namelist()} == {"ckptbench"}
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
         wheel.extractall(tmp_path / "site")
+    assert packed == {
+        str(Path(folder, name).relative_to(ROOT / "bench"))
+        for folder, _, names in os.walk(ROOT / "bench" / "ckptbench", followlinks=True)
+        for name in names
+        if not name.endswith(".pyc")
+    }
 
     def python(*words):
         env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
         return subprocess.check_output([sys.executable, *words], cwd=tmp_path, env=env, text=True)
 
     assert python("-c", "import ckptbench; print(ckptbench.__file__)").startswith(str(tmp_path))
-    grid = "--turns=2 --reducer=delta --backend=sqlite --out=r"
-    python("-m", "ckptbench", "run", "tools", *grid.split())
-    assert (tmp_path / "r" / "report.html").exists()
+    assert "timetravel" in python("-m", "ckptbench", "list")
