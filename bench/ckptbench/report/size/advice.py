@@ -88,8 +88,9 @@ def _text(advice: Advice, fleet: Fleet, app: str) -> str:
             said.append(f"The edits below alone give {_size(candidate, advice.edited_size)}.")
     if advice.exit_saves_as_much and today.exit_size:
         both = f", or {_size(candidate, size)} with both" if (size := candidate.exit_size) else ""
+        saves = "more" if today.exit_size < candidate.size else "as much"
         said.append(
-            f'`durability="exit"` alone saves as much ({_size(today, today.exit_size)}{both}), '
+            f'`durability="exit"` alone saves {saves} ({_size(today, today.exit_size)}{both}), '
             f"but {_EXIT_COST}."
         )
     return " ".join([*said, *rollout.warnings(advice)])

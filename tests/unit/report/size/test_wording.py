@@ -51,8 +51,8 @@ def test_the_advice_counts_bloat_as_the_headline_does(tmp_path, no_reports):
     assert f"`delta:3` may take only {format_bytes(sizes['delta:3'])}" in found.remedy
 
 
-@pytest.mark.parametrize(("at_exit", "is_beside"), [(10e9, True), (21e9, True), (30e9, False)])
-def test_exit_is_named_beside_the_edit_where_it_saves_as_much(at_exit, is_beside):
+@pytest.mark.parametrize(("at_exit", "saves"), [(10e9, "more"), (21e9, "as much"), (30e9, "")])
+def test_exit_is_named_beside_the_edit_where_it_saves_as_much(at_exit, saves):
     case = SimpleNamespace(durability="async", release="1.3.6", backend="postgres")
 
     def choice(reducer, size, exit_size):
@@ -62,6 +62,6 @@ def test_exit_is_named_beside_the_edit_where_it_saves_as_much(at_exit, is_beside
     today, delta = choice("as-is", 100e9, at_exit), choice("delta:100", 20e9, 8e9)
     row = advice_row(Advice(case, "change", today, delta), SimpleNamespace(budget_ms=0), "", "", "")
     assert row.text.startswith("Use `delta:100`: 30.0 GB, against 150 GB with `as-is`.")
-    assert ("saves as much" in row.text) == is_beside
-    told = row.text if is_beside else row.caveats
+    assert (f"alone saves {saves}" in row.text) == bool(saves)
+    told = row.text if saves else row.caveats
     assert format_bytes(1.5 * at_exit) in told and "12.0 GB" in told and "a crash" in told
