@@ -66,6 +66,13 @@ FILES = {
         "bisect": verdict_tables.BisectRow,
     },
 }
+ABOUT = {
+    "findings": "All that the report says in words.",
+    "caveats": "The findings that must be read before any figure.",
+    "run/more_growth": "The growth of the further threads that `size` grew.",
+    "deletions": "What each of the usual cleanups would free.",
+}
+"""For the files that their record's own docstring does not describe."""
 KEYS = {
     "case_id": tables.CaseColumns,
     **dict.fromkeys(("table", "namespace", "channel"), tables.ChannelRow),
@@ -113,6 +120,8 @@ def options_page():
         own = [row for row in map(parameter_row, command.params) if row not in shared]
         blocks += [f"## `{name}`", command.help]
         blocks += [table(["Argument or option", "Meaning"], own)] if own else []
+        if len(own) < len(command.params):
+            blocks.append("It also takes [shared options](#shared-options).")
     with_options = [name for name in commands if any(name in names for names in takers.values())]
     rows = [(*row, command_names(names, with_options)) for row, names in shared.items()]
     blocks += ["## Shared options", table(["Option", "Meaning", "Commands"], rows)]
@@ -148,9 +157,9 @@ def column_rows(record, names):
             raise SystemExit(f"{record.__name__}.{name} needs a docstring on the line after it.")
 
 
-def record_blocks(record, shown):
+def record_blocks(record, shown, about=None):
     """`shown` has the words for each record whose columns stand higher on the page."""
-    blocks = [record.__doc__.splitlines()[0]]
+    blocks = [about or record.__doc__.splitlines()[0]]
     if record in shown:
         return [f"{blocks[0]} It has {shown[record]}."]
     names, base = columns(record), record.__base__
@@ -166,7 +175,7 @@ def columns_page():
     for commands, files in FILES.items():
         blocks.append(f"## {commands}")
         for name, record in files.items():
-            blocks += [f"### {name}.csv", *record_blocks(record, shown)]
+            blocks += [f"### {name}.csv", *record_blocks(record, shown, ABOUT.get(name))]
             shown.setdefault(record, f"the columns of {name}.csv above")
     return "\n\n".join(blocks) + "\n"
 

@@ -38,7 +38,7 @@ class CompareOptions(GridOptions, ClusterOptions):
 COMMAND = Command(
     "compare",
     "Show what changes between two releases, commits or results folders.\n\n"
-    "But for folders, --turns defaults to 50,200 and --reducer to plain (or as-is),delta.",
+    "Here --turns defaults to 50,200 and --reducer to plain (or as-is),delta.",
     (
         Argument("OLD", "A release, as for `run --release`, git:REF or a results folder."),
         Argument("NEW", "Likewise. Beside git:REF, `current` is the working tree."),

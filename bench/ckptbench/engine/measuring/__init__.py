@@ -22,14 +22,19 @@ caches, and then timed three times, or once if a restore takes 5 ms or more. Fro
 warming read is left out. Six or seven positions time their turn too, which gives a median but no
 p95.
 
-Timed calls go through the unmodified saver with stock commits, after ANALYZE and a warm-up, while
-no other case runs. Full garbage collections run between timings, so production's tail may be
-longer. An interval assumes no distribution, and counts each position once. It covers one run, and
-not the machine's drift between runs, for which there is `compare`.
+Timed calls go through the unmodified saver with stock commits, after ANALYZE and a warm-up. Full
+garbage collections run between timings, so production's tail may be longer. An interval assumes no
+distribution, and counts each position once. It covers one run, and not the machine's drift between
+runs, for which there is `compare`.
 
-On Linux, a sample is `busy` if other processes left no core free, or if they or a hypervisor took a
-tenth of its time. Figures use the other samples where those cover half of the positions. Otherwise
-the row is `busy`, and its timings stay out of verdicts and advice.
+On Linux, the running cases divide the physical cores, and a restore is timed on its case's own
+cores while the others grow. A turn waits for the disk and may use threads, so it is timed while the
+others are paused. So is a restore where the cores are too few, unlike or under a quota, or where a
+shared server or `--rtt`'s relay does some of the work.
+
+A sample is `busy` if other processes or a hypervisor disturbed the cores that it ran on, which only
+Linux shows. Figures use the other samples where those cover half of the positions. Otherwise the
+row is `busy`, and its timings stay out of verdicts and advice.
 
 ## Hangs
 
