@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 ARGS ?=
 
 .PHONY: setup bench reference test lowest lint pins docs samples notebooks check-table postgres postgres-down \
-	mongodb mongodb-down microbench speed timings verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings
+	mongodb mongodb-down microbench speed timings verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings row_limits
 
 setup: $(READY)
 
@@ -64,7 +64,7 @@ microbench: $(READY)
 timings: $(READY)
 	$(BIN)/pytest -q -s benchmarks/test_timings.py --benchmark-quiet $(ARGS)
 
-speed verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings: $(READY)
+speed verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings row_limits: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/$@.py $(ARGS)
 
 postgres:
