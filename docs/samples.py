@@ -23,13 +23,16 @@ def outputs(steps):
     with tempfile.TemporaryDirectory() as folder:
         clone = Path(folder) / "clone"
         shutil.copytree(DOCS.parent / "examples", clone / "examples")
-        printed = subprocess.check_output(
+        done = subprocess.run(
             ["bash", "-ec", script],
             cwd=clone,
             env=os.environ | {"PATH": path, "COLUMNS": "80"},
+            stdout=subprocess.PIPE,
             text=True,
         )
-    return iter(printed.split(f"{END_OF_STEP}\n"))
+    if done.returncode:
+        sys.exit(f"{done.stdout}\nA step has failed, so the page is unchanged.")
+    return iter(done.stdout.split(f"{END_OF_STEP}\n"))
 
 
 def with_real_output(text):
