@@ -9,16 +9,15 @@ import contextlib
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 from langgraph_checkpoint_aws.checkpoint.valkey import ValkeySaver
-from valkey import Valkey
+from valkey import Valkey, exceptions
 
 
 @contextlib.contextmanager
 def scratch():
     """A saver on an empty store, and a function that gives the store's bytes."""
-    with private_server() as socket, Valkey(unix_socket_path=socket) as client:
+    with private_server() as client:
 
         def memory():
             sizes = client.pipeline(transaction=False)
@@ -31,16 +30,26 @@ def scratch():
 
 @contextlib.contextmanager
 def private_server():
-    """Gives the path of its socket. It opens no port, and saves nothing to disk."""
+    """Gives a client. The server opens no port, and saves nothing to disk."""
     with tempfile.TemporaryDirectory() as folder:
         socket = f"{folder}/valkey.sock"
         command = ["valkey-server", "--port", "0", "--unixsocket", socket, "--save", ""]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        with (
+            subprocess.Popen(command, stdout=subprocess.DEVNULL) as server,
+            Valkey(unix_socket_path=socket) as client,
+        ):
             try:
-                while not Path(socket).exists():
+                while not answers(client):
                     if server.poll() is not None:
                         raise RuntimeError("valkey-server did not start")
                     time.sleep(0.01)
-                yield socket
+                yield client
             finally:
                 server.kill()
+
+
+def answers(client):
+    try:
+        return client.ping()
+    except exceptions.ConnectionError:
+        return False
