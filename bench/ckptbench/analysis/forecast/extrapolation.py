@@ -47,6 +47,12 @@ def telling_turns(size: Floats) -> slice:
     return slice(start + (end - start) % 2, end)
 
 
+def from_turn(first: int, turns: slice) -> slice:
+    """Those of the telling turns that are not before this one, and at least two."""
+    start = min(max(first, turns.start), turns.stop - 2)
+    return slice(start + (turns.stop - start) % 2, turns.stop)
+
+
 def following(
     added: Floats, size: Floats, used: slice, steepest: bool = False, weights: Floats | None = None
 ) -> Floats:

@@ -47,8 +47,8 @@ def figures(row: SizingRow, demand: Demand, fleet: Fleet) -> tuple[SizingRow, li
     """A row that has a `doubt` gets no range, since none could cover it."""
     model, lengths = backend_named(row.backend).disk_model(), fleet.lengths
     course = Course(fleet, demand.pruned_share, model.dead_share if model else 0, demand.existing)
-    live, metric = course.live_threads, DISK if model else LOGICAL
     added, logical = demand.turns.expected, _per_thread(demand, fleet, LOGICAL)
+    live, metric = course.live_threads, DISK if model or added[DISK].any() else LOGICAL
     peak_turns = fleet.peak * course.threads_per_day * lengths.reaching.sum() / DAY
     row = replace(
         row,
@@ -61,9 +61,9 @@ def figures(row: SizingRow, demand: Demand, fleet: Fleet) -> tuple[SizingRow, li
         extrapolated_share=lengths.share_beyond(added[metric], demand.measured_turns),
         horizon_days=fleet.horizon_days,
         peak_turns_per_second=peak_turns,
-        peak_commits_per_second=peak_turns * demand.commits_per_turn,
+        peak_commits_per_second=peak_turns * demand.commits_per_turn if model else None,
     )
-    row, days = _on_disk(row, demand, course, model) if model else (row, [])
+    row, days = _on_disk(row, demand, course, model) if metric == DISK else (row, [])
     if not row.doubt:
         return row, days
     row = replace(
@@ -83,10 +83,12 @@ def _per_thread(demand: Demand, fleet: Fleet, metric: int) -> _Range:
 
 
 def _on_disk(
-    row: SizingRow, demand: Demand, course: Course, model: DiskModel
+    row: SizingRow, demand: Demand, course: Course, model: DiskModel | None
 ) -> tuple[SizingRow, list[CourseRow]]:
+    """A factory's store has no model, since its own function has sized it."""
     fleet, each = course.fleet, _per_thread(demand, course.fleet, DISK)
-    if model.order and row.case_id != STORE_CASE:  # A store's own order has been observed.
+    # A store's own order has been observed.
+    if model and model.order and row.case_id != STORE_CASE:
         each = each._replace(high=each.high * model.order.at_most)
     live, bloat = course.live_threads, course.dead_threads * each.expected
     days = course.days_until(
@@ -107,7 +109,7 @@ def _on_disk(
     )
     files = zip(days.tolist(), *(course.files(days, size).tolist() for size in each), strict=True)
     points = [CourseRow(row.case_id, day, *map(round, sizes)) for day, *sizes in files]
-    if not model.wal:
+    if not (model and model.wal):
         return row, points
     added, lengths, ratio = demand.turns.expected, fleet.lengths, demand.wal_per_disk_byte
     written = Written(

@@ -10,6 +10,7 @@ from ckptbench.analysis.forecast.course import Course
 from ckptbench.analysis.forecast.figures import PAGE_ERROR, Demand, figures
 from ckptbench.analysis.forecast.fleet import Fleet
 from ckptbench.analysis.forecast.growth import Growth
+from ckptbench.analysis.forecast.history import DISK
 from ckptbench.analysis.forecast.latency import restore_p95
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.pruning import Pruning, pruning
@@ -49,7 +50,8 @@ def verified(found: Forecast, sample: Sequence[int], written: SummaryRow) -> For
     model, lengths = found.model, Lengths.of(Counter(sample))
     assert model
     disk_model = backend_named(model.case.backend).disk_model()
-    actual = len(sample) * ((written.disk_bytes if disk_model else written.logical_bytes) or 0)
+    each = written.disk_bytes if model.metric == DISK else written.logical_bytes
+    actual = len(sample) * (each or 0)
     part_filled = disk_model.empty_bytes / 2 if disk_model else 0  # Each file's last page.
     expected, low, high = (
         len(sample) * lengths.mean(added[model.metric]) + part_filled

@@ -19,6 +19,7 @@ from ckptbench.backends import backend_named
 from ckptbench.model.growth import level_from
 from ckptbench.model.recording import RecordingFacts
 from ckptbench.model.reducer import Reducer
+from ckptbench.model.rows import METADATA
 from ckptbench.model.storage_rules import SUPERSTEP_BOUND
 from ckptbench.results.size_tables import Doubt
 from ckptbench.results.tables import ChannelRow, SampleRow, SummaryRow
@@ -97,8 +98,13 @@ class ThreadModel:
 
     @property
     def metric(self) -> int:
-        """The one that it is sized by. A saver whose store cannot be read has no disk figure."""
-        return DISK if backend_named(self.case.backend).is_database else LOGICAL
+        """The one that it is sized by. A store that nothing has sized has no disk figure."""
+        return DISK if self._is_sized else LOGICAL
+
+    @cached_property
+    def _is_sized(self) -> bool:
+        is_database = backend_named(self.case.backend).is_database
+        return is_database or bool(self.history.growth["page_bytes"].any())
 
     @property
     def has_reducers(self) -> bool:
@@ -175,8 +181,10 @@ class ThreadModel:
             return TurnBytes(measured, measured, measured)
 
         copied = [p for p in history.states if p not in deltas and (only is None or p in only)]
-        rest = history.of_longest(steady - history.added(history.whole_values(copied)))
         used = extrapolation.telling_turns(self.state_bytes(history.turns))
+        if (full := self._keeps_no_more_from()) is not None:
+            copied, used = [], extrapolation.from_turn(full, used)
+        rest = history.of_longest(steady - history.added(history.whole_values(copied)))
 
         def later(steepest: bool) -> Floats:
             size, weights = (
@@ -191,6 +199,15 @@ class ThreadModel:
         expected = later(steepest=False)
         ends = extrapolation.stopped(measured, expected), np.maximum(later(steepest=True), expected)
         return TurnBytes(*(np.hstack([measured, rest]) for rest in (expected, *ends)))
+
+    def _keeps_no_more_from(self) -> int | None:
+        """The turn from which its saver deletes a checkpoint for each new one, if it does."""
+        if backend_named(self.case.backend).is_database:
+            return None
+        history = self.history
+        added = history.of_longest(history.by_turn("rows", history.rows_of([("", METADATA)])))
+        last = np.flatnonzero(added)[-1:]
+        return int(last[0]) + 1 if len(last) and last[0] < history.turns - 2 else None
 
     def state_bytes(self, turns: int, steepest: bool = False) -> Floats:
         history = self.history
@@ -217,7 +234,7 @@ class ThreadModel:
         if self.case.durability != "exit":  # The copies are made in the course of the turn.
             size = (size + np.concatenate([[0], size[:-1]])) / 2
         rise = size[history.turns :] / max(size[used].mean(), 1) - 1
-        on_disk = level[STORED] * pages.marginal if pages else 0
+        on_disk = level[STORED] * pages.marginal if pages else level[DISK]
         return np.asarray(
             level[:, None] + np.outer([level[LOGICAL], level[STORED], on_disk, 0], rise)
         )

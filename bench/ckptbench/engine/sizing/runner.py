@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ckptbench.analysis.forecast.lengths import Lengths
+from ckptbench.engine.checking.savers import delta_verdicts
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import LocalExecutor, measure_each
+from ckptbench.engine.machines import ThisMachine
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.measuring.summary import held_against
@@ -20,6 +22,7 @@ from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.grid import Grid, grid_manifest, plan
 from ckptbench.engine.typed_command import SECRET_DIFFERS, recorded_options
 from ckptbench.model.case import Case
+from ckptbench.model.verdicts import DeltaVerdict
 from ckptbench.results.grown_run import write_grown_run
 from ckptbench.results.profile_file import read_profile, write_profile
 from ckptbench.results.size_tables import GrownRun, LargeInputRow
@@ -56,6 +59,10 @@ class Runner(contextlib.ExitStack):
     @cached_property
     def grid(self) -> Grid:
         return plan(self.arguments, self.options, self.context)
+
+    @cached_property
+    def _delta_verdicts(self) -> list[DeltaVerdict]:
+        return delta_verdicts(self.grid.cases, ThisMachine(self.context))
 
     def case(self, row: SummaryRow) -> Case:
         return replace(next(c for c in self.grid.cases if c.id == row.case_id), api=row.api)
@@ -97,6 +104,7 @@ class Runner(contextlib.ExitStack):
         """Under the ids that the cases were planned with."""
         grid = replace(self.grid, cases=list(found))
         manifest = grid_manifest("run", self.arguments, grid, self.context)
+        manifest = replace(manifest, delta_verdicts=self._delta_verdicts)
         judged = [_renamed(_judged(found[case], case, large), case.id) for case in found]
         return GrownRun(manifest, judged, large)
 

@@ -83,5 +83,12 @@ def test_the_high_wal_adds_seven_index_pages_a_turn():
 
 
 def test_a_saver_without_pages_is_sized_in_logical_bytes():
-    found = row("mine:saver")
+    added = ADDED * [[1], [0], [0], [1]]
+    found = row("mine:saver", replace(DEMAND, turns=TurnBytes(added, added, added)))
     assert (found.disk_bytes, found.logical_bytes) == (None, 60e6)
+
+
+def test_a_factorys_own_size_function_gives_its_disk():
+    found = row("mine:saver", price_per_gb=100)
+    assert (found.disk_bytes, found.total_bytes) == (30e6, 31e6)  # A day's threads await deletion.
+    assert found.wal_bytes_per_day is found.peak_commits_per_second is None
