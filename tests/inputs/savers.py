@@ -178,6 +178,10 @@ class Pickler:
     loads_typed = staticmethod(lambda typed: pickle.loads(typed[1]))
 
 
+def pickled():
+    return sqlite(serde=Pickler())
+
+
 class Hidden(InMemorySaver):
     """Stores with a serializer that is not its `serde`."""
 

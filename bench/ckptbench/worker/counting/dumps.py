@@ -39,7 +39,8 @@ def collecting(dumps: list[Dump] | None) -> Iterator[None]:
 def watch_serializers(serde: Any) -> None:
     """Whole classes are watched, since a saver may copy its serializer, or wrap another saver."""
     _watch(json.JSONEncoder, "encode", lambda text: (JSON_TEXT, text.encode(errors="ignore")))
-    for owner in (JsonPlusSerializer, serde if "dumps_typed" in vars(serde) else type(serde)):
+    is_method = getattr(serde.dumps_typed, "__self__", None) is serde
+    for owner in (JsonPlusSerializer, type(serde) if is_method else serde):
         _watch(owner, "dumps_typed", lambda typed: typed)
 
 

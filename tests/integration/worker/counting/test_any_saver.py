@@ -47,9 +47,14 @@ def test_a_whole_state_is_one_row(measure, factory):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("compressed", {}), ("sqlite", {"serde": "aes"}), ("memory", {"reducer": "transcript"})],
+    [
+        ("compressed", {}),
+        ("pickled", {}),
+        ("sqlite", {"serde": "aes"}),
+        ("memory", {"reducer": "transcript"}),
+    ],
 )
-def test_nested_serializers_and_values_in_pieces_are_counted_once(measure, factory, name, options):
+def test_any_serializer_and_values_in_pieces_are_counted_once(measure, factory, name, options):
     run = measure("chat", turns=4, backend=factory(name), **{"reducer": "plain"} | options)
     assert list(run.summary["logical_bytes"]) == factory.held()[2:]
 
