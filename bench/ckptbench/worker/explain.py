@@ -86,12 +86,16 @@ def innermost(stack: traceback.StackSummary) -> str:
 def is_users(file: str) -> bool:
     if file in scenario_files:
         return True
-    path = Path(file)
-    roots = [*_NOT_USERS, *filter(_holds_installed_packages, sys.path)]
-    return path.is_absolute() and not any(path.is_relative_to(root) for root in roots)
+    return file.startswith("/") and not f"{Path(file)}/".startswith(_library_folders(*sys.path))
 
 
 @functools.cache
+def _library_folders(*path: str) -> tuple[str, ...]:
+    """Kept, since each of the thousands of modules that an app imports is held against them."""
+    folders = [*_NOT_USERS, *filter(_holds_installed_packages, path)]
+    return tuple(f"{Path(folder)}/" for folder in folders)
+
+
 def _holds_installed_packages(folder: str) -> bool:
     """True of the folders of savers that are supplied to the user's environment, among others."""
     return any(Path(folder).glob("*.dist-info"))

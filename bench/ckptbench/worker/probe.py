@@ -17,15 +17,14 @@ from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.isolation import isolate
 from ckptbench.worker.swap import kind_of
 
-# These start no thread and open nothing when imported, so a process may fork afterwards.
-_SLOW_IMPORTS = (
-    "openai",
-    "anthropic",
-    "google.genai",
-    "langchain.agents",
-    "deepagents",
-    "ckptbench.kit.model",
-)
+# These start no thread and reach nothing outside as they are imported, and the stand-ins can patch
+# them afterwards. So the modules that an app uses of them are imported once, and workers fork from
+# that. The app's own code is imported by each worker, inside a sandbox that is that worker's alone.
+_SLOW_LIBRARIES = (
+    "anthropic", "anyio", "ckptbench.kit", "deepagents", "google.genai", "httpcore", "httpcore2",
+    "langchain.agents", "langchain_anthropic", "langchain_core", "langchain_openai",
+    "langgraph.prebuilt", "openai",
+)  # fmt: skip
 
 
 def parameters(workload: Workload) -> Outline:
@@ -43,9 +42,15 @@ def parameters(workload: Workload) -> Outline:
     return Outline(
         defaults={p.name: p.default for p in declared if isinstance(p.default, simple)},
         digest=digest((code, Text()("sample", 500))),
-        imports=tuple(name for name in _SLOW_IMPORTS if name in sys.modules),
+        imports=tuple(name for name in list(sys.modules) if name not in before and _is_slow(name)),
         files=tuple(map(str, own)),
     )
+
+
+def _is_slow(module: str) -> bool:
+    """An app may bring its own copy of a library, which the installed one must not replace."""
+    is_listed = any(f"{module}.".startswith(f"{library}.") for library in _SLOW_LIBRARIES)
+    return is_listed and not explain.is_users(getattr(sys.modules[module], "__file__", None) or "")
 
 
 def shape(workload: Workload) -> Shape:

@@ -52,8 +52,13 @@ class Servers(contextlib.ExitStack):
         return bool(self._given)
 
     def facts(self) -> ServerFacts:
-        """Also proves, before any work, that the server answers and allows a scratch store."""
-        with self.scratch() as (conninfo, _), connect(conninfo) as connection:
+        """Also proves, before any work, that a given server answers and allows a scratch store."""
+        with contextlib.ExitStack() as stack:
+            if self._given:
+                conninfo, _ = stack.enter_context(self.scratch())
+            else:
+                conninfo = stack.enter_context(self._lend())
+            connection = stack.enter_context(connect(conninfo))
             settings = {name: unless_refused(connection, f"show {name}") for name in _RECORDED}
             query = "select enumvals from pg_settings where name = 'default_toast_compression'"
             default = settings["default_toast_compression"] or "pglz"

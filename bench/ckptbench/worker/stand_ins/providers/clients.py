@@ -139,4 +139,12 @@ def _patch_tiktoken(registry: Any) -> None:
         made.decode, made.decode_bytes = decode, lambda tokens: decode(tokens).encode()
         return made
 
-    registry.get_encoding = encoding
+    class Encodings:
+        """These are all there already, however early a library took hold of `get_encoding`."""
+
+        __getitem__ = staticmethod(encoding)
+
+        def __contains__(self, name: str) -> bool:
+            return True
+
+    registry.ENCODINGS = Encodings()
