@@ -3,6 +3,8 @@
 import contextlib
 import runpy
 import statistics
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,9 +12,11 @@ import pytest
 from stores import open_saver
 
 import ckptbench
+from ckptbench.commands.run import RunOptions, pipeline
 from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments.releases import current
+from ckptbench.engine.measuring import cores, places
 from ckptbench.engine.measuring.schedule import Sampling, window
 from ckptbench.engine.options import ContextOptions
 from ckptbench.engine.planning.sources import find_scenarios
@@ -68,18 +72,70 @@ def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer, t
     assert ratio == pytest.approx(1, abs=0.1)
 
 
-def test_restore_p50_is_the_same_with_one_job_and_with_two(tmp_path):
-    runs = [
-        ckptbench.run(CHAT, turns=200, jobs=jobs, out=tmp_path / str(n), quiet=True).summary.assign(
-            jobs=jobs
-        )
-        for n, jobs in enumerate([1, 2, 2, 1] * 5)
-    ]
-    medians = (
-        pd.concat(runs).groupby(["reducer", "backend", "jobs"])["restore_p50_ms"].median().unstack()
-    )
-    print(f"\ntwo jobs over one:\n{(medians[2] / medians[1]).round(3).to_string()}")
-    assert list(medians[2] / medians[1]) == pytest.approx([1] * len(medians), abs=0.1)
+@pytest.fixture
+def beside(monkeypatch):
+    """The CPUs of each timing that was taken on a case's own cores, and whether they were busy."""
+    if not cores.divided(2):
+        pytest.skip("needs two cores to pin")
+    seen = []
+
+    class Noted(places.OwnCores):
+        def were_disturbed(self, seconds):
+            seen.append((self._cpus, super().were_disturbed(seconds)))
+            return seen[-1][1]
+
+    monkeypatch.setattr(places, "OwnCores", Noted)
+    return seen
+
+
+def measured(folder, turns, jobs):
+    """Two durabilities, so that each case has a neighbour that lasts as long."""
+    grid = {"reducer": "plain,delta:1000", "durability": "sync,async", "backend": "sqlite,postgres"}
+    options = grid | {"turns": turns, "jobs": jobs, "out": folder, "quiet": True}
+    return pipeline.measure([CHAT], RunOptions.of(options))
+
+
+def over_one_job(folder, turns, pairs):
+    """Each timing with two jobs over the same with one, which is alone and on every core."""
+    order = [1, 2, 2, 1] * (pairs // 2)
+    runs = [measured(folder / str(n), turns, jobs) for n, jobs in enumerate(order)]
+    rows = pd.concat(run.summary.assign(jobs=jobs) for run, jobs in zip(runs, order, strict=True))
+    timings = ["restore_p50_ms", "restore_p95_ms", "turn_p50_ms"]
+    medians = rows.groupby(["jobs", "reducer", "backend"])[timings].median()
+    ratios = medians.loc[2] / medians.loc[1]
+    print(f"\n{turns} turns, two jobs over one:\n{ratios.round(3).to_string()}")
+    return ratios
+
+
+@pytest.mark.parametrize(("turns", "pairs"), [(100, 6), (500, 4)])
+def test_timings_beside_another_case_are_those_taken_alone(tmp_path, beside, turns, pairs):
+    ratios = over_one_job(tmp_path, turns, pairs)
+    share = len(beside) / (pairs * 8 * Sampling().positions)
+    busy = statistics.mean(is_busy for _, is_busy in beside)
+    print(f"{share:.0%} of the positions were timed beside another case, {busy:.1%} of them busy")
+    assert share > 0.75
+    assert busy < 0.1
+    assert ratios.to_numpy() == pytest.approx(1, abs=0.1)
+
+
+def test_a_turn_would_take_another_time_beside_another_case(tmp_path, beside, monkeypatch):
+    """It waits for the disk, and its saver works on a thread. So turns are timed alone."""
+    monkeypatch.setattr(places.Place, "alone", lambda _: contextlib.nullcontext())
+    assert list(over_one_job(tmp_path, 100, 2)["turn_p50_ms"]) != pytest.approx([1] * 4, abs=0.1)
+
+
+def test_only_the_core_that_a_stranger_uses_is_busy(tmp_path, beside):
+    disturbed, other = cores.divided(2)
+    spin = "import os, sys\nos.sched_setaffinity(0, [int(sys.argv[1])])\nwhile True: pass"
+    with contextlib.ExitStack() as stack:
+        for cpu in disturbed:
+            stranger = stack.enter_context(subprocess.Popen([sys.executable, "-c", spin, str(cpu)]))
+            stack.callback(stranger.kill)
+        measured(tmp_path, 200, 2)
+    shares = [statistics.mean(b for c, b in beside if c == cpus) for cpus in (disturbed, other)]
+    print("\nbusy: {:.0%} of the timings on a stranger's core, {:.0%} on the other".format(*shares))
+    assert shares[0] > 0.5
+    assert shares[1] < 0.2
 
 
 def test_sync_is_slower_than_async_across_a_network(tmp_path):
