@@ -6,6 +6,7 @@ import re
 import sys
 import sysconfig
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 
 from ckptbench.backends import DATABASES
@@ -60,8 +61,11 @@ def _masked(text: str) -> str:
     return mask(text)
 
 
-def is_secret(word: str) -> bool:
-    return _masked(word) != word
+def without_secrets(words: Sequence[str]) -> list[str]:
+    remember_variables(os.environ, _SHELL)
+    for word in words:
+        remember_within(word)
+    return [word for word in words if mask(word) == word]
 
 
 def needs_async(error: BaseException) -> bool:

@@ -82,12 +82,14 @@ class MongoScratch(Scratch):
     def end_turn(self) -> int:
         """A document shows no order of writing, but a collection lists its newest last."""
         for table, turn_of in self._turn_of.items():
-            newest = self._collections[table].find({}, ["_id"], batch_size=_NEWEST_A_REQUEST)
-            with newest.sort("$natural", -1):
-                for each in newest:
-                    if each["_id"] in turn_of:
-                        break
-                    turn_of[each["_id"]] = self._turns
+            # With a limit, no cursor is left open for a further request to close.
+            limit, is_all = _NEWEST_A_REQUEST, False
+            while not is_all:
+                newest = self._collections[table].find({}, ["_id"], limit=limit)
+                ids = [each["_id"] for each in newest.sort("$natural", -1)]
+                new = list(itertools.takewhile(lambda id_: id_ not in turn_of, ids))  # noqa: B023
+                limit, is_all = 4 * limit, len(new) < limit
+            turn_of.update(dict.fromkeys(new, self._turns))
         self._turns += 1
         return self.used_bytes()
 

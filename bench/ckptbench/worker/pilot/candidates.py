@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ckptbench.model.text import without_invented
-from ckptbench.worker.explain import is_secret
+from ckptbench.worker.explain import without_secrets
 from ckptbench.worker.pilot.tracing import Line
 from ckptbench.worker.pilot.trials import Met, Player, Trial
 from ckptbench.worker.stand_ins.replies.prompts import schema_in
@@ -120,7 +120,7 @@ class Candidates:
             counts.update([w for w in self._told if not w.isalpha() or w.isupper()])
             words = [word for word, _ in counts.most_common()]
         # What is found goes into results, and an app may well compare an answer with a password.
-        return [word for word in list(dict.fromkeys(words))[:_MOST_WORDS] if not is_secret(word)]
+        return without_secrets(list(dict.fromkeys(words))[:_MOST_WORDS])
 
     def _named(self, lines: Iterable[Line]) -> list[str]:
         """The lines' own words, and those of the tables that they consult."""
