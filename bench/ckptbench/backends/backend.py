@@ -21,6 +21,18 @@ Wait = Callable[[Any], Any]
 """Resolves what a call of a saver returns, which is awaitable where the saver is async."""
 
 
+class WriteBatch(Protocol):
+    """A write batch holds a saver's writes back, until it is flushed or the saver does more."""
+
+    saver: Any
+    """The one to write through."""
+    merged_commits: int
+    """How many fewer commits there have been than the saver would make."""
+
+    @abstractmethod
+    def flush(self) -> None: ...
+
+
 class SaverOpener(Protocol):
     """A saver opener makes a backend's real saver on a scratch store, inside a worker."""
 
@@ -34,6 +46,10 @@ class SaverOpener(Protocol):
 
     def relax_commits(self, saver: Any, relaxed: bool) -> Any:
         """Stop commits from waiting for the disk, or make them wait again. It may be awaitable."""
+        return None
+
+    def batch(self, saver: Any, connect: Callable[[], Any]) -> WriteBatch | None:
+        """Where that pays. `connect` opens one more saver on the store, of the sync API."""
         return None
 
     def give_pool(

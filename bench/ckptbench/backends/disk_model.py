@@ -69,6 +69,7 @@ class DiskModel:
     """None unless it keeps a log that grows with all that is written."""
     logged: float = 0.0
     """Bytes of that log for each further disk byte of a large value."""
+    logged_by_commit: int = 0
     order: WritingOrder | None = None
     """None unless rows are compressed together, so that what one takes depends on the others."""
 

@@ -27,7 +27,7 @@ class Job:
     shortcuts: bool = False
     aes_key: bytes = field(default=b"", repr=False)
     only_sizes: bool = False
-    """Whether most large values are sized, and not written."""
+    """Whether most large values go unwritten, and a turn's writes may share a commit."""
 
 
 @dataclass(frozen=True)

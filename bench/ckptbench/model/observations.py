@@ -34,6 +34,8 @@ class Turn:
     nodes: dict[str, str] = field(default_factory=dict)
     """The node of each task, by the task's id."""
     unwritten: list[Unwritten] = field(default_factory=list)
+    merged_commits: int = 0
+    """So far, how many fewer commits a store has had whose writes are sent together."""
 
 
 class Timing(NamedTuple):

@@ -1,5 +1,6 @@
 """The only module that touches LangGraph's private names, for every release from 1.0 on."""
 
+import asyncio
 import contextlib
 import functools
 import importlib
@@ -18,6 +19,7 @@ from langgraph.pregel import _algo, _checkpoint, _executor, _loop, main
 CHECKPOINTER_KEY = "__pregel_checkpointer"
 _SEND_KEY = "__pregel_send"
 _SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
+_SAVER_DUMPS = ("_dump_blobs", "_dump_writes")
 _UPDATED = "updated"
 _INTERRUPT = "__interrupt__"
 _INPUT, _START, _ROOT = "__input__", "__start__", "__root__"
@@ -346,8 +348,13 @@ def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
 @contextlib.contextmanager
 def saving_inline() -> Iterator[None]:
-    """Make the sync API's saver calls at once: handing them to threads takes longer."""
-    submit = _executor.BackgroundExecutor.submit
+    """Make the saver's calls at once: handing them to threads takes longer."""
+    submit, to_thread = _executor.BackgroundExecutor.submit, asyncio.to_thread
+
+    async def awaited_inline(call: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if getattr(call, "__name__", "") in _SAVER_DUMPS:
+            return call(*args, **kwargs)
+        return await to_thread(call, *args, **kwargs)
 
     def inline(executor: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
         if getattr(call, "__name__", "") not in _SAVER_CALLS:
@@ -356,7 +363,10 @@ def saving_inline() -> Iterator[None]:
         done.set_result(call(*args, **kwargs))
         return done
 
-    with patch.object(_executor.BackgroundExecutor, "submit", inline):
+    with (
+        patch.object(_executor.BackgroundExecutor, "submit", inline),
+        patch.object(asyncio, "to_thread", awaited_inline),
+    ):
         yield
 
 

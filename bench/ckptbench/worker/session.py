@@ -208,7 +208,8 @@ class Session:
             recorder.meter.end_turn(thread, any(loop.paused for loop in recorder.runs))
         turn = recorder.turn
         turn.fault = verifier.fault
-        turn.unwritten = fast.sizer.drain() if fast and fast.sizer else []
+        if fast:
+            fast.report(turn)
         if _is_sized(verifier.turn):
             dump = subject.saver.serde.dumps_typed
             with fast.active() if fast else contextlib.nullcontext():

@@ -86,4 +86,5 @@ MODEL = DiskModel(
     dead_share=_AUTOVACUUM_SCALE_FACTOR,
     wal=_wal,
     logged=1.03,  # Measured on long plain threads.
+    logged_by_commit=40,  # A record of 34 bytes, aligned to 8.
 )

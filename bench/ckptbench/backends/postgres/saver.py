@@ -1,6 +1,7 @@
 """Open PostgresSaver."""
 
 import inspect
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -10,6 +11,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from ckptbench.backends.backend import SaverOpener, Wait
+from ckptbench.backends.postgres.batching import Batch
 from ckptbench.model.jobs import Address
 from ckptbench.support.errors import Failure
 
@@ -34,6 +36,9 @@ class Opener(SaverOpener):
         return saver.conn.execute(
             "SET synchronous_commit = off" if relaxed else "RESET synchronous_commit"
         )
+
+    def batch(self, saver: Any, connect: Callable[[], Any]) -> Batch:
+        return Batch(saver, connect())
 
     def give_pool(
         self, saver: Any, address: Address, size: int, asynchronous: bool, wait: Wait

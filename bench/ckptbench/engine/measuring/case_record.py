@@ -49,6 +49,7 @@ class CaseRecord:
         self._fault: str | None = None
         self._snapshots = 0
         self._unwritten = UnwrittenValues()
+        self._merged_commits = 0
 
     def begin(self) -> None:
         """The saver has made its tables."""
@@ -61,6 +62,7 @@ class CaseRecord:
         self._fault = self._fault or turn.fault
         self._snapshots += turn.snapshots.total()
         self._unwritten.note(turn.unwritten)
+        self._merged_commits = turn.merged_commits
 
     def read(self, rows: Iterable[TurnRow]) -> DiskUse:
         """Take in the store's new rows."""
@@ -69,6 +71,10 @@ class CaseRecord:
             stored = list(rows)
             rows = self._unwritten.completed(stored, "blobs" in self.store.tables)
             use = with_whole_rows(use, model, stored, rows)
+        if model and use.wal_bytes:
+            use = replace(
+                use, wal_bytes=use.wal_bytes + model.logged_by_commit * self._merged_commits
+            )
         self.attribution.add(rows)
         return use
 

@@ -21,6 +21,9 @@ restored is first written whole, which checks the sizes. If they differ, or the 
 checkpoint, the case starts again and writes everything. Everything is also written with `--verify`,
 `--turns`, `--threads` or `--no-shortcuts`, and in an encrypted store.
 
+Where values may go unwritten, the saver's inserts of an untimed turn reach Postgres in one commit,
+under any reducer. The WAL counts the 40 bytes of each commit that this saves.
+
 A rare large input, such as an upload in one turn of 1,000, can hold most of the disk and miss every
 measured thread. So `size` first makes up to 100,000 inputs without running them. If those of ten
 times the median hold 2% of the bytes, it runs up to six threads that get one, and scans on for

@@ -53,7 +53,8 @@ def test_every_figure_is_that_of_the_written_thread(grown, api):
         for figure, error in {"logical": 0.001, "stored": 0.01, "largest_row": 0.001}.items():
             name = f"{figure}_bytes"
             assert getattr(ours, name) == pytest.approx(getattr(truth, name), rel=error)
-        assert ours.disk_bytes == pytest.approx(truth.disk_bytes, rel=0.05)
+        # A second connection leaves a page of each table part-filled.
+        assert ours.disk_bytes == pytest.approx(truth.disk_bytes, abs=8 * 8192)
         assert (ours.wal_bytes or 0) == pytest.approx(truth.wal_bytes or 0, rel=0.05)
         rows, true_rows = by_turn(sized), by_turn(written)
         assert rows["rows"].equals(true_rows["rows"])
@@ -63,6 +64,16 @@ def test_every_figure_is_that_of_the_written_thread(grown, api):
         assert rows["page_bytes"].sum() == pytest.approx(true_rows["page_bytes"].sum(), rel=0.01)
         causes = [{row.kind: row.logical_bytes for row in each.causes} for each in (sized, written)]
         assert causes[0] == pytest.approx(causes[1], rel=0.01)
+
+
+@pytest.mark.postgres
+def test_a_turns_writes_in_one_commit_log_as_much_as_the_savers_own_commits(grown):
+    small = "    def node(state): return {'log': ['line']}"
+    ((sized, written),) = grown(small, backend="postgres", reducer="delta:8")
+    (ours,), (truth,) = sized.summary, written.summary
+    assert (ours.status, ours.path, ours.writes) == ("ok", "fast", truth.writes)
+    assert ours.logical_bytes == pytest.approx(truth.logical_bytes, rel=0.005)
+    assert ours.wal_bytes == pytest.approx(truth.wal_bytes, rel=0.01)
 
 
 def test_an_app_that_goes_back_to_an_older_checkpoint_has_everything_written(grown):
