@@ -32,12 +32,17 @@ class LocalExecutor:
     def run(self, groups: Sequence[Sequence[CaseSpec]], done: Done) -> None:
         context, specs = self._context, [spec for group in groups for spec in group]
         jobs = context.options.jobs
-        if jobs == 1 or any(context.stores(spec.case.backend).given for spec in specs):
+        has_given_server = any(context.stores(spec.case.backend).given for spec in specs)
+        if jobs == 1 or has_given_server:
             groups = [[spec] for spec in specs]
         batches = together(groups, lambda backend: context.stores(backend).given)
         most_sides = max(map(len, groups), default=1)
         at_once = jobs // most_sides
         places = Places(sum(len(batch[0]) for batch in batches), at_once * most_sides)
+        # A case that waited its turn would hold up its twin or a given server, or lose its time.
+        is_hurried = any(spec.deadline or spec.grow_seconds for spec in specs)
+        if places.are_divided and not (most_sides > 1 or has_given_server or is_hurried):
+            at_once += 1
         with Progress(sum(spec.total_effort for spec in specs), context.options.quiet) as progress:
 
             def run_batch(batch: Sequence[Sequence[CaseSpec]]) -> None:
@@ -64,10 +69,11 @@ class LocalExecutor:
             nonlocal counted
             progress.advance((share - counted) * total, f"{label}: turn {turn:,}")
             counted = share
+            place.has_left((1 - share) * total)
 
         meeting = functools.partial(pairing.meeting, side)
         try:
-            with places.take() as place:
+            with places.take(total) as place:
                 found = run_cases(specs, Surroundings(self._context, place, worked, meeting))
                 for spec, measurement in zip(specs, found, strict=True):
                     done(spec, measurement)

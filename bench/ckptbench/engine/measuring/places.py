@@ -2,6 +2,9 @@
 
 Each has physical cores of its own, on which its restores are timed while the others work. A turn
 waits for the disk and may use every core, so it is timed while the others are paused.
+
+Three equal cases would leave one of two cores idle for half the run. So the last case to start may
+take turns with those that run: the one that has least work left waits, and they end together.
 """
 
 import contextlib
@@ -16,6 +19,8 @@ from ckptbench.model.observations import Timing
 
 Item = TypeVar("Item")
 _ITEMS_BETWEEN_PAUSES = 25
+_MORE_WORK = 1.2
+"""A waiting case takes the cores of one than which it has so many times more left to do."""
 
 
 class Places:
@@ -24,30 +29,56 @@ class Places:
     def __init__(self, cases: int, at_once: int) -> None:
         self._to_come = cases
         self._free = divided(min(cases, at_once))
+        self.are_divided = bool(self._free)
+        """If so, one more case may ask for a place, and is kept waiting for cores."""
         self._taken: list[Place] = []
+        self._waiting: list[Place] = []
         self._entry, self._change = threading.Lock(), threading.Condition()
         self._working = 0
 
     @contextlib.contextmanager
-    def take(self) -> Iterator["Place"]:
+    def take(self, work: float = 0) -> Iterator["Place"]:
         """For the calling thread, which counts as working unless its place says otherwise."""
+        place = Place(self, work)
         with self._change:
-            self._free.sort(key=min)
-            place = Place(self, self._free.pop(0) if self._free else None)
-            self._taken.append(place)
             self._to_come -= 1
+            if self.are_divided and not self._free:
+                self._wait(place)
+            else:
+                self._free.sort(key=min)
+                place.share = self._free.pop(0) if self._free else None
+                self._taken.append(place)
         self.resume()
         try:
             yield place
         finally:
             self.pause()
             with self._change:
-                self._taken.remove(place)
-                self._hand_on(place.share)
+                self._leave(place)
 
-    def _hand_on(self, share: Cpus | None) -> None:
-        """To the next case or, once none is left to start, to those that still run."""
-        if share and len(self._free) < self._to_come:
+    def take_turns(self, place: "Place") -> None:
+        """The place is idle. It waits, if it is the one that should."""
+        with self._change:
+            if self._to_come or not self._waiting:
+                return
+            is_least = place.work_left == min(each.work_left for each in self._taken)
+            if is_least and self._waiting[0].work_left > _MORE_WORK * place.work_left > 0:
+                self._leave(place)
+                self._wait(place)
+
+    def _wait(self, place: "Place") -> None:
+        self._waiting.append(place)
+        self._change.wait_for(lambda: place in self._taken)
+
+    def _leave(self, place: "Place") -> None:
+        """Its cores go to the next case or, once none is left to start, to those that still run."""
+        self._taken.remove(place)
+        share = place.share
+        if self._waiting:
+            self._taken.append(self._waiting.pop(0))
+            self._taken[-1].share = share
+            self._change.notify_all()
+        elif share and len(self._free) < self._to_come:
             self._free.append(share)
         elif len(self._taken) == 1 and not self._to_come:
             self._taken[0].share = None
@@ -81,11 +112,12 @@ class Places:
 class Place:
     """A place is where one case runs: its thread in the host, its worker and its servers."""
 
-    def __init__(self, places: Places, share: Cpus | None) -> None:
-        self._places, self.share = places, share
+    def __init__(self, places: Places, work: float) -> None:
+        self._places, self.work_left = places, work
+        self.share: Cpus | None = None
         self.strays = False
         """Whether some of its work is done by processes that cannot be pinned."""
-        self._all = Cpus(os.sched_getaffinity(0) if share else ())
+        self._all = Cpus(os.sched_getaffinity(0) if places.are_divided else ())
         self._family: Family | None = None
         self._pinned_to: Cpus | None = None
         self._is_idle = False
@@ -118,6 +150,13 @@ class Place:
         self._pin(self.share)
         with self.idle():
             pass
+
+    def has_left(self, work: float) -> None:
+        """Between turns. A case that has more left may then have the cores for a while."""
+        self.work_left = work
+        with self.idle():
+            self._places.take_turns(self)
+        self._pin(self.share)
 
     def giving_way(self, items: Iterable[Item]) -> Iterator[Item]:
         for number, item in enumerate(items):

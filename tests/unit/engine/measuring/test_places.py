@@ -1,9 +1,11 @@
 """Cases run on cores of their own, and nothing runs beside a timing that is taken alone."""
 
 import contextlib
+import itertools
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -83,6 +85,41 @@ def test_cores_go_to_the_next_case_and_then_to_those_that_are_left(monkeypatch):
                 assert fourth.share == {2}
             assert [first.share, second.share] == [{0, 2}, {1}]
         assert first.share is None
+
+
+@pytest.mark.parametrize(
+    ("turns", "most_ticks"), [([60, 60, 60], 96), ([120, 60, 60], 126), ([40] * 5, 108)]
+)
+def test_the_last_cases_take_turns_and_no_core_is_left_idle(monkeypatch, turns, most_ticks):
+    """A tick is one turn on each core that is in use. Without turns they would take 120."""
+    monkeypatch.setattr(places, "divided", lambda count: [frozenset([n]) for n in range(count)])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    machine, change, ready, ended = Places(len(turns), 2), threading.Condition(), {}, []
+
+    def case(count):
+        with machine.take(count) as place:
+            for left in reversed(range(count)):
+                with change:
+                    ready[place] = place.share
+                    change.wait_for(lambda: place not in ready)
+                place.has_left(left)
+        ended.append(count)
+
+    def is_settled():
+        return len(ready) + len(machine._waiting) == min(len(turns) - len(ended), 3)
+
+    with ThreadPoolExecutor(3) as pool:
+        pool.map(case, turns)
+        for ticks in itertools.count():  # noqa: B007
+            while not is_settled():
+                time.sleep(0.0002)
+            if len(ended) == len(turns):
+                break
+            with change:
+                assert len(ready) <= 2 and len(set(ready.values())) == len(ready)
+                ready.clear()
+                change.notify_all()
+    assert sum(turns) / 2 <= ticks <= most_ticks
 
 
 @needs_two_cores
