@@ -10,6 +10,7 @@ from ckptbench.engine.measuring.pairing import Pairing
 from ckptbench.engine.measuring.places import Places
 from ckptbench.engine.measuring.shared_run import run_cases, together
 from ckptbench.engine.measuring.spec import CaseSpec
+from ckptbench.engine.workers import Stopped
 from ckptbench.results.tables import FAILED, Measurement
 from ckptbench.support.progress import Progress
 
@@ -74,6 +75,8 @@ class LocalExecutor:
         meeting = functools.partial(pairing.meeting, side)
         try:
             with places.take(total) as place:
+                if self._context.stop.is_set():  # While it waited for the place.
+                    raise Stopped
                 found = run_cases(specs, Surroundings(self._context, place, worked, meeting))
                 for spec, measurement in zip(specs, found, strict=True):
                     done(spec, measurement)

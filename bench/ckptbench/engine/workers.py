@@ -76,6 +76,8 @@ class Worker:
         return cast(Result, _Proxy(self))
 
     def send(self, request: WorkerCall) -> object:
+        if self._stop.is_set():
+            raise Stopped
         start = time.monotonic()
         try:
             self._line.send(request)

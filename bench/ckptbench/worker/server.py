@@ -23,6 +23,11 @@ _LIBRARIES = (
     "ckptbench.worker.session",
     "ckptbench.worker.probe",
     "ckptbench.worker.pilot",
+    # Each worker would import these as it starts, or in its first turn.
+    "ckptbench.kit.messages",
+    "langchain_core.tracers.context",
+    "langchain_core.tracers.run_collector",
+    "langchain_core.tracers.stdout",
 )
 
 
