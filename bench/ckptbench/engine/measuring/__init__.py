@@ -30,7 +30,14 @@ runs, for which there is `compare`.
 On Linux, the running cases divide the physical cores, and a restore is timed on its case's own
 cores while the others grow. A turn waits for the disk and may use threads, so it is timed while the
 others are paused. So is a restore where the cores are too few, unlike or under a quota, or where a
-shared server or `--rtt`'s relay does some of the work.
+shared server or `--rtt`'s relay does some of the work. MongoDB's private server is shared, and so
+may be a factory's store or what `--allow-network` reaches. A processor that slows down when all its
+cores work gives longer timings beside other cases than with `--jobs 1`.
+
+An app sees every core as it loads and in its first turn, and `os.sched_getaffinity` always gives
+them all. A native library that it first uses later may start fewer threads than in production,
+which `--jobs 1` avoids. The last case may start early and take turns with the others, so that no
+core is left idle: one more store than `--jobs` is then open.
 
 A sample is `busy` if other processes or a hypervisor disturbed the cores that it ran on, which only
 Linux shows. Figures use the other samples where those cover half of the positions. Otherwise the
