@@ -7,11 +7,11 @@
 KiB.
 
 `restore_p50_ms`, `restore_p95_ms` and `turn_p50_ms` are timed in `--rounds` pairs of processes. A
-pair times each position back to back, so that drift hits both alike, and a t-test judges the
-rounds' ratios. With `--jobs 1` or a given Postgres server they run in turn, and the test is
-Welch's. Both are at 5% after Holm's correction. A timing is `same` if its 95% interval lies within
-10%, and it is always `unsure` with fewer than three rounds. Samples that are `busy` have no part in
-it.
+pair times each position back to back, or at the same moment on separate cores, so that drift hits
+both alike, and a t-test judges the rounds' ratios. With `--jobs 1` or a given Postgres server they
+run in turn, and the test is Welch's. Both are at 5% after Holm's correction. A timing is `same` if
+its 95% interval lies within 10%, and it is always `unsure` with fewer than three rounds. Samples
+that are `busy` have no part in it.
 
 Final states are compared by each root channel's content, without message ids. One that changes from
 round to round, as a clock does, is compared by size. With one round or two folders, other content
