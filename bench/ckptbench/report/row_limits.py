@@ -12,7 +12,7 @@ from ckptbench.model.rows import is_state
 from ckptbench.report.naming import backend_title, listing, names
 from ckptbench.report.page import Page
 from ckptbench.results.row_limit_table import FEWEST_TURNS
-from ckptbench.support.units import format_bytes, format_limit, format_number, plural
+from ckptbench.support.units import format_bytes, format_limit, plural
 
 Row = Mapping[Any, Any]
 _MOST_SETTINGS = 2
@@ -87,8 +87,8 @@ def _when(row: Row) -> str:
 
 def _share(row: Row) -> str:
     percent = row["percent_of_threads"]
-    amount = f"under {_LEAST_PERCENT}" if percent < _LEAST_PERCENT else f"{percent:.2g}"
-    return f"{format_number(percent) if percent >= 10 else amount}% of threads {_with_reducer(row)}"
+    amount = f"under {_LEAST_PERCENT}" if percent < _LEAST_PERCENT else f"{percent:.3g}"
+    return f"{amount}% of threads {_with_reducer(row)}"
 
 
 def _remedy(own: pd.DataFrame) -> str:

@@ -64,7 +64,7 @@ def test_size_gives_the_share_of_threads_with_the_limit_of_its_run(short, tmp_pa
     (lengths := tmp_path / "lengths.csv").write_text("turns,threads\n15,90\n16,6\n19,1\n20,3\n")
     sized = ckptbench.size(short, lengths=lengths, **LOAD, out=tmp_path / "size")
     assert list(sized.row_limits["percent_of_threads"]) == [10, 3]
-    assert "by 10.0% of threads with `as-is` and 3% of threads with `delta:40`" in said(sized)
+    assert "by 10% of threads with `as-is` and 3% of threads with `delta:40`" in said(sized)
 
 
 def test_compare_gives_each_folders_turn(short, tmp_path):

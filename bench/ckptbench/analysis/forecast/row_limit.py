@@ -1,4 +1,15 @@
-"""When a thread first stores a row past a limit, and how many threads get that far."""
+"""When a thread first stores a row past a limit, and how many threads get that far.
+
+## The limit on a row
+
+A row's size is its logical bytes, without its keys. Past the measured turns, each kind of row goes
+on as a straight line in the size of the state, if its rise is clear. A delta channel adds its whole
+value at the turns of its snapshots. The forecast looks as far as turn 100,000.
+
+The share of threads counts each measured thread for as long as it ran, and adds the rare large
+inputs that a scan found. Where one thread alone ran long enough, every thread is taken to pass the
+limit at its turn.
+"""
 
 from collections.abc import Iterator
 

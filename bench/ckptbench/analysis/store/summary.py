@@ -1,5 +1,6 @@
 """From a scan to the rows of each CSV."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from ckptbench.backends import disk_model_of
 from ckptbench.backends.reader import TableSize
 from ckptbench.model.cleanup_policy import Reason
 from ckptbench.model.finding import code
-from ckptbench.model.rows import Row
+from ckptbench.model.rows import Row, is_state
 from ckptbench.results import inspect_tables as tables
 from ckptbench.results.store_growth import growth_rows
 from ckptbench.support.units import DAY, format_bytes, plural
@@ -21,6 +22,7 @@ _NEGLIGIBLE = 0.02
 """A part this small that cannot be told leaves the answer good."""
 _LARGE_TABLE = 0.01
 """Another table is listed if it has this share of the disk that all tables take."""
+_LARGE_CHANNEL = 0.1
 _RECENT_DAYS = 14
 _SPARED: dict[Reason, str] = {
     "busy": "It leaves whole {threads} that may be running.",
@@ -148,6 +150,8 @@ def _what_if(change: StoreChange, scan: Scan) -> tables.WhatIfRow:
     logical, notes = sums.bytes.logical[change.typed], []
     if change.reducer and (reduced := {*sums.reduced, *scan.questions.known.reduced}):
         notes.append(f"It is applied to {', '.join(map(code, sorted(reduced)))}.")
+        if others := [code(name) for name in _large_channels(sums) if name not in reduced]:
+            notes.append(f"The rows show no reducer of {', '.join(others)}.")
     untold = {why: n for (typed, why), n in sums.untold.items() if typed == change.typed and n}
     if untold:
         why = max(untold, key=untold.__getitem__)
@@ -167,6 +171,14 @@ def _what_if(change: StoreChange, scan: Scan) -> tables.WhatIfRow:
         totals.margin(totals.variances.logical[change.typed]),
         " ".join([*notes, *_spared(change, totals)]),
     )
+
+
+def _large_channels(sums: Sums) -> list[str]:
+    sizes: dict[str, float] = defaultdict(float)
+    for key, size in sums.bytes.channels.items():
+        sizes[key.channel] += size
+    least = _LARGE_CHANNEL * sums.bytes.logical[TODAY]
+    return sorted(name for name, size in sizes.items() if size >= least and is_state(name))
 
 
 def _spared(change: StoreChange, totals: StoreTotals) -> Iterator[str]:

@@ -123,8 +123,8 @@ def test_delta_is_applied_to_a_dict_that_is_sent_again_only_if_it_shows_a_reduce
     )
     (forecast,) = inspect(plain, what_if="delta:100").what_if.itertuples()
     assert forecast.logical_bytes == pytest.approx(totals(delta)[2], rel=0.02)
-    applied = "`files`, `log`" if has_reducer else "`log`"
-    assert forecast.detail.startswith(f"It is applied to {applied}.")
+    applied = "`files`, `log`" if has_reducer else "`log`. The rows show no reducer of `files`"
+    assert forecast.detail == f"It is applied to {applied}."
 
 
 def test_delta_is_not_applied_to_channels_that_nodes_hand_back(fresh, inspect):
