@@ -68,6 +68,8 @@ def _evidence(own: pd.DataFrame) -> str:
         said.append(text[0].upper() + text[1:] if said else text)
     if shares := [_share(row) for row in rows if row["percent_of_threads"] > 0]:
         said.append(f"It is forecast to be reached by {listing(shares)}.")
+        if any(row["basis"] == "refused" for row in rows):
+            said.append("Any forecast of bytes takes those threads to go on.")
     elif passing and own["percent_of_threads"].notna().all():
         said.append("Threads of these lengths are forecast to end before that.")
     return " ".join(said)
