@@ -22,6 +22,7 @@ from ckptbench.engine.sizing.trials import (
     measure_exit,
     measure_no_repeats,
     measure_retention,
+    rehearse_beside,
     verify,
 )
 from ckptbench.engine.typed_command import manifest_of, settings_of
@@ -72,13 +73,17 @@ def size(source: str | Path | Result, **options: Any) -> Sizing:
         retention = measure_retention(growth, runner, fleet) if given.tries_deletion else []
         forecasts = forecast(growth, fleet, retention)
         proposals = propose(growth, forecasts, fleet)
-        advice = confirm(proposals, runner, fleet)
-        if basis.measures_exit:
-            advice = measure_exit(advice, runner, fleet)
-        advice = measure_no_repeats(advice, runner, fleet)
+        confirmed = confirm(proposals, runner, fleet)
+        advice = rehearse_beside(confirmed, runner, lambda: _with_other_remedies(confirmed, basis))
         if given.verify:
             forecasts = verify(forecasts, runner, fleet.lengths.sample(given.verify_threads))
     return _save(where, basis, forecasts, advice, retention)
+
+
+def _with_other_remedies(advice: list[Advice], basis: _Basis) -> list[Advice]:
+    if basis.measures_exit:
+        advice = measure_exit(advice, basis.runner, basis.fleet)
+    return measure_no_repeats(advice, basis.runner, basis.fleet)
 
 
 def _basis(source: str | Path, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:

@@ -1,10 +1,12 @@
 """The real runs that test a forecast, a way to delete, or a proposal."""
 
 import itertools
+import operator
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ckptbench.analysis.forecast import advice as advising
 from ckptbench.analysis.forecast.advice import Advice
@@ -36,7 +38,7 @@ _EXIT_BY = 0.87
 
 
 def confirm(proposals: Iterable[Advice], runner: Runner, fleet: Fleet) -> list[Advice]:
-    """Search for a frequency where there is a budget, and try and rehearse each change's edits."""
+    """Search for a frequency where there is a budget, and try each change's edits."""
     folders = (f"confirm-{number}" for number in itertools.count(1))
     confirmed, edits = [], dict[object, advising.Edits]()
     for advice in proposals:
@@ -49,23 +51,41 @@ def confirm(proposals: Iterable[Advice], runner: Runner, fleet: Fleet) -> list[A
             if key not in edits:
                 edits[key] = edits_for(runner, advising.longest_delta(advice).model, frequency)
             advice = advising.with_edits(advice, edits[key], fleet)
-            advice = replace(advice, rehearsal=_rehearsal(advice, runner))
         confirmed.append(advice)
     return confirmed
 
 
-def _rehearsal(advice: Advice, runner: Runner) -> list[Verdict]:
+def rehearse_beside(
+    advice: list[Advice], runner: Runner, trials: Callable[[], list[Advice]]
+) -> list[Advice]:
+    """What the `trials` make of the advice, with each change rehearsed meanwhile. None is timed."""
+    changed = {at: each for at, each in enumerate(advice) if each.verdict == "change"}
+    if not changed:
+        return trials()
+    rehearsals = [_rehearsal(each, runner) for each in changed.values()]
+    # A user's server, or a factory's, may hold only one store at a time.
+    backends = [backend_named(each.case.backend) for each in advice]
+    are_private = all(b.is_database and not runner.context.stores(b.name).given for b in backends)
+    works: list[Callable[[], Any]] = [trials, *rehearsals]
+    jobs = runner.options.jobs if are_private else 1
+    tried, *verdicts = runner.context.each(operator.call, works, jobs)
+    rehearsed = dict(zip(changed, verdicts, strict=True))
+    return [replace(each, rehearsal=rehearsed.get(at, ())) for at, each in enumerate(tried)]
+
+
+def _rehearsal(advice: Advice, runner: Runner) -> Callable[[], list[Verdict]]:
     """The patch itself, with the reducers swapped that it leaves to be edited by hand."""
     assert advice.today and advice.candidate and advice.edits
     try:
         case = runner.case(advice.today.model.case)
     except InputError:
-        return [Verdict(check, "unsupported", "The app cannot be run here.") for check in REHEARSED]
+        said = "The app cannot be run here."
+        return lambda: [Verdict(check, "unsupported", said) for check in REHEARSED]
     workload = replace(case.workload, allow_network=False)
     old = replace(case, workload=workload, turns=(advice.today.model.case.turns,))
     new = replace(old, reducer=advice.candidate.model.reducer)
     change = Change(old, new, edited=advice.edits.sources)
-    return rehearse(change, runner.context, _REHEARSAL_SECONDS)
+    return lambda: rehearse(change, runner.context, _REHEARSAL_SECONDS)
 
 
 def _search(advice: Advice, runner: Runner, fleet: Fleet, folders: Iterator[str]) -> Advice:

@@ -27,7 +27,6 @@ def size(write_graph, tmp_path, monkeypatch, no_reports):
     monkeypatch.setattr(allocation, "allocate", lambda *given: FURTHER if given[-1] else [])
     monkeypatch.setattr(allocation, "_GOOD_ENOUGH", 10)
     monkeypatch.setattr(scanning, "_FIRST_INPUTS", 100)
-    monkeypatch.setattr("ckptbench.commands.size.pipeline.confirm", lambda advice, *_: list(advice))
     monkeypatch.setattr("ckptbench.commands.size.pipeline.measure_exit", lambda advice, *_: advice)
 
     def size(name, broken=None, **options):
