@@ -73,7 +73,8 @@ def _import(location: str) -> ModuleType:
     while (root / "__init__.py").exists():
         root, names = root.parent, [root.name, *names]
     sys.path[:0] = [str(root)]
-    sys.path.append(str(file.parent))
+    # A stray `__init__.py`, as in src, makes a package of the folder that the app imports from.
+    sys.path += map(str, file.parents[: max(len(names) - 1, 1)])
     # A file in a plain folder inside a package, or under src, still imports from there.
     packages = [folder for folder in root.parents if (folder / "__init__.py").exists()]
     sys.path += [str(folder.parent) for folder in packages if folder.parent not in packages]

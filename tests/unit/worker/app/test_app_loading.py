@@ -247,6 +247,15 @@ def test_a_file_in_a_plain_folder_imports_the_package_around_it(load, tmp_path):
     assert load("", graphs={"app": f"{file}:graph"}).graph.seen == {"name": "outer"}
 
 
+def test_a_package_is_imported_from_a_folder_with_a_stray_init_file(load, tmp_path):
+    (tmp_path / "stray/own_package").mkdir(parents=True)
+    (tmp_path / "stray/__init__.py").touch()
+    (tmp_path / "stray/own_package/__init__.py").write_text("NAME = 'own'")
+    file = tmp_path / "stray/own_package/its_app.py"
+    file.write_text(f"{PRELUDE}\nfrom own_package import NAME\ngraph = made(name=NAME)")
+    assert load("", graphs={"app": f"{file}:graph"}).graph.seen == {"name": "own"}
+
+
 def test_productions_saver_and_store_are_named_and_never_opened(load, tmp_path):
     (tmp_path / "real.py").write_text("raise SystemExit")
     (tmp_path / "embed.py").write_text("def embed(texts): return [[1.0, 0.0] for _ in texts]")
