@@ -1,21 +1,26 @@
 """What a run did not measure, or measured on something other than production's own."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
+from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.backends import BACKENDS
 from ckptbench.model.finding import TOO_HIGH, TOO_LOW, Finding, code
 from ckptbench.model.growth import diagnosis
-from ckptbench.report.naming import listing, percent, uncapitalized
+from ckptbench.model.recording import RecordingFacts
+from ckptbench.report.naming import listing, percent, times, uncapitalized
 from ckptbench.results.tables import WITH_FIGURES
+from ckptbench.support.units import plural
 
 USE_REAL_LENGTHS = "For real ones, use `ckptbench record`, or a `--profile` from `inspect`."
 BUSY_MACHINE = "busy_machine"
 _MOST_NAMED = 8
 _REPLAY_DIFFERS = "the replay differs from the real run"
-_WHAT_HAPPENED = {TOO_LOW: "the run wrote far too little", TOO_HIGH: "the run wrote far too much"}
+_WHAT_HAPPENED = {TOO_LOW: "the run wrote too little", TOO_HIGH: "the run wrote too much"}
 
 
 def never_ran(missing: pd.DataFrame) -> Iterator[Finding]:
@@ -92,6 +97,26 @@ def assumed_sizes(sizes: pd.DataFrame) -> Iterator[Finding]:
             f"{_size_name(str(assumed.idxmax()))} ({share} of the text made up for this test).",
             USE_REAL_LENGTHS,
         )
+
+
+def few_recorded(recording: RecordingFacts | None, summary: pd.DataFrame) -> Iterator[Finding]:
+    """The range that `size` would give for the longest threads of a replay."""
+    turns = summary.loc[summary["status"].isin(WITH_FIGURES), "turns"]
+    if not recording or turns.empty:
+        return
+    # It imports scipy, which takes half a second.
+    from ckptbench.analysis.forecast.variation import recording_error
+
+    longest = int(turns.max())
+    factor = math.exp(recording_error(recording, Lengths.of(Counter([longest]))))
+    yield Finding(
+        "few_recorded",
+        "recording",
+        f"The recording is only a sample. After {plural(longest, 'turn')}, production's average "
+        f"thread may store from {times(1 / factor)} to {times(factor)} what its replay does "
+        "(a 95% range).",
+        "To narrow that, record more turns, in more threads.",
+    )
 
 
 def busy_machine(rows: pd.DataFrame) -> Iterator[Finding]:

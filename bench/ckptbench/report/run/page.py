@@ -22,6 +22,7 @@ from ckptbench.report.naming import (
 )
 from ckptbench.report.page import Column, Page, Plot, Section, Table
 from ckptbench.report.run import problems, sources
+from ckptbench.report.run.caveats import few_recorded
 from ckptbench.report.run.findings import ScenarioOutcome, is_least
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.tables import figure_tables
@@ -87,7 +88,7 @@ def page(run: Run) -> Page:
         [*failures, *scoped[:1]] or [nothing],
         [*sections, Section("More plots", plots=folded, folded=True), _every_figure(rows)],
         [note for note in conditions if note not in {c.evidence for c in other_release}],
-        [*other_release, *run.caveats],
+        [*other_release, *run.caveats, *few_recorded(run.manifest.recording, rows)],
         leads,
         details=scoped[1:],
     )

@@ -94,6 +94,9 @@ def test_every_client_replays_what_it_stored_even_in_other_words(recorded, measu
     assert calls[["query", "order", "escalate"]].tolist() == [3, 3, 6]
     assert not run.coverage["stood_in"].any()
     assert "exact words" not in " ".join(run.manifest.substitutions)
+    assert "After 12 turns, production's average thread may store from" in " ".join(
+        repr(run).split()
+    )
     saved = "".join(file.read_text() for file in run.folder.iterdir() if file.is_file())
     assert "my order" not in saved and run.manifest.recording.digest in run.summary["params"][0]
 
