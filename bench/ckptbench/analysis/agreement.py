@@ -5,10 +5,11 @@
 `[store]` has a turn's checkpoints, and the bytes that its nodes wrote to each channel, without
 `Send`s. These are the same under every reducer, durability, backend and serializer.
 
-A case of `run`, `size` or `compare` is `incomplete` if its checkpoints, its bytes, or a channel
-whose gap is a tenth of the bytes, is off by a factor of 1.5 and by more than chance explains.
-Chance is 2.5 standard errors, and upwards the store's largest turn too, so a longer run makes the
-check sharper. Under a quarter of the store's checkpoints or bytes fails even by chance.
+A case of `run`, `size` or `compare` is `incomplete` if its checkpoints or its bytes are off by a
+factor of 1.1, and by more than chance explains. For a channel whose gap is a tenth of the bytes,
+and for turns past `up_to_turn`, the factor is 1.5. Chance is 2.5 standard errors, and upwards the
+store's largest turn too, so a longer run makes the check sharper. Chance is no excuse for a run
+that has as many threads as the store, and as long, or for one with under a quarter of its figures.
 
 A run can only be too low for turns past `up_to_turn`, and with `at_least = true`, which is set if
 the store was saved with `exit` or over a tenth of its threads were pruned. If all were, there is no
@@ -30,15 +31,17 @@ from ckptbench.model.store_figures import (
 )
 from ckptbench.support.units import format_bytes, format_number, plural
 
+_CLOSE = 1.1
+"""The factor within which a run must come to its store's checkpoints and to all its bytes."""
 _FAR = 1.5
-"""The factor from which a figure is far off."""
+"""The same for one channel, and for turns that the store does not have."""
 _LEAST_SHARE = 0.1
 """A smaller part of all bytes does not matter, however far off it is."""
 _STANDARD_ERRORS = 2.5
 _HISTORY_SHORTFALL = 1 / 3
 """What a thread's history may lack, for want of the rare large turns."""
-_NEVER_OK = 1 / 4
-"""A run at less than this share of its store misleads, even if chance is the cause."""
+_NEVER_OK = 4
+"""A run that is below its store by this factor misleads, even if chance is the cause."""
 _NOT_IN_STORE = (Stage(1, 1, 0, 0, 0), Stage(2, 1, 0, 0, 0))
 _ON_PURPOSE = (
     "If you changed the profile or the app on purpose, set `check = false` under [store] in the "
@@ -49,6 +52,10 @@ _STEER = (
     f"profile's [choices]. {_ON_PURPOSE}"
 )
 _RUN_MORE = f"So few turns may differ by chance: raise `--turns` or `--threads`. {_ON_PURPOSE}"
+_LEARN_MORE = (
+    "Chance may be the cause: raise `--threads`, learn the profile from a larger store, or use "
+    f"`ckptbench record`. {_ON_PURPOSE}"
+)
 
 
 class _Sum(NamedTuple):
@@ -61,26 +68,25 @@ class _Sum(NamedTuple):
     below: float
     above: float
     """How far chance may take the run from the store. Long tails make it further upwards."""
+    is_total: bool = False
+    """Whether it is all bytes together, named after the part that adds most to its gap."""
 
     @property
     def gap(self) -> float:
         return abs(self.run - self.store)
 
-    @property
-    def is_far_below(self) -> bool:
-        return self.run * _FAR < self.store
+    def is_below(self, factor: float) -> bool:
+        return self.run * factor < self.store
 
-    @property
-    def is_too_low(self) -> bool:
-        return self.is_far_below and self.gap > self.below
+    def is_too_low(self, factor: float) -> bool:
+        return self.is_below(factor) and self.gap > self.below
 
-    @property
-    def is_too_high(self) -> bool:
-        return self.run > self.store * _FAR and self.gap > self.above
+    def is_too_high(self, factor: float) -> bool:
+        return self.run > self.store * factor and self.gap > self.above
 
 
 def disagreements(threads: Sequence[Sequence[Written]], store: StoreFigures) -> list[Finding]:
-    """The figures that are far off, the largest first.
+    """The figures that are off, the largest first.
 
     Turns are held against turns of the same number. Past the store's lengths a figure may have
     grown, so those turns can only show that it is too low.
@@ -91,41 +97,59 @@ def disagreements(threads: Sequence[Sequence[Written]], store: StoreFigures) -> 
         own = stages.get(name, _NOT_IN_STORE)
         known.append(_sum(name, early, own))
         # A store of first turns does not show that later ones write as much.
-        carries_on = len(own) > 1 or known[-1].is_far_below
+        carries_on = len(own) > 1 or known[-1].is_below(_FAR)
         whole.append(_sum(name, threads, own) if carries_on else known[-1])
-    high = [] if store.at_least else _off(known, lambda each: each.is_too_high)
-    low = [part for sums in (known, whole) for part in _off(sums, lambda each: each.is_too_low)]
-    if off := {each.name: each for each in (*high, *low)}:
-        gravest = sorted(off.values(), key=lambda each: -each.gap)
-        return [_finding(each, _STEER) for each in gravest]
-    return [_finding(each, _RUN_MORE) for each in _off(whole, _misleads, by_part=False)]
+    checks = [_Sum.is_too_low] if store.at_least else [_Sum.is_too_high, _Sum.is_too_low]
+    off = [each for check in checks for each in _off(known, check, _CLOSE, by_part=True)]
+    off, remedy = off + _off(whole, _Sum.is_too_low, _FAR, by_part=True), _STEER
+    if not off and _is_as_large(early, stages.get(CHECKPOINTS, _NOT_IN_STORE)):
+        # Its sizes are the store's own, each about as often, so it should come to the same.
+        exact = [each._replace(below=0, above=0) for each in known]
+        off, remedy = [each for check in checks for each in _off(exact, check, _CLOSE)], _LEARN_MORE
+    if not off:
+        off, remedy = _off(whole, _Sum.is_below, _NEVER_OK), _RUN_MORE
+    gravest = sorted({each.name: each for each in off}.values(), key=lambda each: -each.gap)
+    return [_finding(each, remedy) for each in gravest]
 
 
-def _misleads(total: _Sum) -> bool:
-    return total.run < _NEVER_OK * total.store
+def _is_as_large(threads: Sequence[Sequence[Written]], stages: Sequence[Stage]) -> bool:
+    """Whether the run has as many turns as the store, both first and later ones."""
+    counts = Counter(stage for thread in threads for stage in _stages_of(thread, stages))
+    return all(counts[stage] >= stage.turns for stage in stages)
 
 
-def _off(sums: Sequence[_Sum], is_off: Callable[[_Sum], bool], by_part: bool = True) -> list[_Sum]:
-    """The figures that are off. Where only all bytes together are, the part that adds most."""
+def _off(
+    sums: Sequence[_Sum],
+    is_off: Callable[[_Sum, float], bool],
+    factor: float,
+    by_part: bool = False,
+) -> list[_Sum]:
+    """The figures that are off. All bytes together are among them only if no part is."""
     parts = [each for each in sums if each.name != CHECKPOINTS]
-    total = _Sum("", 0, *(sum(getattr(each, key) for each in parts) for key in _Sum._fields[2:]))
-    off = [p for p in parts if by_part and p.gap >= _LEAST_SHARE * total.store and is_off(p)]
-    if not off and is_off(total):
-        off = [max(parts, key=lambda each: (each.run - each.store) * (total.run - total.store))]
-    return off + [each for each in sums if each.name == CHECKPOINTS and is_off(each)]
+    run, store, below, above = (sum(getattr(p, key) for p in parts) for key in _Sum._fields[2:6])
+    total = _Sum("", 0, run, store, below, above, is_total=True)
+    off = [p for p in parts if by_part and p.gap >= _LEAST_SHARE * total.store and is_off(p, _FAR)]
+    if not off and is_off(total, factor):
+        most = max(parts, key=lambda each: (each.run - each.store) * (total.run - total.store))
+        off = [total._replace(name=most.name, turns=most.turns)]
+    return off + [each for each in sums if each.name == CHECKPOINTS and is_off(each, factor)]
+
+
+def _stages_of(thread: Sequence[Written], stages: Sequence[Stage]) -> list[Stage]:
+    firsts = [stage.from_turn for stage in stages]
+    return [stages[bisect.bisect_right(firsts, n + 1) - 1] for n in range(len(thread))]
 
 
 def _sum(name: str, threads: Sequence[Sequence[Written]], stages: Sequence[Stage]) -> _Sum:
-    firsts, counts, together = [stage.from_turn for stage in stages], Counter[Stage](), 0.0
+    counts, together = Counter[Stage](), 0.0
     for thread in threads:
-        own = [stages[bisect.bisect_right(firsts, n + 1) - 1] for n in range(len(thread))]
+        own = _stages_of(thread, stages)
         counts.update(own)
         together += sum(stage.deviation for stage in own) ** 2
     store = sum(stage.mean * count for stage, count in counts.items())
     apart = sum(count * stage.deviation**2 for stage, count in counts.items())
-    # The profile's sizes come from all of the store's turns, and a stage's mean from only some.
-    measured = sum(stage.turns for stage in stages)
-    unsure = sum((n * s.deviation) ** 2 * (1 / s.turns - 1 / measured) for s, n in counts.items())
+    # The store's own mean is of a sample too.
+    unsure = sum((count * stage.deviation) ** 2 / stage.turns for stage, count in counts.items())
     below = above = _STANDARD_ERRORS * math.sqrt(apart + unsure)
     if len(stages) > 2:  # Where writes hold the history, one turn shows in all that follow it.
         above = _STANDARD_ERRORS * math.sqrt(together + unsure)
@@ -140,6 +164,9 @@ def _finding(off: _Sum, remedy: str) -> Finding:
     if off.name == CHECKPOINTS:
         did, truth = f"took {format_number(run)} checkpoints a turn", format_number(store)
     else:
-        did, truth = f"wrote {format_bytes(run)} a turn to {code(off.name)}", format_bytes(store)
+        where = "in all" if off.is_total else f"to {code(off.name)}"
+        did, truth = f"wrote {format_bytes(run)} a turn {where}", format_bytes(store)
     evidence = f"Over {plural(off.turns, 'turn')} the run {did}, against {truth} in its store."
+    if off.is_total:
+        evidence += f" The gap is largest in {code(off.name)}."
     return Finding(TOO_HIGH if run > store else TOO_LOW, off.name, evidence, remedy)

@@ -45,7 +45,9 @@ RUNS = {"one long": [100], "one short": [12], "many short": [2] * 20}
 @pytest.mark.parametrize("lengths", ["one-shot", "short", "one"])
 def test_a_faithful_run_passes_whatever_the_lengths(lengths, run, history):
     """These draws are independent. A stand-in's are evenly spread, and stray less."""
-    found = verdicts(store(STORES[lengths], history=history), RUNS[run], history=history)
+    # A run that is as large as its store is not excused by chance.
+    turns = [59] if (lengths, run) == ("one", "one long") else RUNS[run]
+    found = verdicts(store(STORES[lengths], history=history), turns, history=history)
     assert sum(map(bool, found)) <= 4
 
 
@@ -76,6 +78,24 @@ def test_a_run_that_writes_too_much_is_told_apart():
     for found in verdicts(store(STORES["short"]), [5] * 10, runs=10, scale=4):
         assert ("too_high", "messages") in found
         assert {kind for kind, _ in found} == {"too_high"}
+
+
+@pytest.mark.parametrize(("scale", "kinds"), [(0.7, {"too_low"}), (1.4, {"too_high"}), (1, set())])
+def test_a_long_run_must_come_near_a_large_store(scale, kinds):
+    (found,) = verdicts(store([5] * 600), [5] * 400, runs=1, scale=scale)
+    assert {kind for kind, _ in found} == kinds
+
+
+@pytest.mark.parametrize(
+    ("scale", "kinds"), [(0.88, ["too_low"]), (0.93, []), (1.08, []), (1.12, ["too_high"])]
+)
+def test_a_run_as_large_as_its_store_must_be_within_a_tenth(scale, kinds):
+    def threads(scale):
+        return [thread(Random(seed), 5, scale) for seed in range(6)]
+
+    figures = figures_of(threads(1), at_least=False)
+    assert [each.kind for each in disagreements(threads(scale), figures)] == kinds
+    assert not disagreements(threads(scale)[:5], figures)
 
 
 def test_a_store_that_kept_only_a_part_sets_no_upper_limit():

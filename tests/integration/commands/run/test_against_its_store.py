@@ -118,7 +118,7 @@ def test_a_run_that_is_too_high_is_not_called_at_least(notes, tmp_path, no_repor
     assert sized.failed
     for page in (sized.page(), ckptbench.load(tmp_path / "run").page()):
         words = repr((page.findings, page.caveats, page.sections))
-        assert "far too much" in words
+        assert "wrote too much" in words
         assert "at least" not in words and "\N{GREATER-THAN OR EQUAL TO}" not in words
 
 
@@ -148,7 +148,8 @@ def test_an_agent_with_a_helper_is_forecast_by_its_own_profile(measure, tmp_path
     assert lead.preamble_bytes == helper.preamble_bytes == Distribution.fixed(0)
 
     run = measure(f"{APP}:lead", profile=file, turns=4, threads=len(LENGTHS), reducer="as-is")
-    assert_ok(run)
+    # So few turns may be a tenth off, which the check then says. No part may be far off.
+    assert all(remedy.startswith("Chance may be the cause") for remedy in run.skipped["remedy"])
     checkpoints, *_, logical, _ = stores.totals(tmp_path / "store.db")
     (row,) = run.summary.to_dict("records")
     assert row["checkpoints"] * len(LENGTHS) == pytest.approx(checkpoints, rel=0.1)
