@@ -10,8 +10,8 @@ the case then fails as a real run would.
 
 It runs once for each app and set of parameters, always finds the same, and never searches a field
 that your profile steers. Two releases share its choices, and each commit has its own. It is skipped
-for built-in scenarios and recordings, and with `--allow-network` it keeps only keys and the answers
-to pauses.
+for built-in scenarios and recordings. For `record` and `--allow-network` it keeps only keys and the
+answers to pauses, and after 300 runs of nodes it tries only keys.
 
 It stops after 3,000 runs of nodes, and leaves a thread after three turns that reach nothing new, so
 it misses a key that is first read much later. It does not see tests in installed packages, or a

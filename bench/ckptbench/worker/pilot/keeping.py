@@ -60,8 +60,7 @@ class Kept:
         return found
 
     def is_callers(self, choice: Choice) -> bool:
-        """Whether it is still made up where models and tools are real."""
-        return choice.field.partition(".")[0] in GIVEN or self._kinds[choice.field] == "answer"
+        return is_callers(choice.field, self._kinds.get(choice.field))
 
     def _simplest(self, trial: Trial, slot: Slot) -> Trial:
         """With no value that it can do without, and no reply that is shorter than it must be."""
@@ -83,6 +82,11 @@ class Kept:
         """The first of the others with which the app does just the same, or else the trial."""
         played = (self._player.play(trial.start, held) for held in others)
         return next((each for each in played if each.trace.covered == trial.trace.covered), trial)
+
+
+def is_callers(field: str, kind: str | None) -> bool:
+    """Whether it is still made up where models and tools are real."""
+    return field.partition(".")[0] in GIVEN or kind == "answer"
 
 
 def _names(name: str, slot: Slot) -> bool:

@@ -8,11 +8,12 @@ from typing import Any
 from ckptbench.model.case import Workload
 from ckptbench.model.profile import Choice
 from ckptbench.worker.pilot.candidates import Candidates, interleaved, missing_keys
-from ckptbench.worker.pilot.keeping import GIVEN, Kept
+from ckptbench.worker.pilot.keeping import GIVEN, Kept, is_callers
 from ckptbench.worker.pilot.trials import Player, Trial
 from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot
 
 _MOST_TASKS = 3000  # Runs of nodes, after which no more candidates are tried.
+_MOST_TASKS_IF_REAL = 300  # Little of what is found is then kept. A missing key is always tried.
 _MOST_ROUNDS = 6
 _MOST_TURNS = 24
 _QUIET_TURNS = 3  # In a row that reach nothing new, before a thread is left.
@@ -86,8 +87,9 @@ class Search:
 
     def _vary(self, parent: Trial, turn: Trial, wide: bool) -> None:
         """Depth first, so that an answer is built up step by step while each step gets further."""
+        is_brief = self._is_real and not missing_keys([parent.error], ())
         for slot, value, candidates in self._steps(parent, turn, wide):
-            if self._player.tasks > _MOST_TASKS:
+            if self._player.tasks > (_MOST_TASKS_IF_REAL if is_brief else _MOST_TASKS):
                 return
             child = self._player.play(parent.start, parent.held | {slot.field: value})
             is_new = not child.trace.covered.keys() <= self._covered
@@ -120,7 +122,12 @@ class Search:
             for key, given in itertools.product(keys, GIVEN):
                 if (slot := Slot(f"{given}.{key}", "any")).field not in trial.held:
                     yield slot, MADE_UP, Candidates(player, trial, slot, wide)
-        free = [Candidates(player, trial, met.slot, wide) for _, met in sorted(trial.slots.items())]
+        slots = [met.slot for _, met in sorted(trial.slots.items())]
+        if self._is_real and trial.end:
+            # A model's words are then thrown away. They only lead to nodes that need a key.
+            is_spent = wide or not player.has_nodes_left
+            slots = [s for s in slots if is_callers(s.field, s.kind) or not is_spent]
+        free = [Candidates(player, trial, slot, wide) for slot in slots]
         for candidates, value in interleaved(zip(itertools.repeat(each), each) for each in free):
             slot = candidates.slot
             owner = slot.field.partition(".")[0]

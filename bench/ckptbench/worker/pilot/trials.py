@@ -114,6 +114,7 @@ class Player(Recorder):
         self.subject = subject = GraphUnderTest(Job(case))
         super().__init__(subject.graphs, subject.prepare, keeps=False)
         internals.watch(self)
+        waiting.shorten_brief_waits()
         choices.listeners.append(self._meet)
         self.given = subject.stand_ins.profile
         """The user's profile."""

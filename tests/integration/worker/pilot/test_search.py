@@ -87,6 +87,29 @@ def test_with_the_network_only_what_the_caller_gives_is_kept(found):
     assert found("essay", allow_network=True).keys() == {"input.essay"}
 
 
+def test_with_the_network_no_words_are_tried_in_vain_and_no_retry_is_waited_for(found, tmp_path):
+    """The app tells on the pilot with a missing key."""
+    code = """
+        import itertools
+        from langgraph.graph import START, MessagesState, StateGraph
+        from ckptbench import ScriptedChatModel
+        from ckptbench.worker.stand_ins.tools import waiting
+        turns = itertools.count(1)
+        def chat(state, config):
+            if next(turns) > 8:
+                config["configurable"]["too_many"]
+            if waiting._shortened(0.4) > 0.1:
+                config["configurable"]["slept"]
+            prompt = "Say one of: red, green, blue, cyan, pink, grey, teal, lime, gold."
+            return {"messages": [ScriptedChatModel().invoke(prompt)]}
+        builder = StateGraph(MessagesState).add_node(chat).add_node("never", lambda state: {})
+        graph = builder.add_edge(START, "chat")
+    """
+    (file := tmp_path / "colours.py").write_text(dedent(code))
+    assert found(str(file)).keys() == {"config.too_many"}
+    assert found(str(file), allow_network=True) == {}
+
+
 def test_an_app_with_nothing_left_to_reach_is_played_for_two_turns(found, tmp_path):
     """The pilot's files are thrown away, so a third turn tells on itself with a missing key."""
     code = """

@@ -16,7 +16,7 @@ from ckptbench.worker.stand_ins import model_time
 # A tool that runs a whole subagent takes a second or two. One that takes this long is stuck.
 LIMIT_SECONDS = 20.0
 # Sleeps from this long up are waits for the outside world, and are cut to a moment.
-_LONG_SLEEP_SECONDS, _MOMENT_SECONDS = 1.0, 0.01
+_long_sleep_seconds, _MOMENT_SECONDS = 1.0, 0.01
 
 
 class _Deadline:
@@ -55,6 +55,12 @@ def shorten_waits() -> None:
     time.sleep = lambda seconds: sleep(_shortened(seconds))
     asyncio.sleep = shortened
     sys.stdin = Path(os.devnull).open()  # noqa: SIM115 (`input` then raises at once)
+
+
+def shorten_brief_waits() -> None:
+    """For a process that times nothing. A client's pauses between its retries are brief."""
+    global _long_sleep_seconds
+    _long_sleep_seconds = _MOMENT_SECONDS
 
 
 def limited(call: Callable[[], Any]) -> Any:
@@ -112,4 +118,4 @@ def _shortened(seconds: Any) -> Any:
         return seconds
     if deadline.left < 0:
         raise Stuck
-    return _MOMENT_SECONDS if seconds >= _LONG_SLEEP_SECONDS else seconds
+    return _MOMENT_SECONDS if seconds >= _long_sleep_seconds else seconds
