@@ -27,6 +27,7 @@ _LONGEST_LABEL = 100
 _NAME = re.compile(r"(?=.*[A-Za-z])\S{1,200}")
 """Such as an id, a path or an address."""
 _NAME_PARTS = re.compile(r"(\w+://[^/]+|[a-z]+[_-]|)(.*?)(\.[A-Za-z]\w{0,4}|)", re.DOTALL)
+_PATH = re.compile(r"/|\.[A-Za-z]\w{0,4}$")
 _ID_KEY = re.compile(r"(^|_)id$|Id$")
 _MESSAGE_ID_KEYS = ("id", "call_id", "tool_call_id", "item_id", "responseId")
 _HEX = re.compile("[0-9a-f]+")
@@ -89,7 +90,11 @@ class Lap(Rewording):
             return self._name(text)
         if _LABEL.fullmatch(text) or (key in _LABEL_KEYS and len(text) <= _LONGEST_LABEL):
             return text
-        return self._name(text) if _NAME.fullmatch(text) else self._prose(text)
+        if not _NAME.fullmatch(text):
+            return self._prose(text)
+        # Such as a value of an enum, which an ending would make invalid.
+        is_codes_own = self._vocabulary.kept.issuperset(WORD.findall(text.casefold()))
+        return text if is_codes_own and not _PATH.search(text) else self._name(text)
 
     def _prose(self, text: str) -> str:
         return _IN_PROSE.sub(lambda found: found[1] or self._word(found[0]), text)

@@ -63,6 +63,15 @@ def test_later_laps_compress_no_better_than_more_real_text(compress):
     assert size[2] < 0.3 * size[0] and size[0] <= size[1] < 1.5 * size[0]
 
 
+def test_a_value_that_the_code_names_stays_unless_it_is_a_path_or_an_id():
+    stay = {"size": "640x480", "engine": "v2.1-fast"}
+    new = {"file": "fast.md", "folder": "/fast", "job_id": "v2", "key": "fast_7"}
+    words = ("640x480", "v2", "1", "fast", "md")
+    for first, _ in laps([json.dumps(stay | new), "{}"], 3, words):
+        found = json.loads(first)
+        assert {key for key, value in (stay | new).items() if found[key] == value} == stay.keys()
+
+
 def test_ids_and_paths_are_new_on_every_lap_and_routing_words_stay():
     def reply(n):
         arguments = {"path": f"/notes/{n}.md", "team": "billing", "day": "2026-03-14"}
