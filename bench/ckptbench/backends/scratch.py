@@ -4,11 +4,13 @@ import bisect
 import contextlib
 import shutil
 import tempfile
+import threading
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ckptbench.backends.activity import ActivityMonitor
+from ckptbench.backends.delay import DelayedLink
 from ckptbench.backends.reader import StoreReader
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
@@ -36,6 +38,8 @@ class Scratch(contextlib.ExitStack):
     """`checkpoints`, `writes`, and `blobs` where there is such a table."""
     server_process: int | None = None
     """The id of a server that serves this store alone, and is reached with no relay."""
+    link: DelayedLink | None = None
+    """The relay through which the worker reaches it, for a case with a network delay."""
 
     def begin(self) -> None:
         """The saver has made its tables. Figures count from here."""
@@ -80,6 +84,8 @@ class Scratch(contextlib.ExitStack):
 
     def delay(self, active: bool) -> None:
         """Turn the case's network delay on or off."""
+        if self.link:
+            self.link.active = active
 
     def age(self) -> None:
         """Bring the store to the state of one whose threads were written long ago."""
@@ -148,6 +154,12 @@ class ScratchStores(contextlib.ExitStack):
     """Whether they are on a server of the user's."""
     unavailable: str | None = None
     """How to get a server, where there is none."""
+    one_at_a_time = False
+    """Whether cases that used them at once would disturb each other's figures."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._one_case = threading.Lock()
 
     @property
     def facts(self) -> ServerFacts | None:
@@ -158,8 +170,8 @@ class ScratchStores(contextlib.ExitStack):
         return case
 
     def lease(self) -> contextlib.AbstractContextManager[object]:
-        """Held for a whole case, by those that must run one at a time."""
-        return contextlib.nullcontext()
+        """Held for a whole case."""
+        return self._one_case if self.one_at_a_time else contextlib.nullcontext()
 
     @abstractmethod
     def open(self, case: Case | None = None) -> Scratch:
@@ -168,3 +180,12 @@ class ScratchStores(contextlib.ExitStack):
 
 def free_bytes() -> int:
     return shutil.disk_usage(tempfile.gettempdir()).free
+
+
+def keep_newest_sql(writes: str, checkpoints: str) -> list[str]:
+    """As it is usually written: it leaves the blobs, and knows nothing of delta's history."""
+    return [
+        f"""delete from {table} where (thread_id, checkpoint_ns, checkpoint_id) not in (
+            select thread_id, checkpoint_ns, max(checkpoint_id) from {checkpoints} group by 1, 2)"""
+        for table in (writes, checkpoints)
+    ]

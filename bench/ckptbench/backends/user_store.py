@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ckptbench.backends.reader import StoreReader
 from ckptbench.model.cleanup_policy import CleanupPolicy
-from ckptbench.support.errors import InputError
+from ckptbench.support.errors import InputError, first_line
 
 _NO_CLEANUP = "--cleanup is not available for this kind of store; --what-if sizes the same changes"
 
@@ -60,7 +60,7 @@ class UserStore(Protocol):
         """Each checkpoint's group is the first of these keys that its metadata has."""
 
     def describe_error(self, error: Exception) -> str:
-        return str(error).strip().partition("\n")[0]
+        return first_line(error)
 
     def if_disturbed(self) -> "UserStore | None":
         """The store to read again, if it was read without locks and a writer came meanwhile."""

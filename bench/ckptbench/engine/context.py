@@ -5,20 +5,18 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 from ckptbench.backends import BACKENDS, BUNDLED, backend_named
 from ckptbench.backends.scratch import ScratchStores
 from ckptbench.engine import remote
 from ckptbench.engine.environments.releases import Environment
 from ckptbench.engine.options import ContextOptions
-from ckptbench.engine.workers import Launcher
+from ckptbench.engine.workers import Arguments, Launcher, Result
 from ckptbench.model.jobs import Interpreter, ServerFacts
 from ckptbench.support.errors import Failure, InputError
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
 _PROBE_SECONDS = 120
 
 

@@ -16,7 +16,7 @@ from ckptbench.model.case import AXES, Case
 from ckptbench.model.reducer import DELTA
 from ckptbench.model.source import GIT
 from ckptbench.results.folder import new_folder, writing
-from ckptbench.results.profile_file import write_profile
+from ckptbench.results.profile_writing import write_profile
 
 # `delta` with no frequency, since a release's default is part of what it changes.
 _DEFAULTS = Defaults(turns=(50, 200), deltas=(DELTA,))

@@ -16,7 +16,7 @@ from ckptbench.engine.options import ClusterOptions, GridOptions
 from ckptbench.engine.planning.grid import Grid, grid_manifest
 from ckptbench.results.folder import new_folder, writing
 from ckptbench.results.manifest import read_manifest
-from ckptbench.results.profile_file import write_profile
+from ckptbench.results.profile_writing import write_profile
 
 
 def measure_grid(

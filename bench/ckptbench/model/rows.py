@@ -8,6 +8,8 @@ SENDS = "__pregel_tasks"
 """The channel that holds `Send` payloads."""
 INPUT = "__start__"
 """The channel that holds a graph's input, until its first step."""
+INPUT_NODE = "(input)"
+"""Stands for a node, where it is the input that wrote something."""
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
 """The channels of the writes by which a task records that it paused, went on or failed."""
 # Bytes of a row that belong to no channel of the state.

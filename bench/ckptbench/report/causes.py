@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ckptbench.model.finding import Finding, code
-from ckptbench.model.rows import INPUT, SENDS, is_overhead
-from ckptbench.report.naming import percent
+from ckptbench.model.rows import INPUT, INPUT_NODE, SENDS, is_overhead
+from ckptbench.report.naming import listing, percent
 from ckptbench.report.page import Column, Table
 from ckptbench.support.units import format_bytes
 
@@ -20,7 +20,8 @@ _KINDS = {
     "overhead": "overhead",
     "unknown": "not known",
 }
-_CHANNELS = {SENDS: "`Send` payloads", INPUT: "the graph's input"}
+OWN_RECORDS = "LangGraph's own records"
+CHANNEL_WORDS = {SENDS: "`Send` payloads", INPUT: "the graph's input"}
 _MOST_CHANNELS, _LEAST_SHARE, _MUCH_UNKNOWN = 8, 0.005, 0.1
 
 
@@ -49,11 +50,9 @@ def cause_finding(
 
 
 def writers(nodes: str) -> str:
-    named = {"(input)": "the input"}
+    named = {INPUT_NODE: "the input"}
     words = [n if n.startswith("and ") else named.get(n, code(n)) for n in nodes.split(", ")]
-    if len(words) == 1:
-        return words[0]
-    return f"{', '.join(words[:-1])} and {words[-1].removeprefix('and ')}"
+    return listing(word.removeprefix("and ") for word in words)
 
 
 def unknown_bytes(classes: pd.DataFrame) -> list[str]:
@@ -70,9 +69,7 @@ def unknown_bytes(classes: pd.DataFrame) -> list[str]:
 def class_table(classes: pd.DataFrame, reducer: str = "") -> Table:
     """One store's rows of classes.csv, by channel and class."""
     names = classes["channel"].map(
-        lambda name: (
-            "LangGraph's own records" if is_overhead(name) else _CHANNELS.get(name, code(name))
-        )
+        lambda name: OWN_RECORDS if is_overhead(name) else CHANNEL_WORDS.get(name, code(name))
     )
     sizes = classes.groupby([names, "kind"])["logical_bytes"].sum().unstack()
     totals = sizes.sum(axis=1)

@@ -3,7 +3,7 @@
 import pkgutil
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
@@ -34,6 +34,13 @@ class Result:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = read_manifest(folder)
+
+    @classmethod
+    def with_report(cls, folder: Path) -> Self:
+        """For a folder whose tables have just been written."""
+        result = cls(folder)
+        result.write_report()
+        return result
 
     def page(self) -> Page:
         """The findings, tables and plots, from which each form of the report is made."""

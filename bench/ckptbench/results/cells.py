@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ckptbench.results.sheet import column_type, find_table, read_sheet
 from ckptbench.support.errors import InputError
+from ckptbench.support.files import write_whole
 from ckptbench.support.masking import mask
 
 if TYPE_CHECKING:
@@ -75,10 +76,9 @@ def _cell(value: Any) -> Any:
 
 
 def write_rows(rows: Iterable[Any], record: type, file: Path) -> None:
-    names, draft = columns(record), file.with_suffix(".part")
+    names = columns(record)
     text = as_csv([names, *without_secrets(map(_values, rows), names)])
-    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
-    draft.replace(file)
+    write_whole(file, text.encode(errors="replace"))
 
 
 def named_cells(row: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from ckptbench.model.jobs import Interpreter, ServerFacts
 from ckptbench.model.recording import RecordingFacts
 from ckptbench.model.verdicts import DeltaVerdict
 from ckptbench.support.errors import InputError
+from ckptbench.support.files import write_whole
 from ckptbench.support.masking import mask
 from ckptbench.support.processes import cores
 
@@ -103,9 +104,11 @@ class Manifest:
         return msgspec.json.decode(msgspec.json.encode(saved), type=Manifest)
 
     def write(self, folder: Path) -> None:
-        draft = folder / "run.json.part"
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(self.masked())) + b"\n")
-        draft.replace(folder / "run.json")
+        write_whole(folder / "run.json", as_json(self.masked()))
+
+
+def as_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
 def _masked(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Read and write profile.toml, which users also edit.
+"""Read profile.toml, which users also edit.
 
 ## Settings
 
@@ -30,8 +30,7 @@ file. If it gives any tool a weight, the weights further out do not count for it
 import contextlib
 import difflib
 import math
-import textwrap
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -44,14 +43,13 @@ from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
 from ckptbench.model.store_figures import CHECKPOINTS, Stage, StoreFigures
 from ckptbench.support.errors import InputError
 from ckptbench.support.files import read_text
-from ckptbench.support.units import format_bytes, format_number, parse_bytes, parse_count
+from ckptbench.support.units import format_bytes, parse_bytes, parse_count
 
 NAME = "profile.toml"
 LARGEST_SIZE = 1_000_000_000
 """No saver can store a value past this: it is the limit of the databases."""
 LARGEST_COUNT = 10_000
 _LARGEST_FILE = 2_000_000
-_COMMENT_WIDTH = 98
 Value = TypeVar("Value")
 
 
@@ -63,7 +61,7 @@ class _Setting(NamedTuple):
     least: int = 0
 
 
-_SETTINGS = {
+SETTINGS = {
     "user_bytes": _Setting("The size of a user's message.", "200"),
     "reply_bytes": _Setting("The size of a reply that calls no tool.", '[[500, 9], ["8kB", 1]]'),
     "preamble_bytes": _Setting("The size of the text in a reply that also calls tools.", "0"),
@@ -75,42 +73,10 @@ _SETTINGS = {
 }
 _FIRST_SETTINGS = ("user_bytes", "reply_bytes", "preamble_bytes", "rounds", "parallel_calls")
 """A released profile may have a choice with the name of any later setting."""
-_AGENT_SETTINGS = [key for key in _SETTINGS if key != "user_bytes"]
+AGENT_SETTINGS = [key for key in SETTINGS if key != "user_bytes"]
 _STORE_SETTINGS = ("check", "at_least", "up_to_turn", "checkpoints", "bytes")
 _RELEARN = "learn the profile again, or set check = false under [store]"
-_TOOL_SIZES = ("argument_bytes", "result_bytes")
-_INTRODUCTION = """\
-# The sizes and the mix of calls for `--profile`. Whatever is left out is assumed.
-# Each setting takes one value (2000 or "2kB"), a list of values that are equally likely,
-# or a list of [value, weight] pairs. Weights count against each other, and need not add up to 1.
-"""
-_ABOUT_TOOLS = """\
-# Each tool may have a table. Its weight is its share of the calls; with 0 it is never called.
-"""
-_TOOL_EXAMPLE = """\
-# [tools.search]
-# weight = 3
-# argument_bytes = 80
-# result_bytes = "20kB"
-"""
-_ABOUT_CHOICES = """\
-# Choices steer branches. Each sets a field of structured output or an argument of a tool:
-# `name` wherever it occurs, or `Schema.name` in one schema or tool alone.
-# `NODE.reply` sets a model's text, `NODE.resume` a pause's answer, and `input.KEY` an input's key.
-# "<made up>" stands for seeded text, or for the value that there would be without a choice.
-"""
-_CHOICE_EXAMPLE = """\
-# [choices]
-# need_clarification = false
-# "Route.next" = [["research", 3], ["answer", 1]]
-"""
-_ABOUT_AGENTS = """\
-# An agent may have settings and tools of its own. They replace those above, for that agent alone.
-"""
-_ABOUT_STORE = """\
-# What each turn wrote in the store that this was learnt from. A run that is far from it is
-# incomplete. If you change the profile or the app on purpose, set check to false.
-"""
+TOOL_SIZES = ("argument_bytes", "result_bytes")
 
 
 def read_profile(file: Path) -> Profile:
@@ -127,7 +93,7 @@ def read_profile(file: Path) -> Profile:
 
 def _profile(document: tomlkit.TOMLDocument) -> Profile:
     given = document.unwrap()
-    _require_known(given, [*_SETTINGS, "tools", "choices", "agents", "store"], "")
+    _require_known(given, [*SETTINGS, "tools", "choices", "agents", "store"], "")
     choices = _table(document.get("choices", {}), "choices", "[choices]")
     agents = _table(given.get("agents", {}), "agents", "[agents.researcher]")
     return replace(
@@ -142,7 +108,7 @@ def _sizes(given: Mapping[str, Any], prefix: str) -> Profile:
     tools = _table(given.get("tools", {}), f"{prefix}tools", f"[{prefix}tools.search]")
     settings: dict[str, Any] = {
         key: _distribution(given[key], prefix + key, setting.least)
-        for key, setting in _SETTINGS.items()
+        for key, setting in SETTINGS.items()
         if key in given
     }
     return Profile(**settings, tools=tuple(_tool(*each, prefix) for each in tools.items()))
@@ -150,7 +116,7 @@ def _sizes(given: Mapping[str, Any], prefix: str) -> Profile:
 
 def _agent(name: str, given: object) -> Profile:
     table = _table(given, f"agents.{name}", "[agents.researcher]")
-    _require_known(table, [*_AGENT_SETTINGS, "tools"], f"agents.{name}.")
+    _require_known(table, [*AGENT_SETTINGS, "tools"], f"agents.{name}.")
     return _sizes(table, f"agents.{name}.")
 
 
@@ -195,7 +161,7 @@ def _require_known(keys: Iterable[str], known: Collection[str], prefix: str) -> 
     for key in keys:
         if key in known:
             continue
-        if key in _SETTINGS:
+        if key in SETTINGS:
             raise InputError(f"{key} belongs above the first [heading]")
         close = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.5)
         hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}"
@@ -205,11 +171,11 @@ def _require_known(keys: Iterable[str], known: Collection[str], prefix: str) -> 
 def _tool(name: str, given: object, prefix: str) -> ToolProfile:
     where = f"{prefix}tools.{name}"
     table = _table(given, where, f"[{prefix}tools.search]")
-    _require_known(table, ["weight", *_TOOL_SIZES], f"{where}.")
+    _require_known(table, ["weight", *TOOL_SIZES], f"{where}.")
     return ToolProfile(
         name,
         _weight(table["weight"], where) if "weight" in table else None,
-        **{key: _distribution(table[key], f"{where}.{key}") for key in _TOOL_SIZES if key in table},
+        **{key: _distribution(table[key], f"{where}.{key}") for key in TOOL_SIZES if key in table},
     )
 
 
@@ -270,89 +236,3 @@ def _weight(given: object, where: str) -> float:
     if isinstance(given, bool) or not isinstance(given, int | float) or not 0 <= given < math.inf:
         raise InputError(f"{where}: the weight {given!r} is not an unquoted number of 0 or more")
     return float(given)
-
-
-def write_profile(profile: Profile, file: Path, origin: str = "") -> None:
-    """What the profile leaves out is shown as a comment. `origin` says where it came from."""
-    blocks = [_comment(origin) + _INTRODUCTION]
-    for key, setting in _SETTINGS.items():
-        distribution = getattr(profile, key)
-        line = _line(key, distribution) if distribution else f"# {key} = {setting.example}\n"
-        blocks.append(_comment(setting.meaning) + line)
-    tools = "\n".join(map(_tool_text, profile.tools))
-    blocks.append(_ABOUT_TOOLS + (tools or _TOOL_EXAMPLE))
-    if profile.agents:
-        blocks.append(_ABOUT_AGENTS + "\n".join(_agent_text(*each) for each in profile.agents))
-    choices = "".join(
-        f"{_key(choice.field)} = {_pairs_text(choice.values, choice.weights)}\n"
-        for choice in profile.choices
-    )
-    blocks.append(_ABOUT_CHOICES + (f"[choices]\n{choices}" if choices else _CHOICE_EXAMPLE))
-    if profile.store:
-        blocks.append(_ABOUT_STORE + _store_text(profile.store))
-    file.write_text("\n".join(blocks), encoding="utf-8")
-
-
-def _comment(text: str) -> str:
-    return "".join(f"# {line}\n" for line in textwrap.wrap(text, _COMMENT_WIDTH))
-
-
-def _key(name: str) -> str:
-    return tomlkit.key(name).as_string()
-
-
-def _agent_text(name: str, own: Profile) -> str:
-    heading = f"agents.{_key(name)}"
-    lines = (_line(key, sizes) for key in _AGENT_SETTINGS if (sizes := getattr(own, key)))
-    tools = (_tool_text(tool, f"{heading}.") for tool in own.tools)
-    return "\n".join([f"[{heading}]\n{''.join(lines)}", *tools])
-
-
-def _store_text(store: StoreFigures) -> str:
-    figures = dict(store.stages)
-    lines = ["[store]", "check = true", f"at_least = {str(store.at_least).lower()}"]
-    lines += [f"up_to_turn = {store.up_to_turn}"]
-    lines += [_stages_text("checkpoints", figures.pop(CHECKPOINTS)), "", "[store.bytes]"]
-    lines += [_stages_text(name, stages) for name, stages in figures.items()]
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _stages_text(name: str, stages: Sequence[Stage]) -> str:
-    rows = (
-        ", ".join(f"{key} = {_weight_text(value)}" for key, value in stage._asdict().items())
-        for stage in stages
-    )
-    return f"{_key(name)} = [\n" + "".join(f"  {{{row}}},\n" for row in rows) + "]"
-
-
-def _tool_text(tool: ToolProfile, prefix: str = "") -> str:
-    lines = [f"[{prefix}tools.{_key(tool.name)}]\n"]
-    if tool.weight is not None:
-        lines.append(f"weight = {_weight_text(tool.weight)}\n")
-    lines += [_line(key, sizes) for key in _TOOL_SIZES if (sizes := getattr(tool, key))]
-    return "".join(lines)
-
-
-def _line(key: str, distribution: Distribution) -> str:
-    line = f"{key} = {_pairs_text(distribution.values, distribution.weights)}"
-    if len(distribution.values) == 1:
-        return f"{line}\n"
-    mean = (format_bytes if key.endswith("_bytes") else format_number)(distribution.mean)
-    return f"{line}  # The mean is {mean}.\n"
-
-
-def _pairs_text(values: Sequence[Any], weights: Sequence[float]) -> str:
-    texts: list[str] = [tomlkit.item(value).as_string() for value in values]
-    if len(texts) == 1:
-        return texts[0]
-    pairs = [f"[{text}, {_weight_text(w)}]," for text, w in zip(texts, weights, strict=True)]
-    lines = [""]
-    for pair in pairs:
-        if len(lines[-1]) + len(pair) > _COMMENT_WIDTH:
-            lines.append("")
-        lines[-1] += f" {pair}"
-    return "[\n" + "".join(f" {line}\n" for line in lines if line) + "]"
-
-
-def _weight_text(weight: float) -> str:
-    return str(float(weight)).removesuffix(".0")

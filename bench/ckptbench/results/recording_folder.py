@@ -24,8 +24,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from ckptbench.model.recording import MAX_BYTES, RecordedApp, RecordedTurn, Recording
+from ckptbench.results.manifest import as_json
 from ckptbench.support.errors import InputError
-from ckptbench.support.files import read_text
+from ckptbench.support.files import read_text, write_whole
 from ckptbench.support.units import format_bytes
 
 FORMAT_VERSION = 1
@@ -62,16 +63,16 @@ class RecordingWriter:
     def write(self, app: RecordedApp, parts: Mapping[int, RecordedTurn]) -> None:
         """Part 0 is the loading. An earlier part may come again."""
         saved = {number: msgspec.to_builtins(part) for number, part in parts.items()}
-        texts = {number: _formatted(part) for number, part in saved.items()}
+        texts = {number: as_json(part) for number, part in saved.items()}
         self._sizes |= {number: len(text) for number, text in texts.items()}
         if sum(self._sizes.values()) > MAX_BYTES:
             raise InputError(f"the recording is past the limit of {format_bytes(MAX_BYTES)}")
         for number, text in texts.items():
-            _write(self.folder / _file_name(number), text)
+            write_whole(self.folder / _file_name(number), text)
         self._digests |= {number: _digest(part) for number, part in saved.items()}
         digests = [self._digests[number] for number in sorted(self._digests)]
         index = msgspec.to_builtins(_Index(FORMAT_VERSION, NOTICE, app, digests))
-        _write(self.folder / INDEX, _formatted(index | {"digest": _digest(index)}))
+        write_whole(self.folder / INDEX, as_json(index | {"digest": _digest(index)}))
 
 
 def read_recording(folder: Path) -> Recording:
@@ -99,16 +100,6 @@ def read_recording(folder: Path) -> Recording:
 
 def _file_name(number: int) -> str:
     return f"turn-{number:04}.json" if number else "loading.json"
-
-
-def _formatted(saved: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(saved)) + b"\n"
-
-
-def _write(file: Path, text: bytes) -> None:
-    draft = file.with_suffix(".part")
-    draft.write_bytes(text)
-    draft.replace(file)
 
 
 def _digest(saved: object) -> str:

@@ -54,5 +54,8 @@ def failure_of(error: Exception) -> Failure:
         return error
     if isinstance(error, AsyncOnly):
         return Failure("unsupported", "the graph has async-only parts; use --api async")
-    cause = str(error).strip().partition("\n")[0]
-    return Failure("error", f"the store failed: {cause}")
+    return Failure("error", f"the store failed: {first_line(error)}")
+
+
+def first_line(message: Exception | str) -> str:
+    return str(message).strip().partition("\n")[0]

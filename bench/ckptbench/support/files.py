@@ -1,4 +1,4 @@
-"""Read a text file that a user names, or a table as a spreadsheet or psql saves it."""
+"""Read a text file or a table as a user saves it, and replace a file in one step."""
 
 import contextlib
 import csv
@@ -45,12 +45,22 @@ def open_text(file: Path, limit: int | None = None, errors: str = "strict") -> I
     except (OSError, EOFError) as error:
         raise InputError(f"cannot read {file}: {getattr(error, 'strerror', '') or error}") from None
     except UnicodeError:
-        raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8") from None
+        raise _not_utf8(file) from None
 
 
-def read_text(file: Path, limit: int, errors: str = "strict") -> str:
-    with open_text(file, limit, errors) as stream:
+def read_text(file: Path, limit: int) -> str:
+    with open_text(file, limit) as stream:
         return stream.read()
+
+
+def read_lines(file: Path, limit: int) -> list[str]:
+    if "\0" in (text := read_text(file, limit)):  # UTF-16 without its mark decodes as UTF-8.
+        raise _not_utf8(file)
+    return text.split("\n")
+
+
+def _not_utf8(file: Path) -> InputError:
+    return InputError(f"{file.name} is not UTF-8 text; save it as UTF-8")
 
 
 def find_header(stream: TextIO, columns: Collection[str]) -> Header | None:
@@ -63,3 +73,10 @@ def find_header(stream: TextIO, columns: Collection[str]) -> Header | None:
                 return Header(cells, separator, titles)
         titles.append(line)
     return None
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """A reader, or a run that is killed, finds the old content or the new, and never a part."""
+    draft = file.with_suffix(".part")
+    draft.write_bytes(content)
+    draft.replace(file)

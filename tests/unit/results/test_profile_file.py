@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from ckptbench import InputError
 from ckptbench.model.profile import Choice, Distribution, Profile, ToolProfile
 from ckptbench.model.store_figures import CHECKPOINTS, Stage, StoreFigures
-from ckptbench.results.profile_file import read_profile, write_profile
+from ckptbench.results.profile_file import read_profile
+from ckptbench.results.profile_writing import write_profile
 
 WEIGHTS = st.floats(1e-9, 1e9)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ckptbench.analysis.cases import fastest_runaway
 from ckptbench.analysis.forecast.course import Course
 from ckptbench.analysis.forecast.figures import PAGE_ERROR, Demand, figures
 from ckptbench.analysis.forecast.fleet import Fleet
@@ -15,7 +16,6 @@ from ckptbench.analysis.forecast.latency import restore_p95
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.pruning import Pruning, pruning
 from ckptbench.analysis.forecast.thread_model import ThreadModel
-from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.backends import backend_named
 from ckptbench.model.growth import level_from
 from ckptbench.results.size_tables import CourseRow, SizingRow

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ckptbench.analysis.cases import fastest_runaway
 from ckptbench.analysis.forecast.course import Existing
 from ckptbench.analysis.forecast.extrapolation import FEWEST_TURNS
 from ckptbench.analysis.forecast.history import History, Place, growth_frame
 from ckptbench.analysis.forecast.rare_inputs import set_apart
 from ckptbench.analysis.forecast.thread_model import ThreadModel, commits_per_turn
-from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.backends import backend_named
 from ckptbench.model.case import AXES
 from ckptbench.model.growth import diagnosis

@@ -3,9 +3,18 @@
 from collections import defaultdict
 
 from ckptbench.analysis.store.channels import ChannelTraits, reduced_in, traits_of
-from ckptbench.analysis.store.needs import gaps, live_heads, next_nodes
+from ckptbench.analysis.store.needs import gaps, live_heads
+from ckptbench.analysis.store.pauses import next_nodes
 from ckptbench.analysis.store.thread import Checkpoint, Thread, is_first_version, task_of
-from ckptbench.model.rows import RESUME, SENDS, UNREADABLE, is_state, namespace_kind, qualified
+from ckptbench.model.rows import (
+    INPUT,
+    RESUME,
+    SENDS,
+    UNREADABLE,
+    is_state,
+    namespace_kind,
+    qualified,
+)
 from ckptbench.model.storage_rules import exit_step_of
 
 
@@ -40,9 +49,9 @@ def _left_behind(thread: Thread, gap: Checkpoint) -> list[str]:
     goes_back = (gap.facts.step or 0) <= max(before.facts.step or 0, 0)
     if gap.facts.versions is None:
         return [UNREADABLE] if goes_back else []
-    taken = gap.versions.get("__start__") if gap.facts.source == "input" else gap.facts.start
+    taken = gap.versions.get(INPUT) if gap.facts.source == "input" else gap.facts.start
     if is_first_version(taken) and (
-        goes_back or taken not in (before.facts.start, before.versions.get("__start__"))
+        goes_back or taken not in (before.facts.start, before.versions.get(INPUT))
     ):
         return list(filter(is_state, before.versions))
     return []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ckptbench.analysis.store.accounting.causes import causes_of
 from ckptbench.analysis.store.accounting.wording import allowed_remedy
-from ckptbench.analysis.store.counting import IDLE_DAYS, KEPT_TURNS, Scan
+from ckptbench.analysis.store.scan import IDLE_DAYS, KEPT_TURNS, Scan
 from ckptbench.analysis.store.totals import TODAY, CleanupKind
 from ckptbench.backends import backend_named, disk_model_of
 from ckptbench.backends.reader import FREE

@@ -43,7 +43,7 @@ def reduced_in(thread: Thread) -> set[str]:
 
     A reducer that only ever merges the same dict again leaves the same rows as none does.
     """
-    reduced = set[str]().union(*thread.delta.values())
+    reduced = thread.delta_channels
     for each in thread.checkpoints:
         for row in (each.row, *each.blobs):
             # Beside blobs, an inline value is in another encoding than its write.

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ckptbench.analysis.store.needs import Needs, saver_prune_keeps, unfinished, waits_for_human
+from ckptbench.analysis.store.needs import Needs, saver_prune_keeps
+from ckptbench.analysis.store.pauses import unfinished, waits_for_human
 from ckptbench.analysis.store.thread import Checkpoint, Thread, time_in_id
 from ckptbench.model.cleanup_policy import BUSY_SECONDS, CleanupPolicy, Reason
 from ckptbench.model.rows import Row

@@ -1,11 +1,9 @@
-"""Count threads into totals, and say what a scan of a store holds."""
+"""Count threads into totals."""
 
 import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -14,15 +12,15 @@ from ckptbench.analysis.store.accounting.ledger import Ledger
 from ckptbench.analysis.store.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.broken import broken_channels
 from ckptbench.analysis.store.changes import StoreChange
-from ckptbench.analysis.store.channels import ChannelTraits, reduced_in
+from ckptbench.analysis.store.channels import reduced_in
 from ckptbench.analysis.store.cleanup_forecast import CleanupForecast
-from ckptbench.analysis.store.needs import waits_for_human
 from ckptbench.analysis.store.next_snapshot import next_snapshot_bytes
+from ckptbench.analysis.store.pauses import waits_for_human
+from ckptbench.analysis.store.scan import Questions
 from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.analysis.store.totals import (
     TODAY,
     ChannelKey,
-    CleanupKind,
     Estimates,
     StoreTotals,
     Sums,
@@ -31,60 +29,9 @@ from ckptbench.analysis.store.totals import (
 )
 from ckptbench.analysis.store.what_if import outcome
 from ckptbench.backends.disk_model import DiskModel, page_bytes
-from ckptbench.backends.reader import TableSize
-from ckptbench.model.cleanup_policy import CleanupPolicy
-from ckptbench.model.profile import Profile
 from ckptbench.model.rows import Row, channel_kind, logical_bytes, namespace_kind
 from ckptbench.results.inspect_tables import ThreadRow, utc
 from ckptbench.support.units import DAY
-
-IDLE_DAYS, KEPT_TURNS = 30, 20
-
-
-@dataclass(frozen=True)
-class Questions:
-    """Questions are what an audit asks of each thread, and what it knows beforehand."""
-
-    changes: Sequence[StoreChange]
-    group_keys: Sequence[str]
-    now: float
-    known: ChannelTraits = field(default_factory=ChannelTraits)
-
-    @cached_property
-    def remedies(self) -> dict[CleanupKind, CleanupPolicy]:
-        """The usual cleanups, which every audit sizes."""
-        return {
-            "history": CleanupPolicy(prune_after=0, audited=self.now),
-            "old turns": CleanupPolicy(keep=KEPT_TURNS, audited=self.now),
-            "idle": CleanupPolicy(retention=IDLE_DAYS * DAY, audited=self.now),
-            "orphans": CleanupPolicy(orphans=True, audited=self.now),
-        }
-
-
-class Learnt(NamedTuple):
-    """What was learnt is a profile, if the store gave one, and a note on how or why not."""
-
-    profile: Profile | None
-    note: str
-
-
-class Scan(NamedTuple):
-    """A scan is all that was read from a store."""
-
-    name: str
-    backend: str
-    totals: StoreTotals
-    questions: Questions
-    shown_rows: Sequence[Row]
-    books: Books
-    table_sizes: Sequence[TableSize] = ()
-    other_tables: Sequence[TableSize] = ()
-    learnt: Learnt = Learnt(None, "")
-    thread_ids: frozenset[str] = frozenset()
-    """Also of those that a sample did not read. Empty where one thread is shown."""
-    own_retention: str | None = None
-    expiry_seconds: float | None = None
-    """The age at which the database itself deletes each row, if it does."""
 
 
 class _Turns(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ckptbench.analysis.store.counting import Scan
+from ckptbench.analysis.store.scan import Scan
 from ckptbench.model.thread_list import ThreadList
 from ckptbench.support.errors import InputError
 from ckptbench.support.units import plural

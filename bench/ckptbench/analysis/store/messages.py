@@ -25,7 +25,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("assistant", "ai", "AIMessage", "AIMessageChunk"), "model"),
     **dict.fromkeys(("tool", "ToolMessage", "ToolMessageChunk"), "tool"),
 }
-_ARRAY_EXTENSION = 6
+ARRAY_EXTENSION = 6
 """LangGraph's code for a NumPy array. Its other extensions hold msgpack again."""
 _UNDEFINED = {"lc": 2, "type": "undefined"}
 """JavaScript's, as LangGraph.js writes it."""
@@ -70,7 +70,7 @@ class MessageFinder:
             key = hash(bytes(value.data))
             if key not in self._parsed:
                 self._parsed[key] = []
-                if value.code != _ARRAY_EXTENSION:
+                if value.code != ARRAY_EXTENSION:
                     with contextlib.suppress(*MALFORMED):  # An app may add extensions of its own.
                         self._parsed[key] = list(self.find(msgspec.msgpack.decode(value.data)))
             yield from self._parsed[key]

@@ -1,4 +1,4 @@
-"""What a thread needs in order to restore and go on, and whether it waits for a human.
+"""What a thread needs in order to restore and go on.
 
 One rule serves every cleanup of history. A *cut* is a checkpoint of the root graph from which all
 later ones descend. The *horizon* is the newest cut, saved by a run, at or before the oldest
@@ -15,9 +15,12 @@ that the thread began again.
 from collections.abc import Iterator
 from functools import cached_property
 
-from ckptbench.analysis.store.thread import Checkpoint, Thread, task_of
+from ckptbench.analysis.store.pauses import (
+    parent_sent,
+)
+from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.model import storage_rules as rules
-from ckptbench.model.rows import ERROR, INTERRUPT, SENDS, is_state
+from ckptbench.model.rows import INPUT, is_state
 
 _PAST_ALL_IDS = "~"
 
@@ -89,7 +92,7 @@ class Needs:
 
     def _needs_parent(self, checkpoint: Checkpoint) -> bool:
         """It holds the `Send`s in older formats, and shows if an encrypted thread has ended."""
-        return checkpoint.facts.versions is None or _parent_sent(self._thread, checkpoint)
+        return checkpoint.facts.versions is None or parent_sent(self._thread, checkpoint)
 
 
 def gaps(thread: Thread) -> list[Checkpoint]:
@@ -144,7 +147,7 @@ def _begins_turn(checkpoint: Checkpoint) -> bool:
         return False
     if facts.versions is None:
         return not parent.stopped
-    inputs = checkpoint.versions.get("__start__"), parent.versions.get("__start__")
+    inputs = checkpoint.versions.get(INPUT), parent.versions.get(INPUT)
     return None not in inputs and inputs[0] != inputs[1]
 
 
@@ -158,61 +161,6 @@ def delta_chain(thread: Thread, head: Checkpoint, channel: str) -> list[Checkpoi
     return chain
 
 
-def unfinished(thread: Thread) -> bool | None:
-    """Whether a task is still to run, as after `interrupt_before`. None if the rows cannot tell."""
-    head = thread.heads.get("")
-    return _unfinished(thread, head) if head else False
-
-
-def _unfinished(thread: Thread, head: Checkpoint) -> bool | None:
-    facts, parent = head.facts, head.parent
-    if facts.source == "input" or _parent_sent(thread, head):
-        return True
-    if facts.versions is None:
-        if facts.source != "loop" or not parent or not parent.writes:
-            return None
-        tasks = map(task_of, parent.writes)
-        if parent.stopped or any(task.startswith(rules.EXIT_TASK_PREFIXES) for task in tasks):
-            return None
-        return any(write.channel.startswith(("branch:", "join:")) for write in parent.writes)
-    if (facts.format or 0) < rules.FIRST_FORMAT_WITH_BRANCHES:
-        return None
-    sends = thread.blob(head, SENDS)
-    encrypted = sends and "+" in (sends.type or "")
-    no_sends = rules.EMPTY_ENCRYPTED_LIST_BYTES if encrypted else rules.EMPTY_LIST_BYTES
-    return (
-        bool(next_nodes(thread, head))
-        or any(name.startswith("join:") for name in facts.updated or ())
-        or (thread.value_bytes(head, SENDS) or 0) > no_sends
-    )
-
-
-def next_nodes(thread: Thread, checkpoint: Checkpoint) -> list[str]:
-    """The channels by which it starts a node."""
-    return [
-        name
-        for name in checkpoint.facts.versions or ()
-        if name.startswith("branch:")
-        and (name in checkpoint.facts.nulls or thread.value_bytes(checkpoint, name) is not None)
-    ]
-
-
-def waits_for_human(thread: Thread) -> bool | None:
-    """A run that was killed between steps looks the same as one at a breakpoint."""
-    if not (head := thread.heads.get("")):
-        return False
-    if head.writes_to(INTERRUPT):
-        return True
-    if not head.writes_to(ERROR):
-        return unfinished(thread)
-    # The error stays on the head while a retry takes a subgraph on to a breakpoint.
-    calls = [c for c in thread.heads.values() if (c.facts.called_from or "") >= head.id]
-    stopped = [each for each in calls if not each.writes_to(ERROR)]
-    if any(_unfinished(thread, each) for each in stopped):
-        return True
-    return None if stopped else False
-
-
 def _lists_every_delta(checkpoint: Checkpoint) -> bool:
     return rules.lists_every_delta(checkpoint.facts.source, checkpoint.facts.counters is not None)
 
@@ -224,12 +172,6 @@ def _reads_parent(thread: Thread, checkpoint: Checkpoint, channel: str) -> bool:
     if channel in (facts.counters or ()) or not _lists_every_delta(checkpoint):
         return True
     return facts.versions is not None and thread.value_bytes(checkpoint, channel) is None
-
-
-def _parent_sent(thread: Thread, head: Checkpoint) -> bool:
-    parent = head.namespace, head.facts.parent
-    writes = head.parent.writes if head.parent else thread.orphans
-    return any(w.channel == SENDS and (w.namespace, w.checkpoint_id) == parent for w in writes)
 
 
 def _lost_blobs(thread: Thread, head: Checkpoint) -> Iterator[str]:

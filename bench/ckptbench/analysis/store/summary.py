@@ -6,8 +6,8 @@ from datetime import datetime
 
 from ckptbench.analysis.store.causes import causes, deletions
 from ckptbench.analysis.store.changes import StoreChange
-from ckptbench.analysis.store.counting import Scan
 from ckptbench.analysis.store.expiry import expiry_caveats
+from ckptbench.analysis.store.scan import Scan
 from ckptbench.analysis.store.totals import TODAY, StoreTotals, Sums, TurnSums
 from ckptbench.backends import disk_model_of
 from ckptbench.backends.reader import TableSize

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from operator import attrgetter
 
-from ckptbench.model.rows import ERROR, INTERRUPT, Facts, Row, is_state
+from ckptbench.model.rows import ERROR, INPUT, INTERRUPT, Facts, Row, is_state
 from ckptbench.model.storage_rules import GREGORIAN_TO_UNIX, is_exit_task
 
 STOPS = (INTERRUPT, ERROR)
@@ -158,6 +158,11 @@ class Thread:
                         each.blobs.append(blob)
         self.orphans += unclaimed.values()
 
+    @property
+    def delta_channels(self) -> set[str]:
+        """In any namespace."""
+        return set[str]().union(*self.delta.values())
+
     def blob(self, checkpoint: Checkpoint, channel: str) -> Row | None:
         if not self.blobs:
             return None
@@ -193,10 +198,10 @@ class Thread:
             source = facts.source
             if facts.versions is not None:
                 # `exit` saves no input checkpoint, but each input still has a version of its own.
-                start = versions.get("__start__") if source == "input" else facts.start
+                start = versions.get(INPUT) if source == "input" else facts.start
                 new = start not in seen and start is not None and source in ("input", "loop")
                 seen.add(start)
-                if versions and "__start__" not in versions:
+                if versions and INPUT not in versions:
                     new = source == "input"
             elif source == "loop" and facts.step is not None:
                 skipped = not parent or facts.step > (parent.facts.step or 0) + 1

@@ -72,7 +72,7 @@ class _WholeValues:
     """
 
     def __init__(self, thread: Thread) -> None:
-        self._thread, self._delta = thread, set[str]().union(*thread.delta.values())
+        self._thread, self._delta = thread, thread.delta_channels
         self._sizes: dict[tuple[Checkpoint | None, str], int] = {}
         self._appends: dict[str, bool] = {}
         for each in thread.checkpoints if self._delta else ():

@@ -1,8 +1,6 @@
 """The store of a saver whose rows the worker counts."""
 
-import contextlib
 import os
-import threading
 from collections.abc import Iterable, Sequence
 
 from ckptbench.backends.scratch import Scratch, ScratchStores, TurnRow
@@ -58,11 +56,4 @@ class Stores(ScratchStores):
 class FactoryStores(Stores):
     """Nothing is known of whether two savers of a factory share a store, or empty each other's."""
 
-    given = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._one_case = threading.Lock()
-
-    def lease(self) -> contextlib.AbstractContextManager[object]:
-        return self._one_case
+    given = one_at_a_time = True

@@ -53,10 +53,9 @@ class MongoScratch(Scratch):
             if self.compression not in ([compression] if compression else COMPRESSORS):
                 raise InputError(f"that server compresses with {self.compression}")
             url = url if given else f"{url}/{name}"
-            self._link = None
             if rtt_ms:
-                self._link = opened.enter_context(DelayedLink(_socket_of(client, url), rtt_ms))
-                url = at_socket(url, self._link.address)
+                self.link = opened.enter_context(DelayedLink(_socket_of(client, url), rtt_ms))
+                url = at_socket(url, self.link.address)
             self.address = Address(url, name, given)
             self.push(opened.pop_all())
         self._turns = 0
@@ -140,10 +139,6 @@ class MongoScratch(Scratch):
 
     def room(self) -> int:
         return free_bytes() - _JOURNAL_BYTES
-
-    def delay(self, active: bool) -> None:
-        if self._link:
-            self._link.active = active
 
 
 def _socket_of(client: Client, url: str) -> str | tuple[str, int]:

@@ -8,9 +8,10 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.sql import Identifier
 
 from ckptbench.backends.postgres.urls import read_url
-from ckptbench.support.errors import InputError
+from ckptbench.support.errors import InputError, first_line
 from ckptbench.support.masking import remember_secret
 
+WAL_POSITION = "select (pg_current_wal_insert_lsn() - '0/0')::bigint"
 _CONNECT_SECONDS = 10
 
 
@@ -32,7 +33,7 @@ def connect(conninfo: str) -> psycopg.Connection[Any]:
     try:
         return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
     except psycopg.Error as error:
-        raise InputError(f"cannot reach the Postgres server: {first_line(error)}") from None
+        raise InputError(f"cannot reach the Postgres server: {describe(error)}") from None
 
 
 def unless_refused(connection: psycopg.Connection[Any], query: str, *parameters: object) -> Any:
@@ -51,8 +52,8 @@ def unless_refused(connection: psycopg.Connection[Any], query: str, *parameters:
     return row[0] if row else None
 
 
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].removeprefix("connection failed: ")
+def describe(error: Exception) -> str:
+    return first_line(error).removeprefix("connection failed: ")
 
 
 def with_settings(conninfo: str, **settings: str) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +9,16 @@ from pathlib import Path
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from ckptbench.backends import sql_deletes
 from ckptbench.backends.activity import ActivityMonitor
 from ckptbench.backends.delay import DelayedLink
 from ckptbench.backends.postgres.activity import Monitor
 from ckptbench.backends.postgres.cluster import HOW_TO_GET, server_process
-from ckptbench.backends.postgres.connecting import connect, unless_refused, with_settings
+from ckptbench.backends.postgres.connecting import (
+    WAL_POSITION,
+    connect,
+    unless_refused,
+    with_settings,
+)
 from ckptbench.backends.postgres.reader import NAMES, PostgresReader
 from ckptbench.backends.postgres.servers import Servers
 from ckptbench.backends.scratch import (
@@ -25,13 +28,13 @@ from ckptbench.backends.scratch import (
     Scratch,
     ScratchStores,
     free_bytes,
+    keep_newest_sql,
 )
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Address, ServerFacts
 from ckptbench.model.rows import Row
 from ckptbench.support.errors import InputError
 
-_WAL_POSITION = "select (pg_current_wal_insert_lsn() - '0/0')::bigint"
 _NEXT_TRANSACTION = (
     "select pg_snapshot_xmax(pg_current_snapshot())::text::bigint",
     "select txid_snapshot_xmax(txid_current_snapshot())",
@@ -56,11 +59,10 @@ class PostgresScratch(MarkedScratch):
             default = unless_refused(self.connection, "show default_toast_compression")
             if compression and compression != (default or "pglz"):
                 conninfo = with_settings(conninfo, default_toast_compression=compression)
-            self._link = None
             if rtt_ms:
                 server = self.connection.info
-                self._link = opened.enter_context(DelayedLink(_socket_of(server), rtt_ms))
-                conninfo = _through(self._link, conninfo, server)
+                self.link = opened.enter_context(DelayedLink(_socket_of(server), rtt_ms))
+                conninfo = _through(self.link, conninfo, server)
             elif not servers.given:
                 self.server_process = server_process(self.connection.info.host)
             self.address = Address(conninfo, schema, servers.given)
@@ -79,7 +81,7 @@ class PostgresScratch(MarkedScratch):
             unless_refused(self.connection, f"alter table {self.name(table)} {quiet}")
         self._size_query = self._allowed(_TABLE_SIZES, list(self.reader.names.values()))
         self._empty = self._disk_bytes()
-        self._wal_start: int | None = unless_refused(self.connection, _WAL_POSITION)
+        self._wal_start: int | None = unless_refused(self.connection, WAL_POSITION)
         super().begin()
 
     def _allowed(self, queries: Sequence[str], *parameters: object) -> str:
@@ -101,7 +103,7 @@ class PostgresScratch(MarkedScratch):
             self.execute("checkpoint")
 
     def keep_newest(self) -> bool:
-        for statement in sql_deletes.keep_newest(self.name("writes"), self.name("checkpoints")):
+        for statement in keep_newest_sql(self.name("writes"), self.name("checkpoints")):
             self.execute(statement)
         return True
 
@@ -121,14 +123,14 @@ class PostgresScratch(MarkedScratch):
 
     def wal_bytes(self) -> int | None:
         """None where the server does not give its WAL position, as on Aurora."""
-        return None if self._wal_start is None else self._number(_WAL_POSITION) - self._wal_start
+        return None if self._wal_start is None else self._number(WAL_POSITION) - self._wal_start
 
     def position(self) -> Position:
         # Each stored byte is in the WAL as well, and the WAL's size is far cheaper to ask for.
         if self._wal_start is None:
             next_id, used = self._next_id(), self._disk_bytes() - self._empty
         else:
-            both = f"select ({self._id_query}), ({_WAL_POSITION})".encode()
+            both = f"select ({self._id_query}), ({WAL_POSITION})".encode()
             [(next_id, wal)] = self.connection.execute(both).fetchall()
             used = wal - self._wal_start
         return Position(dict.fromkeys(self.tables, next_id - self._first_id), 2 * used)
@@ -149,11 +151,7 @@ class PostgresScratch(MarkedScratch):
         before = self.wal_bytes()
         self.execute(f"analyze {', '.join(self.reader.names.values())}")
         if before is not None:  # The statistics are not the case's WAL.
-            self._wal_start = self._number(_WAL_POSITION) - before
-
-    def delay(self, active: bool) -> None:
-        if self._link:
-            self._link.active = active
+            self._wal_start = self._number(WAL_POSITION) - before
 
 
 def _socket_of(server: psycopg.ConnectionInfo) -> str | tuple[str, int]:
@@ -181,7 +179,7 @@ class Stores(ScratchStores):
         self._servers = self.enter_context(Servers(url))
         self.given = self._servers.given
         self.unavailable = None if self._servers.available else HOW_TO_GET
-        self._one_case = threading.Lock()
+        self.one_at_a_time = self.given  # The WAL position is the whole server's.
 
     @functools.cached_property
     def facts(self) -> ServerFacts:
@@ -194,10 +192,6 @@ class Stores(ScratchStores):
         if compression not in self.facts.compressions:
             raise InputError(f"--compression: this Postgres was built without {compression}")
         return replace(case, compression=compression, rtt_ms=case.rtt_ms or 0.0)
-
-    def lease(self) -> contextlib.AbstractContextManager[object]:
-        """The WAL position is the whole server's."""
-        return self._one_case if self.given else contextlib.nullcontext()
 
     def open(self, case: Case | None = None) -> Scratch:
         compression, rtt_ms = (case.compression, case.rtt_ms) if case else (None, None)

@@ -14,7 +14,7 @@ from ckptbench.backends.cleanup import afterwards
 from ckptbench.backends.postgres import cluster
 from ckptbench.backends.postgres.connecting import (
     connect,
-    first_line,
+    describe,
     parse_url,
     unless_refused,
     with_settings,
@@ -77,7 +77,7 @@ class Servers(contextlib.ExitStack):
             try:
                 conninfo = _create_store(server, name, made)
             except psycopg.Error as error:
-                reason = first_line(error)
+                reason = describe(error)
                 raise InputError(f"cannot make a scratch database or schema: {reason}") from None
             yield _confined(conninfo, name), name
 

@@ -13,7 +13,7 @@ from psycopg.sql import Identifier
 
 from ckptbench.backends.postgres import cluster
 from ckptbench.backends.postgres.cleanup_script import cleanup_script
-from ckptbench.backends.postgres.connecting import connect, first_line, parse_url
+from ckptbench.backends.postgres.connecting import WAL_POSITION, connect, describe, parse_url
 from ckptbench.backends.postgres.reader import NAMES, SAVERS_COLUMNS, PostgresReader
 from ckptbench.backends.reader import StoreReader
 from ckptbench.backends.sql_reader import key_columns, missing_part, too_old
@@ -34,7 +34,6 @@ _AGENT_SERVER_TABLES = """
          join pg_attribute on attrelid = c.oid
     where nspname = ? and relkind in ('r', 'p') and (relname, attname) in (
         ('thread', 'thread_id'), ('thread', 'values'), ('run', 'thread_id'), ('run', 'kwargs'))"""
-_WAL_POSITION = "select (pg_current_wal_insert_lsn() - '0/0')::bigint"
 
 
 class _Table(NamedTuple):
@@ -62,7 +61,7 @@ class PostgresStore(UserStore):
         )
 
     def describe_error(self, error: Exception) -> str:
-        return first_line(error)
+        return describe(error)
 
     def own_retention(self) -> str | None:
         with contextlib.closing(self.open()) as reader:
@@ -110,11 +109,11 @@ class _Copy(StoreCopy):
         # Pages that have not changed since a CHECKPOINT go into the WAL whole, as old rows' do.
         self._connection.execute("analyze")
         self._connection.execute("checkpoint")
-        [(before,)] = self._connection.execute(_WAL_POSITION).fetchall()
+        [(before,)] = self._connection.execute(WAL_POSITION).fetchall()
         done = subprocess.run(self._command, input=script.text.encode(), capture_output=True)
         if done.returncode:
             raise psycopg.Error(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-        [(after,)] = self._connection.execute(_WAL_POSITION).fetchall()
+        [(after,)] = self._connection.execute(WAL_POSITION).fetchall()
         return int(after - before)
 
 
@@ -152,7 +151,7 @@ def find(address: str, schema: str | None) -> UserStore:
         with contextlib.closing(store.open()) as reader:
             hidden = reader.hidden_tables()
     except psycopg.Error as error:
-        raise InputError(f"cannot read the store: {first_line(error)}") from None
+        raise InputError(f"cannot read the store: {describe(error)}") from None
     if hidden:
         raise InputError(
             f"row-level security hides rows of {', '.join(hidden)} from this role, so the "

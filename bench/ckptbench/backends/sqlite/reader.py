@@ -26,7 +26,7 @@ _OBJECT_SIZES = """
 
 _INDEX_COLUMN_BYTES = 2
 _ROWS_BETWEEN_CLOCKS = 16
-_PAYLOAD_COLUMNS = {"checkpoints": "checkpoint", "writes": "value"}
+PAYLOAD_COLUMNS = {"checkpoints": "checkpoint", "writes": "value"}
 
 
 def _blob(column: str) -> str:
@@ -126,7 +126,7 @@ class SqliteReader(SqlReader):
 
     def payloads(self, rows: Sequence[Row]) -> Iterator[bytes]:
         for row in rows:
-            column = _blob(_PAYLOAD_COLUMNS[row.table])
+            column = _blob(PAYLOAD_COLUMNS[row.table])
             found = self.select(column, row.table, compare_key(row.table, "="), row.full_key)
             yield b"".join(blob for (blob,) in found)
 

@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from ckptbench.backends import sql_deletes
 from ckptbench.backends.activity import ActivityMonitor
 from ckptbench.backends.cleanup import scratch_folder
 from ckptbench.backends.scratch import (
@@ -16,6 +15,7 @@ from ckptbench.backends.scratch import (
     Scratch,
     ScratchStores,
     free_bytes,
+    keep_newest_sql,
 )
 from ckptbench.backends.sqlite.reader import SqliteReader
 from ckptbench.model.case import Case
@@ -60,7 +60,7 @@ class SqliteScratch(MarkedScratch):
         os.fsync(self._handle.fileno())
 
     def keep_newest(self) -> bool:
-        self._execute(*sql_deletes.keep_newest("writes", "checkpoints"))
+        self._execute(*keep_newest_sql("writes", "checkpoints"))
         return True
 
     def compact(self, rewrite: bool) -> bool:

@@ -12,7 +12,7 @@ from ckptbench.backends.cleanup import scratch_folder
 from ckptbench.backends.reader import StoreReader
 from ckptbench.backends.sql_reader import key_columns, missing_part, too_old
 from ckptbench.backends.sqlite.cleanup_script import cleanup_script
-from ckptbench.backends.sqlite.reader import Access, SqliteReader
+from ckptbench.backends.sqlite.reader import PAYLOAD_COLUMNS, Access, SqliteReader
 from ckptbench.backends.user_store import Batching, Script, StoreCopy, UserStore
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.support.errors import InputError
@@ -133,7 +133,7 @@ def find(address: str, schema: str | None) -> UserStore:
             columns = {table: reader.columns(table) for table in reader.tables}
     except sqlite3.Error as error:
         raise InputError(f"cannot read {file.name}: {store.describe_error(error)}") from None
-    if lack := missing_part(columns, {"checkpoints": "checkpoint", "writes": "value"}):
+    if lack := missing_part(columns, PAYLOAD_COLUMNS):
         other = f"is a SQLite database, but not a checkpoint store: {lack}"
         raise InputError(f"{file.name} {too_old(columns['checkpoints']) or other}")
     return store

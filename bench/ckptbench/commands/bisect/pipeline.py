@@ -52,9 +52,7 @@ def bisect(old: str, new: str, *scenarios: str | Path, **options: Any) -> Bounda
     folder = new_folder(given.out, "bisect")
     manifest_of("bisect", [first, last, *typed], given).write(folder)
     write_rows(rows, BisectRow, folder / "bisect.csv")
-    result = Boundary(folder)
-    result.write_report()
-    return result
+    return Boundary.with_report(folder)
 
 
 def _require_one_question(options: BisectOptions) -> None:

@@ -54,9 +54,7 @@ def capacity(app: str | Path, **options: Any) -> Capacity:
             tester.run(trial, given.rate, save)
         if not given.no_remedy:
             try_remedies(trials, tester, save)
-    result = Capacity(folder)
-    result.write_report()
-    return result
+    return Capacity.with_report(folder)
 
 
 def _check(options: CapacityOptions) -> None:

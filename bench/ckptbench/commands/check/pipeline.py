@@ -70,6 +70,4 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
 
     from ckptbench.report.check.page import Checks
 
-    result = Checks(folder)
-    result.write_report()
-    return result
+    return Checks.with_report(folder)

@@ -43,9 +43,7 @@ def compare(
     of_folders = any(Path(side, "run.json").exists() for side in pair)
     _refuse_what_does_not_apply(pair, scenarios, given, of_folders)
     folder = _folders(pair, given) if of_folders else _releases(pair, as_typed(scenarios), given)
-    result = Comparison(folder)
-    result.write_report()
-    return result
+    return Comparison.with_report(folder)
 
 
 def _releases(pair: Sequence[str], scenarios: Sequence[str], options: CompareOptions) -> Path:

@@ -12,7 +12,7 @@ from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.model.option import listed, single, switch
 from ckptbench.model.thread_list import ThreadList
 from ckptbench.support.errors import InputError
-from ckptbench.support.files import read_text
+from ckptbench.support.files import read_lines
 from ckptbench.support.units import counting_to, parse_fraction
 
 _MOST_JOBS = 32
@@ -29,9 +29,7 @@ def _share(text: str, option: str) -> float:
 def _thread_list(name: str, option: str) -> ThreadList:
     """Space around a line is taken for a slip. For `--except` it may also be part of the id."""
     file = Path(name)
-    lines = [line for line in read_text(file, _LARGEST_LIST).split("\n") if line.strip()]
-    if any("\0" in line for line in lines):
-        raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8")
+    lines = [line for line in read_lines(file, _LARGEST_LIST) if line.strip()]
     excepts = option == "--except"
     if excepts and not lines:
         raise InputError(f"{option}: {file.name} names no thread, so it would protect none")

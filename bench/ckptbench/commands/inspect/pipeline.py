@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ckptbench.analysis.store.counting import Questions, Scan
 from ckptbench.analysis.store.listed_threads import list_notes
+from ckptbench.analysis.store.scan import Questions, Scan
 from ckptbench.analysis.store.summary import summarise
 from ckptbench.backends import backend_at, ships_apart
 from ckptbench.backends.user_store import UserStore
@@ -21,6 +21,7 @@ from ckptbench.results.cells import write_rows
 from ckptbench.results.folder import new_folder, require_unused
 from ckptbench.results.inspect_tables import TABLES
 from ckptbench.results.known_faults import failed_delta_check
+from ckptbench.results.profile_writing import write_profile
 from ckptbench.support.errors import InputError
 from ckptbench.support.garbage import rare_collections
 
@@ -61,7 +62,7 @@ def inspect(store: str | Path, **options: Any) -> "Inspection":
     for name, rows in tables.items():
         write_rows(rows, TABLES[name], folder / f"{name}.csv")
     if learnt.profile:
-        profile_file.write_profile(learnt.profile, folder / profile_file.NAME, learnt.note)
+        write_profile(learnt.profile, folder / profile_file.NAME, learnt.note)
     if script:
         (folder / script.file_name).write_text(script.text, encoding="utf-8")
         if script.guard:
@@ -69,9 +70,7 @@ def inspect(store: str | Path, **options: Any) -> "Inspection":
 
     from ckptbench.report.inspect.result import Inspection
 
-    result = Inspection(folder)
-    result.write_report()
-    return result
+    return Inspection.with_report(folder)
 
 
 def _require_possible(store: UserStore, options: InspectOptions) -> str | None:

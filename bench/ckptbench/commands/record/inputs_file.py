@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ckptbench.model.recording import MAX_TURNS, InputLine
 from ckptbench.support.errors import InputError
-from ckptbench.support.files import read_text
+from ckptbench.support.files import read_lines
 
 _MAX_BYTES = 50_000_000
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
@@ -15,10 +15,8 @@ _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 
 def read_inputs(file: Path, turns: int | None) -> list[list[InputLine]]:
     """By thread."""
-    text, threads = read_text(file, _MAX_BYTES), list[list[InputLine]]([[]])
-    if "\0" in text:
-        raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8")
-    for number, line in enumerate(text.split("\n"), 1):
+    threads: list[list[InputLine]] = [[]]
+    for number, line in enumerate(read_lines(file, _MAX_BYTES), 1):
         if line.strip():
             threads[-1].append(InputLine(number, _value(line.strip(), f"{file.name}:{number}")))
         elif threads[-1]:

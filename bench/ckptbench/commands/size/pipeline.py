@@ -170,6 +170,4 @@ def _save(
     save_advice(folder, advice, forecasts, fleet, then)
     write_rows(basis.caveats, Finding, folder / "caveats.csv")
     write_rows(retention, RetentionRow, folder / "retention.csv")
-    result = Sizing(folder)
-    result.write_report()
-    return result
+    return Sizing.with_report(folder)

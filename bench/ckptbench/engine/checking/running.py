@@ -5,58 +5,23 @@ import difflib
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from typing import Concatenate
+from collections.abc import Mapping, Sequence
 
 from ckptbench.engine import remote
 from ckptbench.engine.checking import suite
-from ckptbench.engine.checking.suite import Arguments, Result, Suite, check_row
+from ckptbench.engine.checking.store_pool import StorePool
+from ckptbench.engine.checking.suite import Suite, check_row
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import Machines
-from ckptbench.model.verdicts import REHEARSED, Catalogue, Site
+from ckptbench.model.verdicts import REHEARSED, Catalogue
 from ckptbench.results.verdict_tables import CheckRow
-from ckptbench.support.errors import Failure, InputError
+from ckptbench.support.errors import InputError
 from ckptbench.support.progress import Progress
 
 Patterns = Mapping[str, Sequence[str]]
 """The checks that are picked for each backend; an empty list is all of them."""
 _ENVIRONMENTS_AT_ONCE = 2
 """Each keeps its stores open until its last stage."""
-
-
-class StorePool(contextlib.ExitStack):
-    """A store pool lends each check of one environment and backend a store that is not in use."""
-
-    def __init__(
-        self, context: RunContext, label: str, backend: str, ended: Callable[[str], None]
-    ) -> None:
-        super().__init__()
-        self._context, self._label, self._backend, self._ended = context, label, backend, ended
-        self._free: list[Site] = []
-
-    def __call__(
-        self,
-        name: str,
-        seconds: float,
-        function: Callable[Concatenate[Site, Arguments], Result],
-        /,
-        *arguments: Arguments.args,
-        **named: Arguments.kwargs,
-    ) -> Result | Failure:
-        site, launcher = self._take(), self._context.launchers[self._label]
-        try:
-            return launcher.call(seconds, function, site, *arguments, **named)
-        except Failure as failure:
-            return failure
-        finally:
-            self._free.append(site)
-            self._ended(f"{name} on {self._label} {self._backend}")
-
-    def _take(self) -> Site:
-        with contextlib.suppress(IndexError):
-            return self._free.pop()
-        store = self.enter_context(self._context.stores(self._backend).open())
-        return Site(self._backend, self._context.options.backend.get(self._backend), store.address)
 
 
 def _catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:

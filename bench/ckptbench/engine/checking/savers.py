@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from ckptbench.backends import ships_apart
 from ckptbench.engine import remote
-from ckptbench.engine.checking.running import StorePool, check_each_release
+from ckptbench.engine.checking.running import check_each_release
+from ckptbench.engine.checking.store_pool import StorePool
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.machines import Machines
 from ckptbench.model.case import Case

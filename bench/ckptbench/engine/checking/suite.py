@@ -3,16 +3,14 @@
 import fnmatch
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 from ckptbench.engine import remote
+from ckptbench.engine.checking.store_pool import StorePool
 from ckptbench.model.jobs import Interpreter
-from ckptbench.model.verdicts import Catalogue, Delivered, Fault, Site, Verdict
+from ckptbench.model.verdicts import Catalogue, Delivered, Fault, Verdict
 from ckptbench.results.verdict_tables import BY_DESIGN, CheckRow
 from ckptbench.support.errors import Failure
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 DIFFERENTIAL = "differential_"
 NAMED = "named"
 """Stands for all the checks that are not differential."""
@@ -46,20 +44,6 @@ def failed(name: str, failure: Failure) -> Verdict:
     return Verdict(name, status, failure.detail.removesuffix("; see --timeout"))
 
 
-class Calls(Protocol):
-    """Calls are a way to run a check in a process of its own, on a store that is not in use."""
-
-    def __call__(
-        self,
-        name: str,
-        seconds: float,
-        function: Callable[Concatenate[Site, Arguments], Result],
-        /,
-        *arguments: Arguments.args,
-        **named: Arguments.kwargs,
-    ) -> Result | Failure: ...
-
-
 class Suite:
     """A suite is the checks of one environment and backend, in stages that follow each other.
 
@@ -68,7 +52,7 @@ class Suite:
     that it cannot mask theirs.
     """
 
-    def __init__(self, call: Calls, catalogue: Catalogue, names: Sequence[str]) -> None:
+    def __init__(self, call: StorePool, catalogue: Catalogue, names: Sequence[str]) -> None:
         self._call, self._catalogue = call, catalogue
         self._names = [name for name in names if name in catalogue.checks]
         self._kinds = [n.removeprefix(DIFFERENTIAL) for n in names if n.startswith(DIFFERENTIAL)]

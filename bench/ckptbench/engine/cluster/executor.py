@@ -16,6 +16,7 @@ from ckptbench.engine.cluster.upload import folders_of, gather
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments.recipe import Recipe
 from ckptbench.engine.executor import Done, LocalExecutor, say_if_failed
+from ckptbench.engine.measuring.shared_run import Group
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.model.case import Case, Workload
 from ckptbench.results.tables import Measurement
@@ -25,7 +26,6 @@ from ckptbench.support.progress import Progress
 from ckptbench.support.units import format_bytes, plural
 
 Result = TypeVar("Result")
-Group = Sequence[CaseSpec]
 WITHHELD = "The cluster was not sent"
 """How each sentence starts that says what the app ran without."""
 _BATCHES_A_MACHINE = 2

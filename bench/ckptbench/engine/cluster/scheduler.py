@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ckptbench.engine.cluster.batch import BatchResult
-from ckptbench.support.errors import InputError
+from ckptbench.support.errors import InputError, first_line
 
 _CONNECT_SECONDS = 10
 _NO_WORKER_SECONDS = 30
@@ -79,7 +79,7 @@ class Scheduler(contextlib.ExitStack):
                 self._wait_for_a_worker()
                 found = self._client.run(version)
             except (OSError, ValueError, TypeError, RuntimeError) as error:
-                cause = str(error).partition("\n")[0]
+                cause = first_line(error)
                 raise InputError(f"--scheduler: cannot use {address}: {cause}") from None
             for worker in (worker for worker in found if found[worker] != self._version):
                 raise InputError(

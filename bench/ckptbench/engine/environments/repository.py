@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ckptbench.backends.cleanup import scratch_folder
-from ckptbench.support.errors import InputError
+from ckptbench.support.errors import InputError, first_line
 
 _ONLY_READING = ("core.splitIndex=false", "core.fsmonitor=false", "core.hooksPath=/dev/null")
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -108,6 +108,6 @@ def _git(folder: Path, *arguments: str, **variables: str) -> str:
     except FileNotFoundError:
         raise InputError("git:REF needs git, which is not on the PATH") from None
     if done.returncode:
-        said = os.fsdecode(done.stderr).strip().partition("\n")[0]
+        said = first_line(os.fsdecode(done.stderr))
         raise _GitError(f"git: {said.removeprefix('fatal: ')}")
     return os.fsdecode(done.stdout)

@@ -1,6 +1,5 @@
 """The changes that may lift each limit. None is advised until it has been run."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -43,8 +42,8 @@ def _tried(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[Rem
         return
     remedies = _remedies_for(trial.setup, worst.limit)
     if limits.saver_that_lifts_lock(vars(worst)):  # This saver would lock an async pool too.
-        remedies = (each for each in remedies if each != _async_pool(trial.setup, worst.limit))
-    for remedy in itertools.islice(remedies, _MOST_TRIED):
+        remedies = [each for each in remedies if each != _async_pool(trial.setup)]
+    for remedy in remedies[:_MOST_TRIED]:
         alike = (other for other in known if other.setup == remedy.setup and other.row_at(rate))
         if (changed := next(alike, None)) is None:
             known.append(changed := Trial(remedy.setup, trial.number))
@@ -58,21 +57,19 @@ def _tried(trial: Trial, tester: LoadTester, known: list[Trial]) -> Iterator[Rem
             return
 
 
-def _remedies_for(setup: Setup, limit: str) -> Iterator[Remedy]:
-    """The likeliest first."""
-    kinds = {
-        limits.LOCK: (_async_pool, _more_processes, _fewer_commits),
-        limits.POOL: (_larger_pool, _fewer_commits),
-        limits.DATABASE: (_fewer_commits,),
-        limits.ONE_WRITER: (_fewer_commits,),
-        limits.CPU: (_more_processes, _fewer_commits),
+def _remedies_for(setup: Setup, limit: str) -> list[Remedy]:
+    """The likeliest first. Fewer commits may lift any limit that has a name."""
+    own = {
+        limits.LOCK: [_async_pool(setup), _more_processes(setup, MOST_PROCESSES)],
+        limits.POOL: [_larger_pool(setup)],
+        limits.DATABASE: [],
+        limits.ONE_WRITER: [],
+        limits.CPU: [_more_processes(setup, cores())],
     }
-    for kind in kinds.get(limit, ()):
-        if remedy := kind(setup, limit):
-            yield remedy
+    return list(filter(None, [*own[limit], _fewer_commits(setup)])) if limit in own else []
 
 
-def _async_pool(setup: Setup, limit: str) -> Remedy | None:
+def _async_pool(setup: Setup) -> Remedy | None:
     if not setup.backend.pools or (setup.case.api == "async" and setup.pool):
         return None
     pool = max(setup.pool, _USUAL_POOL // setup.processes, _POOL_GROWTH)
@@ -83,20 +80,20 @@ def _async_pool(setup: Setup, limit: str) -> Remedy | None:
     )
 
 
-def _larger_pool(setup: Setup, limit: str) -> Remedy | None:
+def _larger_pool(setup: Setup) -> Remedy | None:
     if (pool := max(setup.pool * _POOL_GROWTH, _USUAL_POOL)) > MOST_POOL:
         return None
     return Remedy(replace(setup, pool=pool), f"a pool of {pool}", f"--pool {pool}")
 
 
-def _more_processes(setup: Setup, limit: str) -> Remedy | None:
-    count = min(2 * setup.processes, cores() if limit == limits.CPU else MOST_PROCESSES)
+def _more_processes(setup: Setup, most: int) -> Remedy | None:
+    count = min(2 * setup.processes, most)
     if count <= setup.processes:
         return None
     return Remedy(replace(setup, processes=count), f"{count} processes", f"--processes {count}")
 
 
-def _fewer_commits(setup: Setup, limit: str) -> Remedy | None:
+def _fewer_commits(setup: Setup) -> Remedy | None:
     if setup.case.durability == "exit":
         return None
     return Remedy(

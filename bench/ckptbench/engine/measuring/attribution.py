@@ -15,6 +15,8 @@ from ckptbench.backends.scratch import TurnRow
 from ckptbench.model.growth import Runaway, runaway
 from ckptbench.model.observations import Milestone, Turn
 from ckptbench.model.rows import (
+    INPUT,
+    INPUT_NODE,
     METADATA,
     Row,
     channel_kind,
@@ -23,8 +25,6 @@ from ckptbench.model.rows import (
     qualified,
 )
 from ckptbench.results.tables import ChannelRow, GrowthRow, NodeRow
-
-_START = "__start__"
 
 
 @dataclass
@@ -152,7 +152,7 @@ class RowAttribution:
         sums = Counter[tuple[str, str]]()
         for row in (row for row in self._rows.values() if row.table == "writes"):
             _checkpoint, task, _index = row.key
-            node = self._nodes.get(task, _START).replace(_START, "(input)")
+            node = self._nodes.get(task, INPUT).replace(INPUT, INPUT_NODE)
             for name, size in row.parts:
                 sums[node, channel_kind(name)] += size
         for (node, channel), size in sums.most_common():

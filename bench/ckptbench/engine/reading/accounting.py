@@ -9,7 +9,7 @@ from ckptbench.analysis.store.channels import reduced_in
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import StoreTotals
 from ckptbench.backends.reader import StoreReader
-from ckptbench.engine.reading.batches import ThreadReader
+from ckptbench.engine.reading.batches import ThreadReader, unless_damaged
 
 
 def read_books(store: StoreReader, totals: StoreTotals, known: Collection[str]) -> Books:
@@ -30,9 +30,6 @@ def read_books(store: StoreReader, totals: StoreTotals, known: Collection[str]) 
 
 
 def _ledger(store: StoreReader, thread: Thread, reduced: Collection[str]) -> Ledger:
-    try:
+    with unless_damaged(store):
         return ledger_of(thread, store.payloads, reduced, {})
-    except Exception as error:
-        if not store.is_damage(error):
-            raise
-        return ledger_of(thread, lambda rows: [b""] * len(rows), reduced, {})
+    return ledger_of(thread, lambda rows: [b""] * len(rows), reduced, {})

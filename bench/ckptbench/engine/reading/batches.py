@@ -1,5 +1,6 @@
 """Divide a store into ranges of threads, and read one in short requests."""
 
+import contextlib
 import math
 import time
 from collections import Counter, defaultdict
@@ -32,6 +33,16 @@ class Span(NamedTuple):
     checkpoints: int
     weight: float = 1.0
     """How many such spans it stands for, in a sample."""
+
+
+@contextlib.contextmanager
+def unless_damaged(store: StoreReader) -> Iterator[None]:
+    """The block ends early, and quietly, where the database says that a row is corrupt."""
+    try:
+        yield
+    except Exception as error:
+        if not store.is_damage(error):
+            raise
 
 
 def threads_of(store: StoreReader) -> list[ThreadCount]:
@@ -108,17 +119,14 @@ class ThreadReader:
 
     def _rows(self, table: str, threads: ThreadRange) -> list[Row]:
         rows: list[Row] = []
-        try:
+        with unless_damaged(self.store):
             for page in self._pages(table, threads):
                 rows += page
-        except Exception as error:  # The index is damaged, so try each thread by its own keys.
-            if not self.store.is_damage(error):
-                raise
-            if threads.only is None:
-                each = [ThreadRange(only=id_) for id_ in self._ids(threads)]
-                return [row for one in each for row in self._rows(table, one)]
-            self.lost[table] += 1
-            self._incomplete.add(threads.only)
+            return rows
+        if threads.only is None:  # The index is damaged, so try each thread by its own keys.
+            each = [ThreadRange(only=id_) for id_ in self._ids(threads)]
+            return [row for one in each for row in self._rows(table, one)]
+        self._lose(table, threads.only)
         return rows
 
     def _ids(self, threads: ThreadRange) -> list[str]:
@@ -129,12 +137,7 @@ class ThreadReader:
         after: RowKey | None = None
         while True:
             limit, start = self._limits[table], time.perf_counter()
-            try:
-                page = self.store.page(table, threads, after, limit)
-            except Exception as error:
-                if not self.store.is_damage(error):
-                    raise
-                page = self._row_by_row(table, self.store.keys(table, threads, after, limit), limit)
+            page = self._page(table, threads, after, limit)
             # Rows may be bytes or megabytes, so the page is sized by how long the last one took.
             pace = min(STATEMENT_SECONDS / (time.perf_counter() - start), _FASTEST_GROWTH)
             if page.resume_after or pace < 1:
@@ -143,15 +146,21 @@ class ThreadReader:
             if not (after := page.resume_after):
                 return
 
-    def _row_by_row(self, table: str, keys: Sequence[RowKey], limit: int) -> RowPage:
-        rows = []
-        for key in keys:
-            try:
-                rows.append(self.store.row(table, key))
-            except Exception as error:
-                if not self.store.is_damage(error):
-                    raise
-                thread, *_ = key
-                self.lost[table] += 1
-                self._incomplete.add(str(thread))
-        return RowPage(list(filter(None, rows)), keys[-1] if len(keys) == limit else None)
+    def _page(self, table: str, threads: ThreadRange, after: RowKey | None, limit: int) -> RowPage:
+        """Row by row, if it cannot be read at once."""
+        with unless_damaged(self.store):
+            return self.store.page(table, threads, after, limit)
+        keys = self.store.keys(table, threads, after, limit)
+        rows = [row for key in keys if (row := self._row(table, key))]
+        return RowPage(rows, keys[-1] if len(keys) == limit else None)
+
+    def _row(self, table: str, key: RowKey) -> Row | None:
+        with unless_damaged(self.store):
+            return self.store.row(table, key)
+        thread, *_ = key
+        self._lose(table, str(thread))
+        return None
+
+    def _lose(self, table: str, thread: str) -> None:
+        self.lost[table] += 1
+        self._incomplete.add(thread)

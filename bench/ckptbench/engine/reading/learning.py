@@ -17,10 +17,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from ckptbench.analysis.store.counting import Learnt
+from ckptbench.analysis.store.scan import Learnt
 from ckptbench.analysis.store.turn_figures import StoreTurns
 from ckptbench.backends.reader import StoreReader, ThreadCount
-from ckptbench.engine.reading.batches import ThreadReader
+from ckptbench.engine.reading.batches import ThreadReader, unless_damaged
 from ckptbench.engine.reading.conversation import Conversation
 from ckptbench.engine.reading.message_counts import MessageCounts
 from ckptbench.model.profile import Profile
@@ -35,19 +35,15 @@ def learn(store: StoreReader, threads: Sequence[ThreadCount]) -> Learnt:
     reader, counts, turns = ThreadReader(store), MessageCounts(), StoreTurns()
     read = checkpoints = fetched = opaque = 0
     for id_, length in Random(0).sample(threads, min(len(threads), _MOST_THREADS)):
-        try:
+        with unless_damaged(store):
             thread = reader.thread(id_)
             conversation = Conversation(thread, store)
-        except Exception as error:
-            if not store.is_damage(error):
-                raise
-            continue
-        counts.add(conversation)
-        turns.add(thread)
-        read += 1
-        checkpoints += length
-        fetched += conversation.fetched_bytes
-        opaque += conversation.opaque_bytes
+            counts.add(conversation)
+            turns.add(thread)
+            read += 1
+            checkpoints += length
+            fetched += conversation.fetched_bytes
+            opaque += conversation.opaque_bytes
         if checkpoints >= _MOST_CHECKPOINTS or fetched >= _MOST_BYTES:
             break
     profile = counts.profile()

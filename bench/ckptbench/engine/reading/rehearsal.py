@@ -3,19 +3,19 @@
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
 from ckptbench.analysis.store.cleanup_forecast import CleanupForecast
-from ckptbench.analysis.store.counting import Scan
+from ckptbench.analysis.store.scan import Scan
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import TODAY
 from ckptbench.backends.reader import RowKey, StoreReader, ThreadRange
 from ckptbench.backends.user_store import Batching, Script, UserStore
 from ckptbench.engine.reading.batches import ThreadReader
 from ckptbench.model.cleanup_policy import CleanupPolicy
-from ckptbench.model.rows import Row
+from ckptbench.model.rows import Row, logical_bytes
 from ckptbench.results.inspect_tables import CleanupRow, ThreadRow
 from ckptbench.support.errors import InputError
 from ckptbench.support.units import format_bytes, plural
@@ -110,18 +110,20 @@ def _try(
         ended, left = time.time(), {thread.id: thread for thread in _threads(copy.reader)}
     for before in threads:
         after = left.get(before.id) or Thread(before.id, [])
-        found.bytes_freed += _bytes(before.rows) - _bytes(after.rows)
+        found.bytes_freed += logical_bytes(before.rows) - logical_bytes(after.rows)
         # A thread may pass an age limit while the script runs.
         least, most = (CleanupForecast(before, now).after(policy).rows for now in (ended, started))
         if fault := _fault(before, after, least):
             found.failed[before.id], after = fault, before
         else:
             expected = {row.full_key for row in most}
-            found.unforecast_bytes += _bytes(r for r in after.rows if r.full_key not in expected)
+            found.unforecast_bytes += logical_bytes(
+                r for r in after.rows if r.full_key not in expected
+            )
             found.changed += len(after.rows) < len(before.rows)
         found.threads += 1
-        found.bytes_before += _bytes(before.rows)
-        found.bytes_left += _bytes(after.rows)
+        found.bytes_before += logical_bytes(before.rows)
+        found.bytes_left += logical_bytes(after.rows)
 
 
 def _batching(scan: Scan) -> Batching:
@@ -159,10 +161,6 @@ def _sample(threads: Sequence[ThreadRow]) -> Iterator[str]:
 
 def _threads(reader: StoreReader) -> list[Thread]:
     return list(ThreadReader(reader).threads(ThreadRange()))
-
-
-def _bytes(rows: Iterable[Row]) -> int:
-    return sum(row.logical for row in rows)
 
 
 def _fault(before: Thread, after: Thread, forecast: Sequence[Row]) -> str | None:

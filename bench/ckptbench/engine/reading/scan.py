@@ -7,29 +7,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ckptbench.analysis.store.accounting.books import Books
-from ckptbench.analysis.store.counting import (
-    Questions,
-    Scan,
-    count_threads,
-    count_without_repeats,
-    weighted_sum,
-)
+from ckptbench.analysis.store.channels import ChannelTraits, reduced_in, traits_of
+from ckptbench.analysis.store.counting import count_threads, count_without_repeats, weighted_sum
+from ckptbench.analysis.store.scan import Questions, Scan
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import StoreTotals
 from ckptbench.backends import disk_model_of
-from ckptbench.backends.reader import StoreReader
+from ckptbench.backends.reader import StoreReader, ThreadCount
 from ckptbench.backends.user_store import UserStore
 from ckptbench.engine.reading import batches
 from ckptbench.engine.reading.accounting import read_books
 from ckptbench.engine.reading.batches import Span, ThreadReader
 from ckptbench.engine.reading.learning import learn
-from ckptbench.engine.reading.survey import survey, survey_thread
 from ckptbench.support.errors import InputError
 from ckptbench.support.processes import mapped
 from ckptbench.support.progress import Progress
 
 _WORTH_PROCESSES = 20_000_000
 """Bytes on disk."""
+_SURVEYED_THREADS, _WIDEST_STRIDE, _SURVEYED_CHECKPOINTS = 20, 10, 300
 
 
 def scan_store(
@@ -128,3 +124,21 @@ def _counted(
 
         with mapped(count, work, jobs) as parts:
             yield parts
+
+
+def survey(store: StoreReader, threads: Sequence[ThreadCount]) -> ChannelTraits:
+    """The graph's channels, from a few threads, since a short or pruned one shows too little."""
+    short = [each for each in threads if each.checkpoints <= _SURVEYED_CHECKPOINTS]
+    short.sort(key=lambda each: -each.checkpoints)
+    stride = min(_WIDEST_STRIDE, len(short) // _SURVEYED_THREADS + 1)
+    reader = ThreadReader(store)
+    found = ChannelTraits()
+    for each in short[: stride * _SURVEYED_THREADS : stride]:
+        found.add(survey_thread(reader.thread(each.thread)))
+    return found
+
+
+def survey_thread(thread: Thread) -> ChannelTraits:
+    traits = traits_of(thread)
+    traits.reduced = reduced_in(thread)
+    return traits

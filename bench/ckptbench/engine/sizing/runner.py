@@ -24,7 +24,8 @@ from ckptbench.engine.typed_command import SECRET_DIFFERS, recorded_options
 from ckptbench.model.case import Case
 from ckptbench.model.verdicts import DeltaVerdict
 from ckptbench.results.grown_run import write_grown_run
-from ckptbench.results.profile_file import read_profile, write_profile
+from ckptbench.results.profile_file import read_profile
+from ckptbench.results.profile_writing import write_profile
 from ckptbench.results.size_tables import GrownRun, LargeInputRow
 from ckptbench.results.tables import Measurement, SummaryRow
 from ckptbench.support.errors import InputError

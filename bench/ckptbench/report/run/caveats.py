@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ckptbench.analysis.cases import fastest_runaway
 from ckptbench.analysis.forecast.lengths import Lengths
-from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.backends import BACKENDS
 from ckptbench.model.finding import TOO_HIGH, TOO_LOW, Finding, code
 from ckptbench.model.growth import diagnosis

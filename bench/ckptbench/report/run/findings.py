@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ckptbench.analysis.cases import fastest_runaway
 from ckptbench.analysis.frequency import lowest_good_frequency
-from ckptbench.analysis.runaways import fastest_runaway
 from ckptbench.backends import backend_named
 from ckptbench.model.finding import Finding, code
 from ckptbench.model.growth import Runaway

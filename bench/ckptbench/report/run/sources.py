@@ -4,21 +4,18 @@ import pandas as pd
 
 from ckptbench.analysis.cases import channel_names
 from ckptbench.model.finding import Finding, code
-from ckptbench.model.rows import METADATA, ROUTING, SENDS, STRUCTURE, UNREADABLE
-from ckptbench.report.causes import cause_finding
+from ckptbench.model.rows import INPUT_NODE, METADATA, ROUTING, STRUCTURE, UNREADABLE
+from ckptbench.report.causes import CHANNEL_WORDS, OWN_RECORDS, cause_finding
 from ckptbench.report.naming import percent
 from ckptbench.report.page import Column, Table
 from ckptbench.report.run.result import Run
 from ckptbench.support.units import format_bytes
 
-_BOOKKEEPING = "LangGraph's own records"
 _DESCRIBED = {
-    **dict.fromkeys((STRUCTURE, METADATA, ROUTING), _BOOKKEEPING),
+    **dict.fromkeys((STRUCTURE, METADATA, ROUTING), OWN_RECORDS),
     UNREADABLE: "checkpoints that cannot be split by channel",
-    SENDS: "`Send` payloads",
-    "__start__": "the graph's input",
+    **CHANNEL_WORDS,
 }
-_INPUT = "(input)"
 _MOST_ROWS = 8
 _LEAST_SHARE = 0.005
 
@@ -73,7 +70,7 @@ def node_table(run: Run, case_id: str) -> Table:
     writes = _writes(run, case_id)
     writes = writes.assign(
         share=writes["bytes"] / writes["bytes"].sum(),
-        node=writes["node"].map(lambda node: "the input" if node == _INPUT else code(node)),
+        node=writes["node"].map(lambda node: "the input" if node == INPUT_NODE else code(node)),
         channel=writes["channel"].map(lambda name: _DESCRIBED.get(name, code(name))),
     )
     columns = [

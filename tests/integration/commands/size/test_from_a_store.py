@@ -9,7 +9,7 @@ from stores import compiled, days_ago, execute, open_saver, thread_id, totals, w
 
 import ckptbench
 from ckptbench import InputError
-from ckptbench.engine.planning.lengths_file import read_counts
+from ckptbench.engine.planning.lengths import read_counts
 
 LENGTHS = [3, 5, 8, 12, 20, 20]
 

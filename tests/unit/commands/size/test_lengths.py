@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 import ckptbench
 from ckptbench import InputError
 from ckptbench.analysis.forecast.lengths import Lengths
-from ckptbench.engine.planning.lengths import read_lengths
-from ckptbench.engine.planning.lengths_file import read_counts
+from ckptbench.engine.planning.lengths import read_counts, read_lengths
 
 LOAD = {"threads_per_day": 20_000, "lengths": "median=6,p99=60,max=60", "retention": "30d"}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ckptbench import InputError
-from ckptbench.engine.planning.lengths_file import read_counts
+from ckptbench.engine.planning.lengths import read_counts
 
 
 @pytest.mark.parametrize("name", ["conversations", "Sessions", "num_chats", "count(*)", "n"])

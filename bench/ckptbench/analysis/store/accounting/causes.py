@@ -157,9 +157,9 @@ class _Finder:
                 in_writes = 0 if is_reduced else ledger.tallies["history in writes", name]
                 saved = ledger.classes.total() - left + in_writes
             except CannotTell:  # Without the steps, the few snapshots cannot be placed.
-                saved = 0 if _is_delta(ledger, name) else own
+                saved = 0 if name in ledger.thread.delta_channels else own
             size, saving = size + weight * own, saving + weight * saved
-            in_snapshots += weight * saved if _is_delta(ledger, name) else 0
+            in_snapshots += weight * saved if name in ledger.thread.delta_channels else 0
         kind: CauseKind = "growing"
         if 2 * in_snapshots > saving:
             kind = "snapshots"
@@ -173,7 +173,7 @@ class _Finder:
         """By channel, the id of the store's first checkpoint at which it was delta."""
         first: dict[str, str] = {}
         for ledger, _ in self._books.ledgers:
-            for name in set[str]().union(*ledger.thread.delta.values()):
+            for name in ledger.thread.delta_channels:
                 if own := _switch(ledger, name):
                     first[name] = min(first.get(name, own), own)
         return first
@@ -244,10 +244,6 @@ def _version_bytes(name: str, ledger: Ledger) -> int:
 
 def _caller(namespace: str) -> str:
     return namespace_kind(namespace).partition("|")[0]
-
-
-def _is_delta(ledger: Ledger, name: str) -> bool:
-    return any(name in names for names in ledger.thread.delta.values())
 
 
 def _switch(ledger: Ledger, name: str) -> str | None:

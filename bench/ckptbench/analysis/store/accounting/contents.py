@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.msgpack import Ext
 
-from ckptbench.analysis.store.messages import MALFORMED
+from ckptbench.analysis.store.messages import ARRAY_EXTENSION, MALFORMED
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.model.rows import INLINE_JSON, INPUT, Row, is_overhead
 
@@ -19,8 +19,8 @@ SMALL = 64
 """Values of fewer bytes are not fetched, and count as new."""
 MOST_BYTES = 200_000_000
 """No more of one thread is fetched."""
-_ARRAY_EXTENSION, _SNAPSHOT_EXTENSION = 6, 7
-"""LangGraph's codes for a NumPy array and for a delta channel's whole value."""
+_SNAPSHOT_EXTENSION = 7
+"""LangGraph's code for a delta channel's whole value."""
 _LEAST_DIVIDED, _DEEPEST = 24, 12
 _COMPARABLE = ("msgpack", "json", "pickle", "bytes", "bytearray")
 """An encrypted value differs each time that it is saved, so its digest would say nothing."""
@@ -127,7 +127,7 @@ class _Outliner:
         if isinstance(value, dict):
             fields = {name: self._outline(bytes(field), depth) for name, field in value.items()}
             return whole._replace(fields=fields)
-        if value.code == _ARRAY_EXTENSION:
+        if value.code == ARRAY_EXTENSION:
             return whole
         inner = self._outline(bytes(value.data), depth)
         if value.code != _SNAPSHOT_EXTENSION and len(inner.items) > 2:

@@ -17,10 +17,11 @@ from ckptbench.analysis.store.accounting.contents import (
     shared_bytes,
 )
 from ckptbench.analysis.store.accounting.items import HeldItems, Met, Origins, Place
-from ckptbench.analysis.store.needs import next_nodes
+from ckptbench.analysis.store.pauses import next_nodes
 from ckptbench.analysis.store.thread import Checkpoint, Thread, task_of
 from ckptbench.model.rows import (
     INPUT,
+    INPUT_NODE,
     SENDS,
     UNREADABLE,
     Row,
@@ -157,7 +158,7 @@ class _Accountant:
                     kind: Kind = "unknown" if name == UNREADABLE else "overhead"
                     self.book(at.namespace, name, "", kind, size)
                 elif name == INPUT:  # The input is saved whole, and then written to its channels.
-                    self.book(at.namespace, name, "(input)", "copy", size)
+                    self.book(at.namespace, name, INPUT_NODE, "copy", size)
                 elif size:
                     held = before.get(name, _EMPTY)
                     split, kind = self._explained(at, row, name, size, held)
@@ -320,7 +321,7 @@ class _Accountant:
         """A store names only the nodes that were due, so those of one step share an entry."""
         graph, child = self._graphs[at.namespace], self._children.get(at)
         if at.facts.source == "input":
-            return qualified(graph, "(input)")
+            return qualified(graph, INPUT_NODE)
         if node := self._nodes.get(task_of(write)):
             return node
         if child and child.facts.source == "update":

@@ -56,7 +56,7 @@ def _rows_of(
 
 def _with_fewer_snapshots(after: Thread, before: Thread) -> Thread:
     """A delta channel counts every write towards its next snapshot, even one that adds nothing."""
-    for name in set[str]().union(*before.delta.values()):
+    for name in before.delta_channels:
         if frequency := _frequency(before.checkpoints, name):
             with contextlib.suppress(CannotTell):
                 after = Thread(after.id, with_delta(after, {name}, frequency))
