@@ -15,7 +15,7 @@ import ckptbench
 from ckptbench.engine.checking.existing_threads import check_existing_threads
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import index
-from ckptbench.engine.machines import ThisMachine
+from ckptbench.engine.executor import LocalExecutor
 from ckptbench.engine.options import GridOptions
 from ckptbench.engine.planning.grid import plan
 
@@ -58,7 +58,7 @@ def rehearse_neighbours():
         cases = [case for case in cases if case.reducer.is_delta or case.durability == "async"]
         own = [[case for case in cases if case.environment == release] for release in releases]
         twins = [two for pair in itertools.pairwise(own) for two in zip(*pair, strict=True)]
-        rows = check_existing_threads(twins, (), options.timeout, ThisMachine(context))
+        rows = check_existing_threads(twins, (), options.timeout, LocalExecutor(context))
     for row in rows:
         print(row.release, row.check, row.backend, row.status, row.detail)
     return releases, pd.DataFrame(rows)

@@ -9,7 +9,7 @@ from ckptbench.model.jobs import Address
 
 @dataclass
 class StoreActivity:
-    """A store's activity is what it did during one spell of load. None is not known."""
+    """A store's activity is what it did during one period of load. None is not known."""
 
     commits: int | None = None
     wal_bytes: int | None = None

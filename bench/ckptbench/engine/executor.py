@@ -1,7 +1,8 @@
 """Where cases run. An executor takes specs, and hands back each measurement as it ends."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from ckptbench.engine.context import RunContext
@@ -10,7 +11,9 @@ from ckptbench.engine.measuring.pairing import Pairing
 from ckptbench.engine.measuring.places import Places
 from ckptbench.engine.measuring.shared_run import run_cases, together
 from ckptbench.engine.measuring.spec import CaseSpec
-from ckptbench.engine.workers import Stopped
+from ckptbench.engine.workers import Result, Stopped
+from ckptbench.model.case import Workload
+from ckptbench.results.manifest import Machine
 from ckptbench.results.tables import FAILED, Measurement
 from ckptbench.support.progress import Progress
 
@@ -18,17 +21,39 @@ Done = Callable[[CaseSpec, Measurement], None]
 
 
 class Executor(Protocol):
-    """An executor runs groups of cases. The cases of one group run on one machine."""
+    """An executor runs a command's cases, and its other work in the same environments."""
+
+    def prepare(self, workloads: Sequence[Workload]) -> list[str]:
+        """Called once the environments have started. Gives sentences on what the app will lack."""
 
     def run(self, groups: Sequence[Sequence[CaseSpec]], done: Done) -> None:
-        """Groups start in the order given. A group of two is timed back to back, if it can be."""
+        """Groups start in the order given. The cases of one group run on one machine.
+
+        A group of two is timed back to back, if it can be.
+        """
+
+    def call(
+        self, work: Callable[[RunContext], list[Result]], backends: Iterable[str], together: bool
+    ) -> list[Result]:
+        """`work` covers the environments of the context that it is given, and can be pickled.
+
+        Unless `together`, each environment may be on a machine of its own.
+        """
 
 
 class LocalExecutor:
     """A local executor runs cases side by side on this machine."""
 
     def __init__(self, context: RunContext) -> None:
-        self._context = context
+        self._context, self._machine = context, Machine.this().id
+
+    def prepare(self, workloads: Sequence[Workload]) -> list[str]:
+        return []
+
+    def call(
+        self, work: Callable[[RunContext], list[Result]], backends: Iterable[str], together: bool
+    ) -> list[Result]:
+        return work(self._context)
 
     def run(self, groups: Sequence[Sequence[CaseSpec]], done: Done) -> None:
         context, specs = self._context, [spec for group in groups for spec in group]
@@ -79,7 +104,8 @@ class LocalExecutor:
                     raise Stopped
                 found = run_cases(specs, Surroundings(self._context, place, worked, meeting))
                 for spec, measurement in zip(specs, found, strict=True):
-                    done(spec, measurement)
+                    rows = [replace(row, machine=self._machine) for row in measurement.summary]
+                    done(spec, replace(measurement, summary=rows))
                     say_if_failed(spec, measurement, progress)
         finally:
             pairing.leave()

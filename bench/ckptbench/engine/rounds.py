@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import Machines
+from ckptbench.engine.executor import Executor
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.options import GridOptions
@@ -90,7 +90,7 @@ def measure_rounds(
     arguments: Sequence[str],
     rounds: Rounds,
     sampling: Sampling,
-    machines: Machines,
+    executor: Executor,
     context: RunContext,
 ) -> Path:
     """Into a new results folder of `compare`, which as yet has no verdicts."""
@@ -98,12 +98,12 @@ def measure_rounds(
     assert isinstance(options, GridOptions)
     every = [replace(c, round=n) for n in range(1, rounds.count + 1) for c in rounds.grid.cases]
     grid = replace(rounds.grid, cases=every)
-    grid.substitutions.extend(machines.prepare([case.workload for case in grid.cases]))
+    grid.substitutions.extend(executor.prepare([case.workload for case in grid.cases]))
     folder = new_folder(options.out, "compare")
     with writing(folder) as tables:
         tables.keep(())
         grid_manifest("compare", arguments, grid, context).write(folder)
         write_profile(grid.profile, folder / "profile.toml")
         groups = [[CaseSpec.of(case, options, sampling) for case in two] for two in rounds.in_order]
-        machines.run(groups, lambda _, found: tables.add(found))
+        executor.run(groups, lambda _, found: tables.add(found))
     return folder

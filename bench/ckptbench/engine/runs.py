@@ -8,8 +8,7 @@ from pathlib import Path
 from ckptbench.engine import resuming
 from ckptbench.engine.checking.savers import delta_verdicts
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.executor import longest_first
-from ckptbench.engine.machines import Machines
+from ckptbench.engine.executor import Executor, longest_first
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.options import ClusterOptions, GridOptions
@@ -23,14 +22,14 @@ def measure_grid(
     scenarios: Sequence[str],
     grid: Grid,
     sampling: Sampling,
-    machines: Machines,
+    executor: Executor,
     context: RunContext,
     resumed: Path | None = None,
 ) -> Path:
     """Into a new folder, or else the cases that the folder `resumed` lacks."""
     options = context.options
     assert isinstance(options, GridOptions) and isinstance(options, ClusterOptions)
-    grid.substitutions.extend(machines.prepare([case.workload for case in grid.cases]))
+    grid.substitutions.extend(executor.prepare([case.workload for case in grid.cases]))
     manifest = grid_manifest("run", scenarios, grid, context)
     folder = resumed or new_folder(options.out, "run")
     with writing(folder) as tables:
@@ -42,8 +41,8 @@ def measure_grid(
         write_profile(grid.profile, folder / "profile.toml")
         specs = [CaseSpec.of(case, options, sampling) for case in grid.cases if case.id not in done]
         try:
-            machines.run(longest_first(specs), lambda _, found: tables.add(found))
-            manifest = replace(manifest, delta_verdicts=delta_verdicts(grid.cases, machines))
+            executor.run(longest_first(specs), lambda _, found: tables.add(found))
+            manifest = replace(manifest, delta_verdicts=delta_verdicts(grid.cases, executor))
         except BaseException as error:
             where = f" --scheduler {options.scheduler}" if options.scheduler else ""
             error.add_note(f"To finish the run: ckptbench run --resume --out {folder}{where}")

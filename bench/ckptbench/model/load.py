@@ -78,7 +78,7 @@ class Played:
 
 @dataclass
 class MachineUse:
-    """A machine's use is the verdict on a spell of load, with how much CPU there was to spare."""
+    """A machine's use is the verdict on a period of load, with how much CPU there was to spare."""
 
     busy: bool = False
     """Whether other processes competed for the CPU."""

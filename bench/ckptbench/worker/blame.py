@@ -15,6 +15,7 @@ from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
 from ckptbench.worker import explain
 from ckptbench.worker.app.configs import DefaultContext
 from ckptbench.worker.graph_under_test import GraphUnderTest
+from ckptbench.worker.internals import Loop
 from ckptbench.worker.stand_ins.installation import MadeUp, StandIns
 from ckptbench.worker.verification.recorder import Recorder
 
@@ -45,6 +46,16 @@ def blaming(subject: GraphUnderTest, recorder: Recorder) -> Iterator[None]:
         raise (Failure("error", cause) if cause else error) from None
     if may_change_api and subject.stand_ins.tools.needs_async:
         raise AsyncOnly
+
+
+def watched_call(
+    subject: GraphUnderTest, recorder: Recorder, thread: int, value: Any, start: str | None
+) -> Loop:
+    """Send one input to a thread on its real saver, and give the root graph's run."""
+    recorder.next_call()
+    with blaming(subject, recorder):
+        subject.send(thread, value, start, subject.saver, recorder)
+    return next(iter(recorder.runs))
 
 
 def made_up_cause(error: BaseException, stand_ins: StandIns) -> str:

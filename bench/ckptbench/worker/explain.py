@@ -8,9 +8,10 @@ import sysconfig
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from ckptbench.backends import DATABASES
-from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe
+from ckptbench.support.errors import AsyncOnly, Failure, ShortcutUnsafe, first_line
 from ckptbench.support.masking import mask, remember_variables, remember_within
 from ckptbench.support.units import format_limit
 
@@ -48,8 +49,8 @@ def row_refusal(error: BaseException) -> Failure | None:
 def describe(error: BaseException) -> str:
     message = error.msg if isinstance(error, SyntaxError) else str(error)
     # Later lines, such as Pydantic's, tend to quote the values at fault.
-    first_line = _masked(message.strip().partition("\n")[0])[:300]
-    what = f"{type(error).__name__}: {first_line}".removesuffix(": ")
+    said = _masked(first_line(message))[:300]
+    what = f"{type(error).__name__}: {said}".removesuffix(": ")
     where = locate(error) or (Path(scenario_files[-1]).name if scenario_files else "")
     return f"{where}: {what}" if where else what
 
@@ -91,6 +92,19 @@ def is_users(file: str) -> bool:
     if file in scenario_files:
         return True
     return file.startswith("/") and not f"{Path(file)}/".startswith(_library_folders(*sys.path))
+
+
+def users_modules() -> dict[str, ModuleType]:
+    """Those that have been imported, by their Python files."""
+    modules = {getattr(m, "__dict__", {}).get("__file__"): m for m in list(sys.modules.values())}
+    return {
+        file: module
+        for file, module in modules.items()
+        if isinstance(file, str)
+        and file.endswith(".py")
+        and is_users(file)
+        and Path(file).is_file()
+    }
 
 
 @functools.cache

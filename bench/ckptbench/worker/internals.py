@@ -16,12 +16,13 @@ from langgraph.checkpoint.base import CheckpointTuple, get_checkpoint_metadata
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.pregel import _algo, _checkpoint, _executor, _loop, main
 
+from ckptbench.model.rows import INTERRUPT
+
 CHECKPOINTER_KEY = "__pregel_checkpointer"
 _SEND_KEY = "__pregel_send"
 _SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
 _SAVER_DUMPS = ("_dump_blobs", "_dump_writes")
 _UPDATED = "updated"
-_INTERRUPT = "__interrupt__"
 _INPUT, _START, _ROOT = "__input__", "__start__", "__root__"
 ENTRYPOINT_STATE = "__previous__"
 Writes = list[tuple[str, Any]]
@@ -171,7 +172,7 @@ class Loop:
         """Once it has paused: what each node asks. A pause between two nodes asks nothing."""
         asked: dict[str, dict[str, Any]] = {}
         for task, channel, value in self._loop.checkpoint_pending_writes:
-            if channel == _INTERRUPT and task in self._loop.tasks:
+            if channel == INTERRUPT and task in self._loop.tasks:
                 for interrupt in value if isinstance(value, Sequence) else [value]:
                     asked.setdefault(self._loop.tasks[task].name, {})[interrupt.id] = interrupt
         return {node: list(by_id.values()) for node, by_id in asked.items()}

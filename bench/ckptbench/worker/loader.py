@@ -27,8 +27,6 @@ from ckptbench.worker.serializers import production_serde
 from ckptbench.worker.stand_ins import StandIns
 from ckptbench.worker.stand_ins.values.choices import MADE_UP
 
-__all__ = ["Scenario", "builder", "load", "load_module"]
-
 _PARTS = ("graph", "turn_input", "config", "context")
 
 

@@ -11,7 +11,7 @@ from ckptbench.model.observations import Turn
 from ckptbench.model.recording import Stored
 from ckptbench.model.rows import is_state
 from ckptbench.worker import internals
-from ckptbench.worker.blame import blaming
+from ckptbench.worker.blame import watched_call
 from ckptbench.worker.counting.counter import RowCounter
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest
@@ -43,18 +43,12 @@ class MeasuredThreads(Recorder):
         """One turn."""
         self._written = self._steps = 0
         self._rows.count(Turn())
-        dialogue.play(functools.partial(self._send, thread))
+        dialogue.play(functools.partial(watched_call, self.subject, self, thread))
         state = sum(map(self._size, self.subject.read(thread).values()))
         self._rows.count(turn := Turn())
         # A row that was written again replaces itself.
         logical = sum({(r.table, r.full_key): r.logical for r in turn.rows}.values())
         return Stored(self._written, state, logical, self._steps)
-
-    def _send(self, thread: int, value: Any, start: str | None) -> Loop:
-        self.next_call()
-        with blaming(self.subject, self):
-            self.subject.send(thread, value, start, self.subject.saver, self)
-        return next(iter(self.runs))
 
     def _size(self, value: Any) -> int:
         with contextlib.suppress(Exception):  # Such as a client, in a channel that is never saved.

@@ -7,13 +7,12 @@ own memory says nothing of production's.
 import functools
 import resource
 import sys
-from typing import Any
 
 from ckptbench.model.jobs import Job
 from ckptbench.worker import internals
+from ckptbench.worker.blame import watched_call
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest
-from ckptbench.worker.internals import Loop
 from ckptbench.worker.verification.recorder import Recorder
 
 
@@ -30,11 +29,7 @@ class MemorySession:
 
     def advance(self, thread: int) -> int:
         """Play one turn, and give the peak of the process's memory so far."""
-        self._dialogues[thread].play(functools.partial(self._send, thread))
+        send = functools.partial(watched_call, self._subject, self._recorder, thread)
+        self._dialogues[thread].play(send)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return peak if sys.platform == "darwin" else peak * 1024
-
-    def _send(self, thread: int, value: Any, start: str | None) -> Loop:
-        self._recorder.next_call()
-        self._subject.send(thread, value, start, self._subject.saver, self._recorder)
-        return next(iter(self._recorder.runs))

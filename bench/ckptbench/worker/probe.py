@@ -12,6 +12,7 @@ from ckptbench.model.source import Source
 from ckptbench.model.text import Text
 from ckptbench.support.errors import Failure
 from ckptbench.worker import explain, loader, sandbox, savers, serializers
+from ckptbench.worker.app.importing import load_module
 from ckptbench.worker.call_runner import CallRunner
 from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.isolation import isolate
@@ -31,7 +32,7 @@ def parameters(workload: Workload) -> Outline:
     isolate(workload)
     source = workload.source
     before = set(sys.modules)
-    module = loader.load_module(source)
+    module = load_module(source)
     build = loader.builder(module, source)
     declared = inspect.signature(build).parameters.values() if build else ()
     loaded = (name for name in sorted(sys.modules.keys() - before) if not name.startswith("lang"))

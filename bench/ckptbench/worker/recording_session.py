@@ -4,7 +4,6 @@ import ast
 import functools
 import gc
 import re
-import sys
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -104,7 +103,8 @@ class RecordingSession:
         )
         texts = (text for content in turn.contents for _, text in texts_in(content))
         words = {word for text in texts for word in WORD.findall(text.casefold())}
-        return replace(turn, code_words=tuple(sorted(words & _code_words())))
+        in_code = set[str]().union(*map(_words_in, explain.users_modules()))
+        return replace(turn, code_words=tuple(sorted(words & in_code)))
 
     def _without_secrets(self) -> dict[int, RecordedTurn]:
         """A turn may show that something in an earlier one was a secret."""
@@ -223,18 +223,9 @@ def _has_async_only_parts() -> bool:
     )
 
 
-def _code_words() -> set[str]:
-    files = (
-        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-    )
-    return set().union(*(_words_in(file) for file in files if isinstance(file, str)))
-
-
 @functools.cache
 def _words_in(file: str) -> frozenset[str]:
-    """Those of a file's short string constants, if it is the app's own."""
-    if not (file.endswith(".py") and explain.is_users(file) and Path(file).is_file()):
-        return frozenset()
+    """Those of a file's short string constants."""
     nodes = ast.walk(ast.parse(Path(file).read_bytes()))
     texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
     short = (re.sub(r"\\[a-zA-Z]", " ", t) for t in texts if len(t) <= _LONGEST_ROUTING_TEXT)

@@ -9,7 +9,8 @@ from ckptbench.backends import BACKENDS, backend_named
 from ckptbench.model.jobs import Address
 from ckptbench.model.source import Source
 from ckptbench.support.errors import Failure
-from ckptbench.worker import loader, sandbox
+from ckptbench.worker import sandbox
+from ckptbench.worker.app.importing import load_module
 from ckptbench.worker.call_runner import CallRunner
 
 
@@ -32,7 +33,7 @@ def relax_commits(
 
 
 def find_factory(source: Source) -> Any:
-    factory = getattr(loader.load_module(source), str(source.attribute), None)
+    factory = getattr(load_module(source), str(source.attribute), None)
     if factory is None:
         raise Failure("error", f"--backend {source.name}: the module has no `{source.attribute}`")
     return factory

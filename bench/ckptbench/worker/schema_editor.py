@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ckptbench.model.edit import PRIVATE_REDUCER, Edit
-from ckptbench.worker.explain import is_users
+from ckptbench.worker.explain import users_modules
 from ckptbench.worker.source_file import SourceFile
 from ckptbench.worker.swap import holds_messages, kind_of, reducer_of
 
@@ -33,14 +33,7 @@ class SchemaEditor:
 
     def __init__(self, frequency: int, only: Sequence[str]) -> None:
         self._frequency, self._only = frequency, only
-        modules = {
-            getattr(m, "__dict__", {}).get("__file__"): m for m in list(sys.modules.values())
-        }
-        self._files = {
-            file: SourceFile(file, vars(module))
-            for file, module in modules.items()
-            if isinstance(file, str) and file.endswith(".py") and is_users(file)
-        }
+        self._files = {file: SourceFile(file, vars(m)) for file, m in users_modules().items()}
 
     def edits(self) -> list[Edit]:
         return [edit for _, file in sorted(self._files.items()) for edit in file.edits()]
@@ -71,7 +64,7 @@ class SchemaEditor:
             return
         for file in self._files.values():
             for mention in sorted(file.mentions(schema), key=lambda node: node.lineno):
-                base = file.source_of(mention)
+                base = ast.unparse(mention)
                 if subclass := self._subclass(file, schema, base, channels, mention):
                     instruction = f"On line {mention.lineno}, replace {base} with"
                     file.replace(mention, subclass, instruction, subclass)
@@ -139,7 +132,7 @@ class SchemaEditor:
         file, owner = self._definition(schema) or (None, None)
         assert file and owner
         for field in owner.body:
-            if isinstance(field, ast.AnnAssign) and file.source_of(field.target) == name:
+            if isinstance(field, ast.AnnAssign) and ast.unparse(field.target) == name:
                 self._replace_annotation(file, owner, field, channel)
                 return
         for base in map(file.value_of, owner.bases):
@@ -152,7 +145,7 @@ class SchemaEditor:
     def _replace_annotation(
         self, file: SourceFile, owner: ast.ClassDef, field: ast.AnnAssign, channel: Any
     ) -> None:
-        name, annotation = file.source_of(field.target), file.source_of(field.annotation)
+        name, annotation = ast.unparse(field.target), ast.unparse(field.annotation)
         for node in ast.walk(field.annotation):
             if not isinstance(node, ast.Subscript) or not isinstance(node.slice, ast.Tuple):
                 continue
@@ -161,16 +154,16 @@ class SchemaEditor:
                 # A DeltaChannel's own first argument is a reducer of batches already.
                 if kind_of(channel) == "delta" and isinstance(old, ast.Call) and old.args:
                     old = old.args[0]
-                reducer = file.source_of(old)
-                parts = [*map(file.source_of, others), self._channel(file, channel, reducer)]
-                new = f"{file.source_of(node.value)}[{', '.join(parts)}]"
-                new = annotation.replace(file.source_of(node), new)
+                reducer = ast.unparse(old)
+                parts = [*map(ast.unparse, others), self._channel(file, channel, reducer)]
+                new = f"{ast.unparse(node.value)}[{', '.join(parts)}]"
+                new = annotation.replace(ast.unparse(node), new)
                 break
         else:
             if not (declaration := self._declaration(file, name, channel)):
                 return
             new = declaration.removeprefix(f"{name}: ")
-        default = f" = {file.source_of(field.value)}" if field.value else ""
+        default = f" = {ast.unparse(field.value)}" if field.value else ""
         instruction = f"In class {owner.name}, change {name} to"
         file.replace(field.annotation, new, instruction, f"{name}: {new}{default}")
 

@@ -187,8 +187,9 @@ class Session:
             gc.collect()
 
         def send(value: Any, start: str | None) -> Loop:
-            # An update has no loop that could stand in for the head, so it reads the store.
-            real = store or 0 if isinstance(value, Update) else store
+            real = store
+            if store is None and isinstance(value, Update):
+                real = 0  # An update has no loop to stand in for the head, so it reads a store.
             snapshots = recorder.turn.snapshots.total()
             seconds.append(self._send(thread, value, start, real))
             runs = list(recorder.runs.values())

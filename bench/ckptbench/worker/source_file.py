@@ -29,9 +29,6 @@ class SourceFile:
             return getattr(self.value_of(node.value, names), "__dict__", {}).get(node.attr)
         return self.value_of(node.value, names) if isinstance(node, ast.Subscript) else None
 
-    def source_of(self, node: ast.AST) -> str:
-        return ast.unparse(node)
-
     def class_named(self, qualified_name: str) -> ast.ClassDef | None:
         scope: ast.AST | None = self.tree
         for name in qualified_name.replace(".<locals>", "").split("."):
@@ -83,7 +80,7 @@ class SourceFile:
             self._insert((line, 0), f"{text}\n\n\n", f"Above line {line}, add", text)
 
     def add_argument(self, call: ast.Call, argument: str) -> None:
-        instruction = f"In the call of {self.source_of(call.func)} on line {call.lineno}, add"
+        instruction = f"In the call of {ast.unparse(call.func)} on line {call.lineno}, add"
         if ends := [*map(_end, call.args), *map(_end, call.keywords)]:
             self._insert(max(ends), f", {argument}", instruction, argument)
         else:
@@ -96,7 +93,7 @@ class SourceFile:
         first = self._statement_at(edits[0].start[0])
         above = [n for n in self.tree.body if isinstance(n, ast.Import | ast.ImportFrom)]
         line = max((_end(node)[0] + 1 for node in above if node.lineno < first), default=first)
-        present = {self.source_of(node) for node in above if node.lineno < line}
+        present = {ast.unparse(node) for node in above if node.lineno < line}
         needed = sorted(
             set(self._preamble) - present, key=lambda s: (s.startswith("def"), s[0] == "f", s)
         )

@@ -1,1 +1,1 @@
-"""From the turns of a spell of load to its figures, and to what limited it."""
+"""From the turns of a period of load to its figures, and to what limited it."""

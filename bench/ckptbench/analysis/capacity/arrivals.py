@@ -42,7 +42,7 @@ class Pace(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """A schedule is one spell of load: a warm-up, the measured turns, and a tail behind them."""
+    """A schedule is one period of load: a warm-up, the measured turns, and a tail behind them."""
 
     rate: float
     turn_seconds: float

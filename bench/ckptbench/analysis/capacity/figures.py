@@ -1,4 +1,4 @@
-"""A spell of load, as a row of capacity.csv."""
+"""A period of load, as a row of capacity.csv."""
 
 import math
 import statistics
@@ -19,8 +19,8 @@ _CHANCE = 0.6
 
 
 @dataclass(frozen=True)
-class Spell:
-    """A spell is all that was observed while one schedule was offered."""
+class LoadPeriod:
+    """A load period is all that was observed while one schedule was offered."""
 
     schedule: Schedule
     played: list[Played]
@@ -29,32 +29,32 @@ class Spell:
     machine: MachineUse
 
 
-def measured_turns(spell: Spell) -> list[TurnTimes]:
-    first, last = spell.schedule.measured_from, spell.schedule.measured_to
+def measured_turns(period: LoadPeriod) -> list[TurnTimes]:
+    first, last = period.schedule.measured_from, period.schedule.measured_to
     return sorted(
-        (turn for each in spell.played for turn in each.turns if first <= turn.due < last),
+        (turn for each in period.played for turn in each.turns if first <= turn.due < last),
         key=lambda turn: turn.due,
     )
 
 
-def turn_rows(row: CapacityRow, spell: Spell) -> list[OfferedTurnRow]:
+def turn_rows(row: CapacityRow, period: LoadPeriod) -> list[OfferedTurnRow]:
     return [
         OfferedTurnRow(
             row.setup,
-            spell.schedule.rate,
-            turn.due - spell.schedule.measured_from,
+            period.schedule.rate,
+            turn.due - period.schedule.measured_from,
             (turn.restored - turn.due) * 1000,
             (turn.ended - turn.due) * 1000,
             turn.thread_turns,
             turn.error,
         )
-        for turn in measured_turns(spell)
+        for turn in measured_turns(period)
     ]
 
 
-def with_figures(row: CapacityRow, spell: Spell, budget_seconds: float | None) -> CapacityRow:
-    schedule, store, turns = spell.schedule, spell.store, measured_turns(spell)
-    started = [t for each in spell.played for t in each.turns if t.thread_turns is not None]
+def with_figures(row: CapacityRow, period: LoadPeriod, budget_seconds: float | None) -> CapacityRow:
+    schedule, store, turns = period.schedule, period.store, measured_turns(period)
+    started = [t for each in period.played for t in each.turns if t.thread_turns is not None]
     errors = Counter(turn.error for turn in started if turn.error)
     given_up = sum(turn.thread_turns is None for turn in turns)
     throughput = _throughput(started, schedule)
@@ -89,9 +89,9 @@ def with_figures(row: CapacityRow, spell: Spell, budget_seconds: float | None) -
         given_up=given_up,
         thread_turns_p50=statistics.median(lengths) if lengths else None,
         seconds=schedule.seconds,
-        busy=int(spell.machine.busy),
+        busy=int(period.machine.busy),
     )
-    return _with_shares(row, spell, len(started))
+    return _with_shares(row, period, len(started))
 
 
 def _throughput(started: Sequence[TurnTimes], schedule: Schedule) -> float:
@@ -114,8 +114,8 @@ def _waits_grow(turns: Sequence[TurnTimes], schedule: Schedule) -> bool:
     return late - early > _SHORTFALL * schedule.seconds * 2 / 3
 
 
-def _with_shares(row: CapacityRow, spell: Spell, started: int) -> CapacityRow:
-    each = [played.while_measured for played in spell.played]
+def _with_shares(row: CapacityRow, period: LoadPeriod, started: int) -> CapacityRow:
+    each = [played.while_measured for played in period.played]
     total = Meters.total(each)
     # The mean number of connections that a saver had in use, over all processes.
     in_use = max(total.lock_held, total.pool_held) / total.elapsed * row.processes
@@ -129,17 +129,17 @@ def _with_shares(row: CapacityRow, spell: Spell, started: int) -> CapacityRow:
 
     return replace(
         row,
-        cpu_share=max(spell.machine.own_process, *(m.cpu / m.elapsed for m in each)),
-        machine_share=spell.machine.all_cores,
+        cpu_share=max(period.machine.own_process, *(m.cpu / m.elapsed for m in each)),
+        machine_share=period.machine.all_cores,
         lock_share=total.lock_held / total.elapsed,
-        lock_wait_ms=wait_ms(sum(played.throughout.lock_awaited for played in spell.played)),
+        lock_wait_ms=wait_ms(sum(played.throughout.lock_awaited for played in period.played)),
         pool_share=_ratio(total.pool_held, total.elapsed * row.pool),
-        pool_wait_ms=wait_ms(sum(played.throughout.pool_awaited for played in spell.played))
+        pool_wait_ms=wait_ms(sum(played.throughout.pool_awaited for played in period.played))
         if row.pool
         else None,
         saver_share=_ratio(min(total.in_saver, total.in_turns), total.in_turns),
-        database_share=share_of_use(spell.store.working),
-        blocked_share=share_of_use(spell.store.blocked),
+        database_share=share_of_use(period.store.working),
+        blocked_share=share_of_use(period.store.blocked),
     )
 
 

@@ -16,28 +16,28 @@ USUAL = "A restart without the change breaks the others too."
 """These two start what a pass says of the threads that did not go on."""
 
 
-class Leg(NamedTuple):
-    """A leg is the threads that one side left, and the other side's visit to them."""
+class Takeover(NamedTuple):
+    """A takeover is the threads that one side left, and the other side's visit to them."""
 
     before: Visit
     visit: Visit
 
 
-def verdict_on(check: str, leg: Leg, usual: Iterable[Break], other_code: bool) -> Verdict:
+def verdict_on(check: str, takeover: Takeover, usual: Iterable[Break], other_code: bool) -> Verdict:
     """`usual` are the breaks that OLD has on its own threads.
 
     An edit may change what the steps of a turn hand to each other. So there a run that was stopped
     between two steps, where the app itself never pauses, is told of and does not fail the check.
     """
-    threads, known = leg.before.threads, set(map(_key, usual))
-    excused = [each for each in leg.visit.breaks if _key(each) in known]
-    caused = [each for each in leg.visit.breaks if _key(each) not in known]
+    threads, known = takeover.before.threads, set(map(_key, usual))
+    excused = [each for each in takeover.visit.breaks if _key(each) in known]
+    caused = [each for each in takeover.visit.breaks if _key(each) not in known]
     if faults := [each for each in caused if not (other_code and each.thread.stopped)]:
         count = f"{len(caused)} of {plural(len(threads), 'thread')} broke."
         return Verdict(check, "fail", f"{_told(faults)} {count}")
-    if cut_short := leg.before.cut_short or leg.visit.cut_short:
+    if cut_short := takeover.before.cut_short or takeover.visit.cut_short:
         return Verdict(check, "incomplete", cut_short)
-    broken = {each.thread.seed for each in leg.visit.breaks}
+    broken = {each.thread.seed for each in takeover.visit.breaks}
     sound = [thread for thread in threads if thread.seed not in broken]
     paused = sum(bool(thread.waits) for thread in sound)
     said = [f"{plural(len(sound), 'thread')} went on, {paused} of them from a pause."]

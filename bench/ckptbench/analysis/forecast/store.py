@@ -13,7 +13,7 @@ from ckptbench.analysis.forecast.history import METRICS, History, Pool
 from ckptbench.analysis.forecast.inspected import Inspected
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.analysis.forecast.thread_model import ThreadModel, commits_per_turn
-from ckptbench.analysis.forecast.unfinished import Lives
+from ckptbench.analysis.forecast.unfinished import Lifetimes
 from ckptbench.analysis.forecast.variation import ASSUMED_SPREAD
 from ckptbench.analysis.forecast.what_if import WhatIf
 from ckptbench.results.store_growth import STORE_CASE
@@ -30,9 +30,11 @@ _CHANCE = 0.05
 _LEAST_TREND = 0.01
 
 
-def store_growth(store: Inspected, what_if: WhatIf, lives: Lives, given: Lengths | None) -> Growth:
+def store_growth(
+    store: Inspected, what_if: WhatIf, lifetimes: Lifetimes, given: Lengths | None
+) -> Growth:
     """For threads of the `given` lengths, or else of the store's own."""
-    facts, threads, lengths = store.facts, store.whole_threads, given or lives.lengths
+    facts, threads, lengths = store.facts, store.whole_threads, given or lifetimes.lengths
     if not given and store.pruned_threads > _MOST_PRUNED * len(store.threads):
         raise InputError(
             f"{store.pruned_threads:,} of the {len(store.threads):,} threads that were read have "
@@ -58,7 +60,7 @@ def store_growth(store: Inspected, what_if: WhatIf, lives: Lives, given: Lengths
         case,
         history,
         1.0 if what_if.change.at_exit else commits,
-        doubt="unfinished" if lives.go_on and not given else "",
+        doubt="unfinished" if lifetimes.go_on and not given else "",
     )
     found = Growth(
         store.manifest, [case], {STORE_CASE: model}, _existing(store), what_if.pruned_share

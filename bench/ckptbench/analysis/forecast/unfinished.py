@@ -22,8 +22,8 @@ _MOST_LATE_BYTES = 0.05
 """Threads go on if they gain more than this share of their bytes so late in the ages seen."""
 
 
-class Lives(NamedTuple):
-    """Lives are what becomes of a store's threads, as far as its older ones show."""
+class Lifetimes(NamedTuple):
+    """Lifetimes are what becomes of a store's threads, as far as its older ones show."""
 
     lengths: Lengths
     days_in_use: float
@@ -32,7 +32,7 @@ class Lives(NamedTuple):
     """Whether even the oldest threads are still growing, so that `lengths` are too short."""
 
 
-def lives_of(store: Inspected) -> Lives:
+def lifetimes_of(store: Inspected) -> Lifetimes:
     """A thread's turns are taken to be evenly spaced between its first time and its last."""
     threads = store.whole_threads
     first, last = (store.days_since(column)[threads.index] for column in ("first", "last"))
@@ -53,7 +53,7 @@ def lives_of(store: Inspected) -> Lives:
     held = weight * (np.cumsum(store.logical) - store.logical)[turn] * gap
     reaching = isotonic_regression(np.bincount(turn, weight), increasing=False).x
     reaching = np.minimum(reaching / store.reaching[0], 1)
-    return Lives(
+    return Lifetimes(
         Lengths(-np.diff(reaching, append=0)),
         float(held.sum() / added.sum()),
         bool(added[age > _LATE * oldest].sum() > _MOST_LATE_BYTES * added.sum()),

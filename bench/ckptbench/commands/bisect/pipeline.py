@@ -18,7 +18,7 @@ from ckptbench.engine.checking.running import run_checks
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments import index
 from ckptbench.engine.environments.releases import parse_release
-from ckptbench.engine.machines import ThisMachine
+from ckptbench.engine.executor import LocalExecutor
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.rounds import SAMPLING, measure_rounds, plan_rounds
@@ -103,7 +103,7 @@ def _rehearsed(
         return []
     with RunContext(options) as context:
         twins = plan_rounds(pair, scenarios, options, 1, context).twins
-        rows = check_existing_threads(twins, (), options.timeout, ThisMachine(context))
+        rows = check_existing_threads(twins, (), options.timeout, LocalExecutor(context))
     return [row for row in rows if row.check in options.check]
 
 
@@ -138,6 +138,6 @@ def _compared(
         options = replace(options, out=out, quiet=True)
         with RunContext(options) as context:
             rounds = plan_rounds(pair, scenarios, options, count, context)
-            run = Run(measure_rounds(pair, rounds, sampling, ThisMachine(context), context))
+            run = Run(measure_rounds(pair, rounds, sampling, LocalExecutor(context), context))
         old, new = run.sides()
         return as_frame(judge(old, new, options.fail_on), CompareRow)

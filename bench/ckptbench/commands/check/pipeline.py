@@ -8,7 +8,7 @@ from ckptbench.engine.checking.apps import check_apps
 from ckptbench.engine.checking.running import check_each_release
 from ckptbench.engine.checking.savers import with_savers_faults
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import machines_for
+from ckptbench.engine.machines import executor_for
 from ckptbench.engine.planning.interpreters import start_environments
 from ckptbench.engine.planning.pilot import piloted
 from ckptbench.engine.planning.sources import find_scenarios
@@ -43,18 +43,18 @@ def check(*scenarios: str | Path, **options: Any) -> "Checks":
     if given.row_limit and not sources:
         raise InputError("--row-limit is about an app's rows, so name the app to check")
     with RunContext(given) as context:
-        machines = machines_for(context, given.scheduler)
+        executor = executor_for(context, given.scheduler)
         backends = [] if sources else context.backends()
         interpreters = start_environments(context, sources=sources)
         servers = context.servers(backends)
         workloads, _ = piloted(workloads, interpreters, context)
-        caveats = substituted(machines.prepare(workloads))
+        caveats = substituted(executor.prepare(workloads))
         if sources:
-            rows, missed = check_apps(workloads, Unloaded(typed, sources), machines)
+            rows, missed = check_apps(workloads, Unloaded(typed, sources), executor)
             caveats = missed + caveats
         else:
-            rows = check_each_release(dict.fromkeys(backends, given.check), machines, context)
-            rows = with_savers_faults(rows, machines, context)
+            rows = check_each_release(dict.fromkeys(backends, given.check), executor, context)
+            rows = with_savers_faults(rows, executor, context)
     limits, notes = list[RowLimitRow](), context.notes
     if limits_rows:
         from ckptbench.engine.checking.row_limit import check_row_limit  # SciPy is slow to import.

@@ -12,7 +12,8 @@ from ckptbench.commands.compare import COMMAND, CompareOptions
 from ckptbench.engine.checking.existing_threads import check_existing_threads
 from ckptbench.engine.checking.running import check_both_releases
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import Machines, machines_for
+from ckptbench.engine.executor import Executor
+from ckptbench.engine.machines import executor_for
 from ckptbench.engine.rounds import SAMPLING, Rounds, measure_rounds, plan_rounds
 from ckptbench.engine.typed_command import as_typed, manifest_of, settings_of
 from ckptbench.model.finding import Finding
@@ -48,31 +49,31 @@ def compare(
 
 def _releases(pair: Sequence[str], scenarios: Sequence[str], options: CompareOptions) -> Path:
     with RunContext(options) as context:
-        machines = machines_for(context, options.scheduler)
+        executor = executor_for(context, options.scheduler)
         with importing_in_background("scipy.stats", "ckptbench.report.html"):
             rounds = plan_rounds(pair, scenarios, options, options.rounds, context)
-        run = Run(measure_rounds([*pair, *scenarios], rounds, SAMPLING, machines, context))
+        run = Run(measure_rounds([*pair, *scenarios], rounds, SAMPLING, executor, context))
         old, new = (side.without(rounds.set_by_the_app) for side in run.sides())
         write_rows(judge(old, new, options.fail_on), CompareRow, run.folder / "compare.csv")
         write_row_limits(_row_limits({"": run}, options), run.folder)
         if caveats := [code_changed(name, "sides") for name in rounds.edited]:
             write_rows(caveats, Finding, run.folder / "caveats.csv")
         if not options.no_checks:
-            checks = _checks(rounds, options, machines, context)
+            checks = _checks(rounds, options, executor, context)
             write_rows(checks, CheckRow, run.folder / "checks.csv")
         replace(run.manifest, notes=list(dict.fromkeys(context.notes))).write(run.folder)
     return run.folder
 
 
 def _checks(
-    rounds: Rounds, options: CompareOptions, machines: Machines, context: RunContext
+    rounds: Rounds, options: CompareOptions, executor: Executor, context: RunContext
 ) -> list[CheckRow]:
-    rows = check_existing_threads(rounds.twins, rounds.edited, options.timeout, machines)
+    rows = check_existing_threads(rounds.twins, rounds.edited, options.timeout, executor)
     old, new = (launcher.environment.python for launcher in context.launchers.values())
     if rounds.of_copies and old == new:
         context.notes.append("The sides share their packages, so LangGraph itself was not checked.")
         return rows
-    return rows + check_both_releases([case.backend for case in rounds.grid.cases], machines)
+    return rows + check_both_releases([case.backend for case in rounds.grid.cases], executor)
 
 
 def _folders(pair: Sequence[str], options: CompareOptions) -> Path:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ckptbench.commands.run import RunOptions
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import machines_for
+from ckptbench.engine.machines import executor_for
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.planning.grid import plan
 from ckptbench.engine.resuming import recall
@@ -50,10 +50,10 @@ def measure(
     else:
         require_unused(options.out)
     with RunContext(options) as context:
-        machines = machines_for(context, options.scheduler)
+        executor = executor_for(context, options.scheduler)
         with importing_in_background("ckptbench.report.html"):
             grid = plan(typed, options, context)
-        folder = measure_grid(typed, grid, sampling, machines, context, resumed)
+        folder = measure_grid(typed, grid, sampling, executor, context, resumed)
 
     if options.limits_rows(options.backend):
         from ckptbench.engine.row_limits import row_limits_in  # SciPy is slow to import.

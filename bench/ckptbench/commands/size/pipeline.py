@@ -11,7 +11,7 @@ from ckptbench.analysis.forecast.fleet import Fleet
 from ckptbench.analysis.forecast.forecast import Forecast, forecast
 from ckptbench.analysis.forecast.growth import Growth, growth_of, measured_models
 from ckptbench.analysis.forecast.store import store_growth
-from ckptbench.analysis.forecast.unfinished import lives_of
+from ckptbench.analysis.forecast.unfinished import lifetimes_of
 from ckptbench.analysis.forecast.what_if import what_if_of
 from ckptbench.commands.size import SizeOptions
 from ckptbench.engine.row_limits import row_limits
@@ -118,11 +118,13 @@ def _of_app(app: str, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis
 
 def _of_store(found: Inspection, given: SizeOptions, stack: contextlib.ExitStack) -> _Basis:
     store = inspected(found)
-    what_if, lives = what_if_of(store, given.what_if), lives_of(store)
-    growth = store_growth(store, what_if, lives, given.lengths)
-    filled = given.with_defaults(store.facts.threads_per_day, lives.lengths, what_if.retention_days)
+    what_if, lifetimes = what_if_of(store, given.what_if), lifetimes_of(store)
+    growth = store_growth(store, what_if, lifetimes, given.lengths)
+    filled = given.with_defaults(
+        store.facts.threads_per_day, lifetimes.lengths, what_if.retention_days
+    )
     fleet = replace(
-        filled.fleet(), prune_after_days=what_if.prune_after_days, days_in_use=lives.days_in_use
+        filled.fleet(), prune_after_days=what_if.prune_after_days, days_in_use=lifetimes.days_in_use
     )
     caveats, notes = store_caveats(found, store.pruned_threads), store_notes(found, given.typed)
     folder = stack.enter_context(_new_folder(given))

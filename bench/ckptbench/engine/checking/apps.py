@@ -10,7 +10,7 @@ from ckptbench.engine import remote
 from ckptbench.engine.checking import suite
 from ckptbench.engine.checking.suite import check_row
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import Machines
+from ckptbench.engine.executor import Executor
 from ckptbench.engine.planning.rehearsal import rehearsed
 from ckptbench.engine.planning.unloaded import Unloaded
 from ckptbench.model.case import Case, Workload
@@ -43,10 +43,10 @@ class _AppCheck(NamedTuple):
 
 
 def check_apps(
-    workloads: Sequence[Workload], unloaded: Unloaded, machines: Machines
+    workloads: Sequence[Workload], unloaded: Unloaded, executor: Executor
 ) -> tuple[list[CheckRow], list[Finding]]:
     """The verdicts, and what they leave out."""
-    found = machines.call(functools.partial(_check_each, workloads), (), together=False)
+    found = executor.call(functools.partial(_check_each, workloads), (), together=False)
     sources = {workload.source.name: workload.source for workload in workloads}
     for each in (each for each in found if each.error):
         with unloaded.noting(sources[each.graph]):

@@ -5,12 +5,12 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ckptbench.analysis.comparison.rehearsal import Leg, of_several, verdict_on
+from ckptbench.analysis.comparison.rehearsal import Takeover, of_several, verdict_on
 from ckptbench.backends import backend_named
 from ckptbench.engine import remote
 from ckptbench.engine.checking.suite import check_row, failed
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import Machines
+from ckptbench.engine.executor import Executor
 from ckptbench.model.case import Case
 from ckptbench.model.jobs import Job
 from ckptbench.model.verdicts import REHEARSED, ROLLBACK, UPGRADE, LeftThread, Verdict, Visit
@@ -35,7 +35,7 @@ class Change:
 
 
 def check_existing_threads(
-    twins: Sequence[Sequence[Case]], edited: Collection[str], seconds: float, machines: Machines
+    twins: Sequence[Sequence[Case]], edited: Collection[str], seconds: float, executor: Executor
 ) -> list[CheckRow]:
     """A row of each check for each backend. `edited` are the scenarios whose code differs."""
     # How many threads a store has, and how it is reached, have no bearing on what it gives back.
@@ -48,7 +48,7 @@ def check_existing_threads(
         Change(old, new, new.workload.source.name in edited) for old, new in dict.fromkeys(plain)
     ]
     backends = dict.fromkeys(change.new.backend for change in changes)
-    return machines.call(functools.partial(_rows, changes, seconds), backends, together=True)
+    return executor.call(functools.partial(_rows, changes, seconds), backends, together=True)
 
 
 def _rows(changes: Sequence[Change], seconds: float, context: RunContext) -> list[CheckRow]:
@@ -71,25 +71,32 @@ def rehearse(change: Change, context: RunContext, seconds: float) -> list[Verdic
         said = "Each process that opens this saver gets an empty store."
         return [Verdict(check, "unsupported", said) for check in REHEARSED]
     try:
-        legs = _there_and_back(change, context, seconds)
+        takeovers = _there_and_back(change, context, seconds)
         usual = {}
-        if any(isinstance(leg, Leg) and leg.visit.breaks for leg in legs.values()):
+        if any(
+            isinstance(takeover, Takeover) and takeover.visit.breaks
+            for takeover in takeovers.values()
+        ):
             # What a restart of OLD breaks just the same is not the change's doing.
             usual = _there_and_back(Change(change.old, change.old), context, seconds)
     except AsyncOnly:
         old, new = (replace(case, api="async") for case in (change.old, change.new))
         return rehearse(replace(change, old=old, new=new), context, seconds)
     verdicts = []
-    for check, leg in legs.items():
-        same = each.visit.breaks if isinstance(each := usual.get(check), Leg) else ()
-        verdict = verdict_on(check, leg, same, change.other_code) if isinstance(leg, Leg) else leg
+    for check, takeover in takeovers.items():
+        same = each.visit.breaks if isinstance(each := usual.get(check), Takeover) else ()
+        verdict = (
+            verdict_on(check, takeover, same, change.other_code)
+            if isinstance(takeover, Takeover)
+            else takeover
+        )
         verdicts.append(verdict._replace(detail=mask(verdict.detail)))
     return verdicts
 
 
 def _there_and_back(
     change: Change, context: RunContext, seconds: float
-) -> dict[str, Leg | Verdict]:
+) -> dict[str, Takeover | Verdict]:
     """For each check, what happened to the threads, or a verdict on why none was opened."""
     key, seed = os.urandom(16), change.old.seed + 1  # The case's own thread is not played.
     with context.stores(change.old.backend).open() as store:
@@ -115,10 +122,10 @@ def _there_and_back(
         if isinstance(second := visit(True, first.threads, seed + _SEEDS_OF_A_SIDE), Failure):
             untried = Verdict(ROLLBACK, "unsupported", "No thread came through the upgrade.")
             return {UPGRADE: _unopened(UPGRADE, second), ROLLBACK: untried}
-        upgrade = Leg(first, second)
+        upgrade = Takeover(first, second)
         if isinstance(third := visit(False, second.threads, None), Failure):
             return {UPGRADE: upgrade, ROLLBACK: _unopened(ROLLBACK, third)}
-        return {UPGRADE: upgrade, ROLLBACK: Leg(second, third)}
+        return {UPGRADE: upgrade, ROLLBACK: Takeover(second, third)}
 
 
 def _unopened(check: str, failure: Failure) -> Verdict:

@@ -12,7 +12,7 @@ from ckptbench.engine.checking import suite
 from ckptbench.engine.checking.store_pool import StorePool
 from ckptbench.engine.checking.suite import Suite, check_row
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import Machines
+from ckptbench.engine.executor import Executor
 from ckptbench.model.verdicts import REHEARSED, Catalogue
 from ckptbench.results.verdict_tables import CheckRow
 from ckptbench.support.errors import InputError
@@ -38,17 +38,17 @@ def _catalogue_for(patterns: Patterns, context: RunContext) -> Catalogue:
 
 
 def check_each_release(
-    patterns: Patterns, machines: Machines, context: RunContext
+    patterns: Patterns, executor: Executor, context: RunContext
 ) -> list[CheckRow]:
     _catalogue_for(patterns, context)  # A wrong name is refused here, and not on each machine.
-    return machines.call(functools.partial(run_checks, patterns), patterns, together=False)
+    return executor.call(functools.partial(run_checks, patterns), patterns, together=False)
 
 
-def check_both_releases(backends: Sequence[str], machines: Machines) -> list[CheckRow]:
+def check_both_releases(backends: Sequence[str], executor: Executor) -> list[CheckRow]:
     """The differential checks are slow, and mostly test LangGraph, so one backend runs them."""
     first, *others = dict.fromkeys(backends)
     patterns = {first: [], **{name: [suite.NAMED] for name in others}}
-    return machines.call(functools.partial(run_checks, patterns), patterns, together=True)
+    return executor.call(functools.partial(run_checks, patterns), patterns, together=True)
 
 
 def run_checks(patterns: Patterns, context: RunContext) -> list[CheckRow]:

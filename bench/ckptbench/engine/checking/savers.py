@@ -8,7 +8,7 @@ from ckptbench.engine import remote
 from ckptbench.engine.checking.running import check_each_release
 from ckptbench.engine.checking.store_pool import StorePool
 from ckptbench.engine.context import RunContext
-from ckptbench.engine.machines import Machines
+from ckptbench.engine.executor import Executor
 from ckptbench.model.case import Case
 from ckptbench.model.verdicts import DeltaVerdict
 from ckptbench.results.verdict_tables import BAD, CheckRow
@@ -30,12 +30,12 @@ _REFERENCE = "memory"
 """Its saver is a part of LangGraph."""
 
 
-def delta_verdicts(cases: Iterable[Case], machines: Machines) -> list[DeltaVerdict]:
+def delta_verdicts(cases: Iterable[Case], executor: Executor) -> list[DeltaVerdict]:
     """For the savers of these cases on which `DeltaChannel` might come to be advised."""
     names = sorted({c.backend for c in cases if c.reducer.is_delta and ships_apart(c.backend)})
     if not names:
         return []
-    return machines.call(functools.partial(_delta_verdicts, names), names, together=False)
+    return executor.call(functools.partial(_delta_verdicts, names), names, together=False)
 
 
 def _delta_verdicts(backends: Sequence[str], context: RunContext) -> list[DeltaVerdict]:
@@ -54,13 +54,13 @@ def _delta_verdicts(backends: Sequence[str], context: RunContext) -> list[DeltaV
 
 
 def with_savers_faults(
-    rows: Sequence[CheckRow], machines: Machines, context: RunContext
+    rows: Sequence[CheckRow], executor: Executor, context: RunContext
 ) -> list[CheckRow]:
     """A failure is the saver's unless LangGraph's own saver fails that check too."""
     suspects = [row for row in rows if row.status in BAD and ships_apart(row.backend)]
     if not suspects:
         return list(rows)
-    reference = check_each_release({_REFERENCE: [r.check for r in suspects]}, machines, context)
+    reference = check_each_release({_REFERENCE: [r.check for r in suspects]}, executor, context)
     shared = {(row.check, row.environment) for row in reference if row.status in BAD}
     own = {row for row in suspects if (row.check, row.environment) not in shared}
     return [row._replace(savers_fault=int(row in own)) for row in rows]

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ckptbench.backends import backend_named
 from ckptbench.engine.cluster.batch import Batch, BatchResult, pack
@@ -18,6 +18,7 @@ from ckptbench.engine.environments.recipe import Recipe
 from ckptbench.engine.executor import Done, LocalExecutor, say_if_failed
 from ckptbench.engine.measuring.shared_run import Group
 from ckptbench.engine.measuring.spec import CaseSpec
+from ckptbench.engine.workers import Result
 from ckptbench.model.case import Case, Workload
 from ckptbench.results.tables import Measurement
 from ckptbench.support.errors import InputError
@@ -25,7 +26,6 @@ from ckptbench.support.masking import MARK, mask
 from ckptbench.support.progress import Progress
 from ckptbench.support.units import format_bytes, plural
 
-Result = TypeVar("Result")
 WITHHELD = "The cluster was not sent"
 """How each sentence starts that says what the app ran without."""
 _BATCHES_A_MACHINE = 2
@@ -89,7 +89,7 @@ class ClusterExecutor:
         with Progress(effort, self._context.options.quiet) as progress:
             for number, outcome in self._outcomes(batches):
                 for spec, found in zip(specs[number], outcome.results, strict=True):
-                    done(spec, on_machine(found, outcome.machine.id))
+                    done(spec, found)
                     progress.advance(spec.total_effort, spec.case.label)
                     say_if_failed(spec, found, progress)
 
@@ -153,11 +153,6 @@ class ClusterExecutor:
             if here != there:
                 yield f"Machine {machine.id} measured with {what} {there}, in place of {here}."
         yield from outcome.notes
-
-
-def on_machine(measurement: Measurement, machine: str) -> Measurement:
-    rows = [replace(row, machine=machine) for row in measurement.summary]
-    return replace(measurement, summary=rows)
 
 
 def _measure(groups: Sequence[Group], context: RunContext) -> list[Measurement]:

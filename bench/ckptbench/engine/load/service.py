@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ckptbench.analysis.capacity.arrivals import Pace, Schedule, live_thread, new_lengths
-from ckptbench.analysis.capacity.figures import Spell
+from ckptbench.analysis.capacity.figures import LoadPeriod
 from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.backends.scratch import Scratch
 from ckptbench.engine import remote
@@ -85,11 +85,11 @@ class Service:
         self._fill(_FEWEST_THREADS)
         self._try_first_turns()
 
-    def offer(self, rate: float, pace: Pace) -> Spell:
+    def offer(self, rate: float, pace: Pace) -> LoadPeriod:
         """Once more, if turns prove so long that the threads, and nothing else, ran short."""
-        spell = self._play(rate, pace)
+        period = self._play(rate, pace)
         ran_short = self._threads_for(rate) > _MUCH_MORE * self._threads
-        return self._play(rate, pace) if ran_short else spell
+        return self._play(rate, pace) if ran_short else period
 
     def verify(self) -> int:
         self._store.delay(False)
@@ -152,7 +152,7 @@ class Service:
                 self._require_room()
                 left = now
 
-    def _play(self, rate: float, pace: Pace) -> Spell:
+    def _play(self, rate: float, pace: Pace) -> LoadPeriod:
         self._fill(self._threads_for(rate))
         self._require_room()
         setup = self._setup
@@ -171,7 +171,7 @@ class Service:
             activity.commits = sum(each.saver_writes for each in played)
         self._note(sum(len(each.turns) for each in played))
         self._learn(played)
-        return Spell(schedule, played, activity, machine)
+        return LoadPeriod(schedule, played, activity, machine)
 
     def _note(self, turns: int) -> None:
         self._turns += turns

@@ -14,6 +14,7 @@ from ckptbench.engine.sizing.runner import Runner
 from ckptbench.model.edit import Edit, apply
 from ckptbench.model.jobs import Job
 from ckptbench.model.reducer import AS_IS
+from ckptbench.model.store_figures import graph_of
 from ckptbench.support.errors import Failure, InputError
 from ckptbench.support.masking import holds_key
 
@@ -49,7 +50,7 @@ def edits_for(runner: Runner, model: ThreadModel, frequency: int) -> Edits:
     places = [
         (namespace, name)
         for namespace, name in model.history.places
-        if ("|".join(part for part in namespace.split("|") if not part.isdigit()), name) in missed
+        if (graph_of(namespace), name) in missed
     ]
     return Edits(code, places, "" if holds_key(patch) else patch, sources=sources)
 

@@ -14,7 +14,6 @@ from ckptbench.analysis.forecast.lengths import Lengths
 from ckptbench.engine.checking.savers import delta_verdicts
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.executor import LocalExecutor, measure_each
-from ckptbench.engine.machines import ThisMachine
 from ckptbench.engine.measuring.schedule import Sampling
 from ckptbench.engine.measuring.spec import CaseSpec
 from ckptbench.engine.measuring.summary import held_against
@@ -63,7 +62,7 @@ class Runner(contextlib.ExitStack):
 
     @cached_property
     def _delta_verdicts(self) -> list[DeltaVerdict]:
-        return delta_verdicts(self.grid.cases, ThisMachine(self.context))
+        return delta_verdicts(self.grid.cases, LocalExecutor(self.context))
 
     def case(self, row: SummaryRow) -> Case:
         return replace(next(c for c in self.grid.cases if c.id == row.case_id), api=row.api)

@@ -17,8 +17,8 @@ from ckptbench.report.naming import listing, times
 from ckptbench.report.run.result import Run
 from ckptbench.report.run.settings import (
     RELEASE,
-    Fold,
-    folded,
+    EqualValues,
+    join_equal,
     setting_phrases,
     setting_words,
     span_of,
@@ -139,26 +139,26 @@ class ScenarioOutcome:
         for axis in varying_axes(self.measured):
             if axis not in ("backend", RELEASE):
                 what = "stored_bytes" if axis == "compression" else "logical_bytes"
-                folds = self._along(axis, self._first.reducer, what)
-                if len(folds) > 1:
-                    least = min(fold.figure for fold in folds)
+                groups = self._along(axis, self._first.reducer, what)
+                if len(groups) > 1:
+                    least = min(group.figure for group in groups)
                     beats = (
                         axis == "durability" and least < _WORTH_A_CHANGE * self._least.logical_bytes
                     )
-                    yield Effect(self._effect(axis, folds, what), beats)
+                    yield Effect(self._effect(axis, groups, what), beats)
 
-    def _effect(self, axis: str, folds: list[Fold], what: str) -> Finding:
+    def _effect(self, axis: str, groups: list[EqualValues], what: str) -> Finding:
         sizes = [
-            f"{format_bytes(fold.figure)} with "
-            + " or ".join(code(word or "the default") for word in fold.words)
-            for fold in folds
+            f"{format_bytes(group.figure)} with "
+            + " or ".join(code(word or "the default") for word in group.words)
+            for group in groups
         ]
         evidence = (
             f"With {code(self._first.reducer)}, the {what.replace('_', ' ')} of "
             f"{code(self.scenario)} depend on the "
             f"{'parameters' if axis == 'params' else axis}: {listing(sizes, _MOST_NAMED)}."
         )
-        smallest = min(folds, key=lambda fold: fold.figure)
+        smallest = min(groups, key=lambda group: group.figure)
         remedy = ""
         if axis == "durability" and smallest.words == ("exit",):
             remedy = 'Pass `durability="exit"` only if you can afford to lose a turn in a crash.'
@@ -173,7 +173,7 @@ class ScenarioOutcome:
             reducer: self._along(RELEASE, reducer, "logical_bytes")
             for reducer in self.measured["reducer"].unique()
         }
-        changing = {reducer: folds for reducer, folds in spans.items() if len(folds) > 1}
+        changing = {reducer: groups for reducer, groups in spans.items() if len(groups) > 1}
         if not changing:
             return Finding(
                 "same_across_releases",
@@ -183,8 +183,8 @@ class ScenarioOutcome:
                 "`ckptbench compare OLD NEW` also tests their speed and correctness.",
             )
         sentences = [f"What {code(self.scenario)} stores depends on the release."]
-        for reducer, folds in changing.items():
-            sizes = [f"{format_bytes(f.figure)} on {span_of(f.words)}" for f in folds]
+        for reducer, groups in changing.items():
+            sizes = [f"{format_bytes(f.figure)} on {span_of(f.words)}" for f in groups]
             if len(sizes) > _MOST_NAMED:
                 sizes[_MOST_NAMED - 1 : -1] = ["others"]
             sentences.append(
@@ -201,12 +201,12 @@ class ScenarioOutcome:
             f"Before you upgrade past that point, run {code(f'ckptbench compare {pair}')} on it.",
         )
 
-    def _along(self, axis: str, reducer: str, measure: str) -> list[Fold]:
+    def _along(self, axis: str, reducer: str, measure: str) -> list[EqualValues]:
         rows = usual_setting(self.measured[self.measured["reducer"] == reducer], without=[axis])
         rows = _at_common_length(rows, "case_id").dropna(subset=measure)
         words = setting_words(rows, [axis])[axis]
-        folds = [Fold((w,), float(v)) for w, v in zip(words, rows[measure], strict=True)]
-        return folded(folds, axis, EQUAL_BYTES)
+        groups = [EqualValues((w,), float(v)) for w, v in zip(words, rows[measure], strict=True)]
+        return join_equal(groups, axis, EQUAL_BYTES)
 
     @property
     def saves(self) -> bool:

@@ -1,4 +1,4 @@
-"""Name and fold settings. A setting is all of a case but its scenario and its reducer."""
+"""Name and group settings. A setting is all of a case but its scenario and its reducer."""
 
 import math
 from collections.abc import Sequence
@@ -64,8 +64,8 @@ def usual_setting(rows: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFra
 
 
 @dataclass(frozen=True)
-class Fold:
-    """A fold is one or more values of an axis whose figures are equal, with that of the first."""
+class EqualValues:
+    """Equal values are one or more values of an axis whose figures are equal, with that of the first."""
 
     words: tuple[str, ...]
     figure: float
@@ -78,14 +78,14 @@ def span_of(releases: Sequence[str]) -> str:
     return f"{releases[0]} to {releases[-1]}"
 
 
-def folded(folds: Sequence[Fold], axis: str, tolerance: float) -> list[Fold]:
+def join_equal(groups: Sequence[EqualValues], axis: str, tolerance: float) -> list[EqualValues]:
     """Join those that are equal. A span of releases has no gap."""
-    kept: list[Fold] = []
-    for fold in folds:
+    kept: list[EqualValues] = []
+    for group in groups:
         for index, other in list(enumerate(kept))[-1 if axis == RELEASE else 0 :]:
-            if math.isclose(other.figure, fold.figure, rel_tol=tolerance):
-                kept[index] = Fold(other.words + fold.words, other.figure)
+            if math.isclose(other.figure, group.figure, rel_tol=tolerance):
+                kept[index] = EqualValues(other.words + group.words, other.figure)
                 break
         else:
-            kept.append(fold)
+            kept.append(group)
     return kept

@@ -3,7 +3,6 @@
 import functools
 import importlib.metadata
 import json
-import sys
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -120,9 +119,7 @@ class ThreadConfig:
 @functools.cache
 def _names_user_id() -> bool:
     """Whether any of the app's imported files does."""
-    files = (getattr(m, "__dict__", {}).get("__file__") or "" for m in list(sys.modules.values()))
-    own = (Path(file) for file in files if file.endswith(".py") and explain.is_users(file))
-    return any(file.is_file() and b"user_id" in file.read_bytes() for file in own)
+    return any(b"user_id" in Path(file).read_bytes() for file in explain.users_modules())
 
 
 def _server_keys(deployment: Deployment, seed: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ckptbench.model.turn_inputs import Update
-from ckptbench.worker.blame import blaming
+from ckptbench.worker.blame import watched_call
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest
 from ckptbench.worker.internals import Loop
@@ -66,11 +66,8 @@ class LiveConversation:
         self._unjudged.clear()
 
     def _send(self, value: Any, start: str | None) -> Loop:
-        subject, recorder = self._subject, self._recorder
-        recorder.next_call()
-        lock = _updating if isinstance(value, Update) else contextlib.nullcontext()
-        with blaming(subject, recorder), lock:
-            subject.send(self._thread, value, start, subject.saver, recorder)
+        with _updating if isinstance(value, Update) else contextlib.nullcontext():
+            loop = watched_call(self._subject, self._recorder, self._thread, value, start)
         if self.verifier:
-            self._unjudged.append((self.played + 1, list(recorder.runs.values())))
-        return next(iter(recorder.runs))
+            self._unjudged.append((self.played + 1, list(self._recorder.runs.values())))
+        return loop

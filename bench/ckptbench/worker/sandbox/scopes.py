@@ -50,9 +50,9 @@ def is_loading() -> bool:
     return is_unwatched() and "langgraph_node" not in config.get("metadata", ())
 
 
-def is_librarys(origin: stacks.Origin, scope: Scope | None = None) -> bool:
+def is_librarys(origin: stacks.Origin) -> bool:
     """Whether a call is a library's own business, such as its telemetry."""
-    return origin.is_import or (not origin.line and (scope or current()) is LIBRARY)
+    return origin.is_import or (not origin.line and current() is LIBRARY)
 
 
 @contextlib.contextmanager

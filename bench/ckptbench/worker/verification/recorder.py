@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from ckptbench.model.observations import Turn
 from ckptbench.model.rows import namespace_kind, qualified
+from ckptbench.model.store_figures import graph_of
 from ckptbench.worker.graphs import Graphs
 from ckptbench.worker.internals import Loop, Task
 from ckptbench.worker.swap import kind_of
@@ -79,8 +80,7 @@ class Recorder:
         """A graph that could not be seen from outside is named by where it was called."""
         if (name := self._graphs.name_of(loop.specs)) is not None:
             return name
-        callers = namespace_kind(loop.namespace).split("|")
-        return "|".join(name for name in callers if not name.isdigit()) or "(another graph)"
+        return graph_of(loop.namespace) or "(another graph)"
 
     def _count(self, graph: str, nodes: Iterable[str], calls: int) -> None:
         for node in (node for node in nodes if not node.startswith("__")):

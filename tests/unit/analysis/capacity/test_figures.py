@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ckptbench.analysis.capacity.arrivals import Schedule
-from ckptbench.analysis.capacity.figures import Spell, with_figures
+from ckptbench.analysis.capacity.figures import LoadPeriod, with_figures
 from ckptbench.backends.activity import StoreActivity
 from ckptbench.model.load import MachineUse, Meters, Played, TurnTimes
 from ckptbench.results.capacity_tables import CapacityRow
@@ -26,8 +26,8 @@ def queued(rate, seed=0, stall=(0, 0), budget=None, model=lambda: 0.5, fail=lamb
         free = (stall[1] if stall[0] <= start < stall[1] else start) + 0.02
         turns.append(TurnTimes(due, free, free + model(), 3, fail(due)))
     store = StoreActivity(7 * len(turns), 1000 * len(turns), 4, working=0.25, blocked=0.05)
-    spell = Spell(schedule, [Played(turns, METERS, METERS, 0, False)], store, MachineUse())
-    return with_figures(BLANK, spell, budget), len(turns)
+    period = LoadPeriod(schedule, [Played(turns, METERS, METERS, 0, False)], store, MachineUse())
+    return with_figures(BLANK, period, budget), len(turns)
 
 
 def test_a_light_load_gives_the_stores_own_figures():
@@ -60,10 +60,10 @@ def test_turns_that_share_the_store_call_by_call_give_its_full_rate():
             heapq.heappush(waiting, (free, calls - 1, due))
         else:
             turns.append(TurnTimes(due, free, free, 3))
-    spell = Spell(
+    period = LoadPeriod(
         schedule, [Played(turns, METERS, METERS, 0, False)], StoreActivity(), MachineUse()
     )
-    assert with_figures(BLANK, spell, None).turns_per_second == pytest.approx(1 / 0.14, rel=0.02)
+    assert with_figures(BLANK, period, None).turns_per_second == pytest.approx(1 / 0.14, rel=0.02)
 
 
 @pytest.mark.parametrize("rate", [1, 3, 10, 35])

@@ -7,7 +7,7 @@ import pytest
 from conftest import INPUTS, ROOT
 
 import ckptbench
-from ckptbench.report.run.settings import Fold, folded, span_of
+from ckptbench.report.run.settings import EqualValues, join_equal, span_of
 from ckptbench.support.units import format_bytes, format_ms, format_number
 
 REFERENCE = ROOT / "results" / "reference"
@@ -95,8 +95,8 @@ def test_one_finding_leads_with_its_three_plots(reference):
 
 def test_a_span_of_releases_has_no_gap():
     sizes = {"1": 100.0, "2": 100.5, "3": 100.0, "4": 200.0, "5": 100.0}
-    folds = [Fold((name,), size) for name, size in sizes.items()]
-    spans = [span_of(fold.words) for fold in folded(folds, "environment", 0.01)]
+    groups = [EqualValues((name,), size) for name, size in sizes.items()]
+    spans = [span_of(group.words) for group in join_equal(groups, "environment", 0.01)]
     assert spans == ["1 to 3", "4", "5"]
 
 
