@@ -60,7 +60,7 @@ _WITHOUT_SCRIPT: dict[str, str] = {
 def causes(scan: Scan, store: StoreRow, against_delta: str) -> list[CauseRow]:
     """Those in the app, with the rows and the space that nobody has freed. The largest first."""
     sums = scan.totals.sums
-    in_app = causes_of(scan.books, sums.freed["history"])
+    in_app = causes_of(scan.breakdowns, sums.freed["history"])
     if not backend_named(scan.backend).has_cleanup:
         in_app = [
             row._replace(remedy=_remedy("history", scan)) if row.kind == "before delta" else row

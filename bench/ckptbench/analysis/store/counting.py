@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from ckptbench.analysis.store.accounting.books import Books
-from ckptbench.analysis.store.accounting.ledger import Ledger
+from ckptbench.analysis.store.accounting.breakdown import Breakdown
+from ckptbench.analysis.store.accounting.sampling import Breakdowns
 from ckptbench.analysis.store.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.broken import broken_channels
 from ckptbench.analysis.store.changes import StoreChange
@@ -73,20 +73,24 @@ def count_threads(threads: Iterable[Thread], questions: Questions, model: DiskMo
     return totals
 
 
-def count_without_repeats(books: Books, questions: Questions, model: DiskModel) -> StoreTotals:
-    """The changes that drop repeated writes, which only a thread's ledger can tell."""
+def count_without_repeats(
+    breakdowns: Breakdowns, questions: Questions, model: DiskModel
+) -> StoreTotals:
+    """The changes that drop repeated writes, which only a thread's breakdown can tell."""
     changes = [change for change in questions.changes if change.drops_repeats]
 
-    def count(ledger: Ledger) -> StoreTotals:
+    def count(breakdown: Breakdown) -> StoreTotals:
         totals = StoreTotals()
-        _count_changes([without_repeats(ledger)], changes, questions, model, totals.sums)
-        unknown = sum(size for entry, size in ledger.classes.items() if entry.kind == "unknown")
-        unknown -= logical_bytes(ledger.thread.orphans)
+        _count_changes([without_repeats(breakdown)], changes, questions, model, totals.sums)
+        unknown = sum(size for entry, size in breakdown.classes.items() if entry.kind == "unknown")
+        unknown -= logical_bytes(breakdown.thread.orphans)
         for change in changes:
             totals.sums.untold[change.typed, "values that could not be compared"] += unknown
         return totals
 
-    return weighted_sum((count(ledger), weight) for ledger, weight in books.ledgers if changes)
+    return weighted_sum(
+        (count(breakdown), weight) for breakdown, weight in breakdowns.weighted if changes
+    )
 
 
 def _count_changes(

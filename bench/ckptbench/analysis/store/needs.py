@@ -15,9 +15,7 @@ that the thread began again.
 from collections.abc import Iterator
 from functools import cached_property
 
-from ckptbench.analysis.store.pauses import (
-    parent_sent,
-)
+from ckptbench.analysis.store.pauses import parent_sent
 from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.model import storage_rules as rules
 from ckptbench.model.rows import INPUT, is_state

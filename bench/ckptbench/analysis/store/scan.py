@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from ckptbench.analysis.store.accounting.books import Books
+from ckptbench.analysis.store.accounting.sampling import Breakdowns
 from ckptbench.analysis.store.changes import StoreChange
 from ckptbench.analysis.store.channels import ChannelTraits
-from ckptbench.analysis.store.totals import (
-    CleanupKind,
-    StoreTotals,
-)
+from ckptbench.analysis.store.totals import CleanupKind, StoreTotals
 from ckptbench.backends.reader import TableSize
 from ckptbench.model.cleanup_policy import CleanupPolicy
 from ckptbench.model.profile import Profile
@@ -56,7 +53,7 @@ class Scan(NamedTuple):
     totals: StoreTotals
     questions: Questions
     shown_rows: Sequence[Row]
-    books: Books
+    breakdowns: Breakdowns
     table_sizes: Sequence[TableSize] = ()
     other_tables: Sequence[TableSize] = ()
     learnt: Learnt = Learnt(None, "")

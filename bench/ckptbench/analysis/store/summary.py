@@ -61,7 +61,7 @@ def summarise(scan: Scan, against_delta: str = "") -> dict[str, Sequence[object]
         "groups": _groups(sums),
         "causes": causes(scan, store, against_delta),
         "deletions": list(deletions(scan)),
-        "classes": [tables.ClassRow(*key, round(n)) for key, n in scan.books.classes.items()],
+        "classes": [tables.ClassRow(*key, round(n)) for key, n in scan.breakdowns.classes.items()],
         "what_if": [_what_if(change, scan) for change in scan.questions.changes],
         "rows": [_stored_row(row) for row in scan.shown_rows],
         "caveats": list(expiry_caveats(scan)),
@@ -123,7 +123,7 @@ def _store(scan: Scan) -> tables.StoreRow:
         damaged_rows=round(sum(sums.damaged_rows.values()) + sum(sums.lost_rows.values())),
         threads_read=len(totals.threads),
         paused_threads=round(sums.threads["paused"]),
-        threads_accounted=len(scan.books.ledgers),
+        threads_accounted=len(scan.breakdowns.weighted),
     )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
-from ckptbench.analysis.store.accounting.books import Books, Candidate, drawn
+from ckptbench.analysis.store.accounting.breakdown import breakdown_of
 from ckptbench.analysis.store.accounting.contents import Payloads
-from ckptbench.analysis.store.accounting.ledger import ledger_of
+from ckptbench.analysis.store.accounting.sampling import Breakdowns, Candidate, drawn
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.backends.disk_model import DiskModel, page_bytes
 from ckptbench.backends.scratch import TurnRow
@@ -158,7 +158,7 @@ class RowAttribution:
         for (node, channel), size in sums.most_common():
             yield NodeRow(case_id, node, channel, size / self._threads)
 
-    def books(self, stored: Payloads) -> Books:
+    def breakdowns(self, stored: Payloads) -> Breakdowns:
         """Its weights give the bytes for each thread. `stored` asks the store itself."""
         rows: dict[str, list[Row]] = defaultdict(list)
         for row in self._rows.values():
@@ -174,11 +174,11 @@ class RowAttribution:
             Candidate(id_, len(thread.checkpoints), logical_bytes(thread.rows), 1 / self._threads)
             for id_, thread in threads.items()
         )
-        ledgers = [
-            (ledger_of(threads[each.thread], payloads, reduced, self._nodes), each.weight)
+        weighted = [
+            (breakdown_of(threads[each.thread], payloads, reduced, self._nodes), each.weight)
             for each in sample
         ]
-        return Books(ledgers, reduced)
+        return Breakdowns(weighted, reduced)
 
     def growth(self, case_id: str, model: DiskModel | None, turns: int) -> Iterator[GrowthRow]:
         """What each of the first `turns` turns added, less what it deleted."""

@@ -114,11 +114,13 @@ class CaseRecord:
 
     def account(self) -> None:
         """Its threads have been grown, and its store is still open."""
-        books = self.attribution.books(self.store.payloads)
-        self.found.classes[:] = [CaseClassRow(self.id, *e, n) for e, n in books.classes.items()]
+        breakdowns = self.attribution.breakdowns(self.store.payloads)
+        self.found.classes[:] = [
+            CaseClassRow(self.id, *e, n) for e, n in breakdowns.classes.items()
+        ]
         self.found.causes[:] = [
             CaseCauseRow(self.id, *(getattr(cause, name) for name in CaseCauseRow._fields[1:]))
-            for cause in causes_of(books)
+            for cause in causes_of(breakdowns)
         ]
 
     def measurement(self, failure: Failure | None) -> Measurement:

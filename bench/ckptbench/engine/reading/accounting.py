@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from ckptbench.analysis.store.accounting.books import Books, Candidate, drawn
-from ckptbench.analysis.store.accounting.ledger import Ledger, ledger_of
+from ckptbench.analysis.store.accounting.breakdown import Breakdown, breakdown_of
+from ckptbench.analysis.store.accounting.sampling import Breakdowns, Candidate, drawn
 from ckptbench.analysis.store.channels import reduced_in
 from ckptbench.analysis.store.thread import Thread
 from ckptbench.analysis.store.totals import StoreTotals
@@ -12,7 +12,7 @@ from ckptbench.backends.reader import StoreReader
 from ckptbench.engine.reading.batches import ThreadReader, unless_damaged
 
 
-def read_books(store: StoreReader, totals: StoreTotals, known: Collection[str]) -> Books:
+def read_breakdowns(store: StoreReader, totals: StoreTotals, known: Collection[str]) -> Breakdowns:
     """`known` are channels with a reducer, which a short thread may not show."""
     sample = drawn(
         Candidate(t.thread_id, t.checkpoints, t.logical_bytes, totals.weights.get(t.thread_id, 1))
@@ -21,15 +21,15 @@ def read_books(store: StoreReader, totals: StoreTotals, known: Collection[str]) 
     reader = ThreadReader(store)
     threads = [reader.thread(each.thread) for each in sample]
     reduced = set(known).union(*map(reduced_in, threads))
-    ledgers = [_ledger(store, thread, reduced) for thread in threads]
+    weighted = [_breakdown(store, thread, reduced) for thread in threads]
     counted: dict[str, float] = defaultdict(float)
     for key, size in totals.sums.bytes.channels.items():
         counted[key.channel] += size
     weights = [each.weight for each in sample]
-    return Books(list(zip(ledgers, weights, strict=True)), reduced, counted)
+    return Breakdowns(list(zip(weighted, weights, strict=True)), reduced, counted)
 
 
-def _ledger(store: StoreReader, thread: Thread, reduced: Collection[str]) -> Ledger:
+def _breakdown(store: StoreReader, thread: Thread, reduced: Collection[str]) -> Breakdown:
     with unless_damaged(store):
-        return ledger_of(thread, store.payloads, reduced, {})
-    return ledger_of(thread, lambda rows: [b""] * len(rows), reduced, {})
+        return breakdown_of(thread, store.payloads, reduced, {})
+    return breakdown_of(thread, lambda rows: [b""] * len(rows), reduced, {})

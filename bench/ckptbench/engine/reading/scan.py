@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ckptbench.analysis.store.accounting.books import Books
+from ckptbench.analysis.store.accounting.sampling import Breakdowns
 from ckptbench.analysis.store.channels import ChannelTraits, reduced_in, traits_of
 from ckptbench.analysis.store.counting import count_threads, count_without_repeats, weighted_sum
 from ckptbench.analysis.store.scan import Questions, Scan
@@ -16,7 +16,7 @@ from ckptbench.backends import disk_model_of
 from ckptbench.backends.reader import StoreReader, ThreadCount
 from ckptbench.backends.user_store import UserStore
 from ckptbench.engine.reading import batches
-from ckptbench.engine.reading.accounting import read_books
+from ckptbench.engine.reading.accounting import read_breakdowns
 from ckptbench.engine.reading.batches import Span, ThreadReader
 from ckptbench.engine.reading.learning import learn
 from ckptbench.support.errors import InputError
@@ -55,7 +55,7 @@ def scan_store(
     totals.require_mostly_read()
     totals.settle_lone_threads()
     with contextlib.closing(store.open()) as reader:
-        books = _account(reader, totals, questions)
+        breakdowns = _account(reader, totals, questions)
     shown = sorted(totals.largest, key=lambda row: -row.logical)
     ids = frozenset([*(each.thread for each in threads), *(t.thread_id for t in totals.threads)])
     return Scan(
@@ -64,7 +64,7 @@ def scan_store(
         totals,
         questions,
         shown,
-        books,
+        breakdowns,
         sizes,
         others,
         learnt,
@@ -80,16 +80,16 @@ def scan_thread(store: UserStore, id_: str, questions: Questions) -> Scan:
             raise InputError(f"{store.name} has no thread {id_!r}")
         questions = replace(questions, known=survey_thread(thread))
         totals = _count(reader, [thread], questions)
-        books = _account(opened, totals, questions)
+        breakdowns = _account(opened, totals, questions)
     totals.settle_lone_threads()
     rows = [row for each in thread.checkpoints for row in (each.row, *each.blobs, *each.writes)]
-    return Scan(store.name, opened.backend, totals, questions, [*rows, *thread.orphans], books)
+    return Scan(store.name, opened.backend, totals, questions, [*rows, *thread.orphans], breakdowns)
 
 
-def _account(store: StoreReader, totals: StoreTotals, questions: Questions) -> Books:
-    books = read_books(store, totals, questions.known.reduced)
-    totals.take_changes(count_without_repeats(books, questions, disk_model_of(store.backend)))
-    return books
+def _account(store: StoreReader, totals: StoreTotals, questions: Questions) -> Breakdowns:
+    breakdowns = read_breakdowns(store, totals, questions.known.reduced)
+    totals.take_changes(count_without_repeats(breakdowns, questions, disk_model_of(store.backend)))
+    return breakdowns
 
 
 def _count(reader: ThreadReader, threads: Iterable[Thread], questions: Questions) -> StoreTotals:

@@ -65,7 +65,7 @@ def usual_setting(rows: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFra
 
 @dataclass(frozen=True)
 class EqualValues:
-    """Equal values are one or more values of an axis whose figures are equal, with that of the first."""
+    """Equal values are those of one axis whose figures are equal, with the figure of the first."""
 
     words: tuple[str, ...]
     figure: float

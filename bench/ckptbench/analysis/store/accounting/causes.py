@@ -1,4 +1,4 @@
-"""The causes that a store's ledgers show, each with its remedy and what that would save.
+"""The causes that a store's breakdowns show, each with its remedy and what that would save.
 
 A remedy such as moving a value out of the state saves its bytes whatever their class. So it is
 given only where its own class is the largest, or it would hide the true cause.
@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 
-from ckptbench.analysis.store.accounting.books import Books
-from ckptbench.analysis.store.accounting.ledger import Entry, Kind, Ledger, Tally
+from ckptbench.analysis.store.accounting.breakdown import Breakdown, Entry, Kind, Tally
+from ckptbench.analysis.store.accounting.sampling import Breakdowns
 from ckptbench.analysis.store.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.accounting.wording import FREQUENCY, WORDING, CauseKind, left_in_place
 from ckptbench.analysis.store.resizing import CannotTell, counters_bytes
@@ -40,16 +40,16 @@ _DUPLICATE = 0.8
 Test = Callable[[Entry], bool]
 
 
-def causes_of(books: Books, prunable: float = 0) -> list[CauseRow]:
+def causes_of(breakdowns: Breakdowns, prunable: float = 0) -> list[CauseRow]:
     """The largest saving first. `prunable` is what `--cleanup prune` would free."""
-    finder = _Finder(books, prunable)
+    finder = _Finder(breakdowns, prunable)
     found = [cause for cause in finder.causes() if cause.logical_bytes >= finder.least > 0]
     return sorted(found, key=lambda cause: -cause.logical_bytes)
 
 
 class _Finder:
-    def __init__(self, books: Books, prunable: float) -> None:
-        self._books, self._prunable = books, prunable
+    def __init__(self, breakdowns: Breakdowns, prunable: float) -> None:
+        self._breakdowns, self._prunable = breakdowns, prunable
         self._channels = self._sums(lambda entry: entry.channel, lambda _: True)
         self.least = _LEAST_SHARE * self._channels.total()
 
@@ -64,7 +64,7 @@ class _Finder:
 
     def _sums(self, key: Callable[[Entry], str], test: Test) -> Counter[str]:
         sums = Counter[str]()
-        for entry, size in self._books.classes.items():
+        for entry, size in self._breakdowns.classes.items():
             if test(entry):
                 sums[key(entry)] += round(size)
         return sums
@@ -73,7 +73,7 @@ class _Finder:
         return self._sums(lambda entry: entry.kind, test)
 
     def _tally(self, tally: Tally, channel: str) -> float:
-        return self._books.total(lambda ledger: ledger.tallies[tally, channel], channel)
+        return self._breakdowns.total(lambda breakdown: breakdown.tallies[tally, channel], channel)
 
     def _row(
         self,
@@ -99,7 +99,7 @@ class _Finder:
         test = _of_kinds("written back")
         channels = self._sums(lambda entry: entry.channel, test)
         if channels.total() >= self.least > 0:
-            saving = self._books.total(_saved_without_repeats, _largest(channels))
+            saving = self._breakdowns.total(_saved_without_repeats, _largest(channels))
             row = self._row("repeats", _largest(channels), saving, test)
             if saving < _MOST_OF_CLASS * channels.total():
                 row = row._replace(
@@ -108,7 +108,7 @@ class _Finder:
             yield row
 
     def _of_channel(self, name: str) -> Iterator[CauseRow]:
-        own, is_reduced = _of_kinds(channel=name), name in self._books.reduced
+        own, is_reduced = _of_kinds(channel=name), name in self._breakdowns.reduced
         kinds = self._kinds(own)
         whole = kinds.total() + self._tally("in inputs", name) + self._tally("in sends", name)
         kinds["copy"] += round(self._tally("in sends", name))
@@ -119,17 +119,17 @@ class _Finder:
         largest, at_root = _largest(kinds), self._kinds(lambda e: own(e) and not e.namespace)
         if largest in ("written back", "unknown"):
             return
-        earlier = self._books.total(partial(self._before_delta, name), name)
+        earlier = self._breakdowns.total(partial(self._before_delta, name), name)
         if 2 * earlier > self._channels[name] and name == _largest(self._channels):
             yield self._row("before delta", name, self._prunable, size=earlier)
-        if is_reduced:  # Its history is booked as its own, wherever each item came from.
+        if is_reduced:  # Its history counts as its own, wherever each item came from.
             from_history = self._tally("added from a history", name)
             is_copy = from_history > _DUPLICATE * self._tally("added", name)
         else:
             is_copy = is_state(name) and largest == _largest(at_root) == "copy"
         if is_copy:
             test = own if is_reduced else _of_kinds("copy", channel=name)
-            versions = self._books.total(partial(_version_bytes, name))
+            versions = self._breakdowns.total(partial(_version_bytes, name))
             yield self._row("copy", name, whole + versions, test)
             return
         if grows:
@@ -146,43 +146,43 @@ class _Finder:
     def _growing(self, name: str) -> CauseRow:
         """Threads that have gone over to delta already are left to the cause that says so."""
         test = _of_kinds("history", "unchanged", channel=name)
-        is_reduced = name in self._books.reduced
+        is_reduced = name in self._breakdowns.reduced
         size = saving = in_snapshots = 0.0
-        for ledger, weight in self._books.ledgers:
-            own = sum(size for entry, size in ledger.classes.items() if test(entry))
-            if not own or self._before_delta(name, ledger):
+        for breakdown, weight in self._breakdowns.weighted:
+            own = sum(size for entry, size in breakdown.classes.items() if test(entry))
+            if not own or self._before_delta(name, breakdown):
                 continue
             try:
-                left = logical_bytes(with_delta(ledger.thread, {name}, FREQUENCY))
-                in_writes = 0 if is_reduced else ledger.tallies["history in writes", name]
-                saved = ledger.classes.total() - left + in_writes
+                left = logical_bytes(with_delta(breakdown.thread, {name}, FREQUENCY))
+                in_writes = 0 if is_reduced else breakdown.tallies["history in writes", name]
+                saved = breakdown.classes.total() - left + in_writes
             except CannotTell:  # Without the steps, the few snapshots cannot be placed.
-                saved = 0 if name in ledger.thread.delta_channels else own
+                saved = 0 if name in breakdown.thread.delta_channels else own
             size, saving = size + weight * own, saving + weight * saved
-            in_snapshots += weight * saved if name in ledger.thread.delta_channels else 0
+            in_snapshots += weight * saved if name in breakdown.thread.delta_channels else 0
         kind: CauseKind = "growing"
         if 2 * in_snapshots > saving:
             kind = "snapshots"
         elif not is_reduced and self._tally("history in writes", name):
             kind = "rewritten history"
-        scale = self._books.scale(name)
+        scale = self._breakdowns.scale(name)
         return self._row(kind, name, scale * saving, test, scale * size)
 
     @cached_property
     def _switches(self) -> dict[str, str]:
         """By channel, the id of the store's first checkpoint at which it was delta."""
         first: dict[str, str] = {}
-        for ledger, _ in self._books.ledgers:
-            for name in ledger.thread.delta_channels:
-                if own := _switch(ledger, name):
+        for breakdown, _ in self._breakdowns.weighted:
+            for name in breakdown.thread.delta_channels:
+                if own := _switch(breakdown, name):
                     first[name] = min(first.get(name, own), own)
         return first
 
-    def _before_delta(self, name: str, ledger: Ledger) -> int:
+    def _before_delta(self, name: str, breakdown: Breakdown) -> int:
         """The bytes of the values that a channel stored before it became delta."""
         if name not in self._switches:
             return 0
-        checkpoints, switch = ledger.thread.checkpoints, _switch(ledger, name)
+        checkpoints, switch = breakdown.thread.checkpoints, _switch(breakdown, name)
         steps = (each.id for each in checkpoints if each.facts.source == "loop")
         if not switch and max(steps, default="") > self._switches[name]:
             return 0  # It went on as it was, so it is another app's.
@@ -192,8 +192,8 @@ class _Finder:
     def _subgraphs(self) -> Iterable[set[str]]:
         """The nodes that call each. A store names only those, so its channels tell it apart."""
         channels: dict[str, set[str]] = defaultdict(set)
-        for ledger, _ in self._books.ledgers:
-            for namespace, head in ledger.thread.heads.items():
+        for breakdown, _ in self._breakdowns.weighted:
+            for namespace, head in breakdown.thread.heads.items():
                 # One that keeps its state between calls needs its checkpoints.
                 if is_subgraph_call(namespace) and "|" not in namespace:
                     channels[_caller(namespace)].update(head.versions)
@@ -208,20 +208,22 @@ class _Finder:
             yield self._row("subgraph", ", ".join(sorted(callers)), kinds.total())
 
     def _of_overhead(self) -> Iterator[CauseRow]:
-        def added(ledger: Ledger) -> int:
-            sizes = map(_added_metadata, ledger.thread.checkpoints)
+        def added(breakdown: Breakdown) -> int:
+            sizes = map(_added_metadata, breakdown.thread.checkpoints)
             return sum(size for size in sizes if size >= _LARGE_METADATA)
 
-        def saved_by_exit(ledger: Ledger) -> int:
+        def saved_by_exit(breakdown: Breakdown) -> int:
             with contextlib.suppress(CannotTell):
-                return ledger.classes.total() - logical_bytes(saved_at_exit(ledger.thread))
+                return breakdown.classes.total() - logical_bytes(saved_at_exit(breakdown.thread))
             return 0
 
-        metadata, kinds = self._books.total(added, METADATA), self._kinds(lambda _: True)
+        metadata, kinds = self._breakdowns.total(added, METADATA), self._kinds(lambda _: True)
         yield self._row("metadata", "", metadata)
         kinds["overhead"] -= round(metadata)
         if _largest(kinds) == "overhead" and kinds["overhead"] > metadata:
-            yield self._row("overhead", "", self._books.total(saved_by_exit), _of_kinds("overhead"))
+            yield self._row(
+                "overhead", "", self._breakdowns.total(saved_by_exit), _of_kinds("overhead")
+            )
 
 
 def _of_kinds(*kinds: Kind, channel: str | None = None) -> Test:
@@ -232,13 +234,13 @@ def _largest(sums: Counter[str]) -> str:
     return max(sums, key=sums.__getitem__, default="")
 
 
-def _saved_without_repeats(ledger: Ledger) -> int:
-    return ledger.classes.total() - logical_bytes(without_repeats(ledger).rows)
+def _saved_without_repeats(breakdown: Breakdown) -> int:
+    return breakdown.classes.total() - logical_bytes(without_repeats(breakdown).rows)
 
 
-def _version_bytes(name: str, ledger: Ledger) -> int:
+def _version_bytes(name: str, breakdown: Breakdown) -> int:
     """What the checkpoints spend on naming a channel and its version."""
-    versions = (each.versions.get(name) for each in ledger.thread.checkpoints)
+    versions = (each.versions.get(name) for each in breakdown.thread.checkpoints)
     return sum(len(name) + len(str(version)) for version in versions if version)
 
 
@@ -246,8 +248,8 @@ def _caller(namespace: str) -> str:
     return namespace_kind(namespace).partition("|")[0]
 
 
-def _switch(ledger: Ledger, name: str) -> str | None:
-    counted = (c.id for c in ledger.thread.checkpoints if name in (c.facts.counters or ()))
+def _switch(breakdown: Breakdown, name: str) -> str | None:
+    counted = (c.id for c in breakdown.thread.checkpoints if name in (c.facts.counters or ()))
     return next(counted, None)
 
 

@@ -4,20 +4,20 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ckptbench.analysis.store.accounting.ledger import Ledger
+from ckptbench.analysis.store.accounting.breakdown import Breakdown
 from ckptbench.analysis.store.resizing import CannotTell, resized
 from ckptbench.analysis.store.thread import Checkpoint, Thread
 from ckptbench.analysis.store.what_if_delta import with_delta
 from ckptbench.model.rows import INPUT, Row
 
 
-def without_repeats(ledger: Ledger) -> Thread:
-    thread = ledger.thread
-    if not (ledger.repeats or ledger.resaved):
+def without_repeats(breakdown: Breakdown) -> Thread:
+    thread = breakdown.thread
+    if not (breakdown.repeats or breakdown.resaved):
         return thread
     rows, kept_versions = list(thread.orphans), dict[tuple[str, str, Any], Any]()
     for each in thread.checkpoints:
-        unchanged = {name for name in each.versions if (each, name) in ledger.resaved}
+        unchanged = {name for name in each.versions if (each, name) in breakdown.resaved}
         for name in unchanged:
             earlier = each.parent.versions.get(name) if each.parent else None
             kept = kept_versions.get((each.namespace, name, earlier), earlier)
@@ -26,16 +26,16 @@ def without_repeats(ledger: Ledger) -> Thread:
             name: kept_versions.get((each.namespace, name, version), version)
             for name, version in each.versions.items()
         }
-        rows += _rows_of(each, ledger, unchanged, versions)
+        rows += _rows_of(each, breakdown, unchanged, versions)
     return _with_fewer_snapshots(Thread(thread.id, rows, not thread.damaged), thread)
 
 
 def _rows_of(
-    at: Checkpoint, ledger: Ledger, unchanged: set[str], versions: Mapping[str, Any]
+    at: Checkpoint, breakdown: Breakdown, unchanged: set[str], versions: Mapping[str, Any]
 ) -> Iterator[Row]:
     repeated = 0
     for write in at.writes:
-        repeated += (less := ledger.repeats.get(id(write), 0))
+        repeated += (less := breakdown.repeats.get(id(write), 0))
         if not less:
             yield write
         elif less < write.logical:
@@ -50,7 +50,7 @@ def _rows_of(
             yield resized(row, parts, facts)
         elif row.channel not in unchanged:
             yield resized(row, parts)
-        elif row.logical and row.channel in ledger.thread.delta.get(at.namespace, ()):
+        elif row.logical and row.channel in breakdown.thread.delta.get(at.namespace, ()):
             yield row._replace(key=(row.channel, str(versions[row.channel])))  # A snapshot.
 
 

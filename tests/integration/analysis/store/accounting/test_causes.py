@@ -10,7 +10,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from stores import days_ago, open_saver, run_script, totals
 
 import ckptbench
-from ckptbench.analysis.store.accounting import books
+from ckptbench.analysis.store.accounting import sampling
 
 fresh, inspect = stores.fresh, stores.inspect
 APPS = runpy.run_path(INPUTS / "faults" / "bloated.py")
@@ -108,7 +108,7 @@ def test_a_sample_gives_the_whole_stores_causes_and_says_so(tmp_path, inspect, m
     store = fill(tmp_path / "s.db", "whole_state", False, [0], threads="abcdefghijklmnop")
     fill(store, "chat", False, range(2), threads="ABCDEFGHIJKLMNOP")
     whole = inspect(store, what_if="no-repeats,no-repeats+exit")
-    monkeypatch.setattr(books, "_CHECKPOINTS", 100)
+    monkeypatch.setattr(sampling, "_CHECKPOINTS", 100)
     found = inspect(store, what_if="no-repeats,no-repeats+exit")
     assert found.facts.threads_accounted < 16 and whole.facts.threads_accounted == 32
     assert any("estimated from" in note for note in found.page().notes)

@@ -1,4 +1,4 @@
-"""The ledgers of all of a store's threads, or of a sample that stands for them."""
+"""The breakdowns of all of a store's threads, or of a sample that stands for them."""
 
 import math
 from collections import Counter, defaultdict
@@ -8,7 +8,7 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
-from ckptbench.analysis.store.accounting.ledger import Entry, Ledger
+from ckptbench.analysis.store.accounting.breakdown import Breakdown, Entry
 
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 400
 _CHECKPOINTS, _BYTES, _SHARE = 4000, 500_000_000, 0.01
@@ -25,10 +25,10 @@ class Candidate(NamedTuple):
 
 
 @dataclass
-class Books:
-    """Books are ledgers, each with the number of threads that it stands for."""
+class Breakdowns:
+    """Breakdowns are those of some threads, each with the number of threads that it stands for."""
 
-    ledgers: Sequence[tuple[Ledger, float]] = ()
+    weighted: Sequence[tuple[Breakdown, float]] = ()
     reduced: Collection[str] = ()
     """The channels with a reducer."""
     counted: Mapping[str, float] = field(default_factory=dict)
@@ -38,8 +38,8 @@ class Books:
     def classes(self) -> dict[Entry, float]:
         """The largest first."""
         sums: dict[Entry, float] = defaultdict(float)
-        for ledger, weight in self.ledgers:
-            for entry, size in ledger.classes.items():
+        for breakdown, weight in self.weighted:
+            for entry, size in breakdown.classes.items():
                 sums[entry] += weight * size * self.scale(entry.channel)
         for channel, counted in self.counted.items():
             if counted and channel not in self._estimated:
@@ -49,8 +49,8 @@ class Books:
     @cached_property
     def _estimated(self) -> dict[str, float]:
         sums: dict[str, float] = defaultdict(float)
-        for ledger, weight in self.ledgers:
-            for entry, size in ledger.classes.items():
+        for breakdown, weight in self.weighted:
+            for entry, size in breakdown.classes.items():
                 sums[entry.channel] += weight * size
         return sums
 
@@ -59,9 +59,9 @@ class Books:
             return self.counted[channel] / self._estimated[channel]
         return 1
 
-    def total(self, measure: Callable[[Ledger], float], channel: str = "") -> float:
+    def total(self, measure: Callable[[Breakdown], float], channel: str = "") -> float:
         """Of a measure that is mostly of that channel's bytes."""
-        return self.scale(channel) * sum(w * measure(ledger) for ledger, w in self.ledgers)
+        return self.scale(channel) * sum(w * measure(breakdown) for breakdown, w in self.weighted)
 
 
 def drawn(threads: Iterable[Candidate]) -> list[Candidate]:

@@ -45,7 +45,7 @@ _APPENDED = 0.9
 
 
 class Entry(NamedTuple):
-    """An entry names some bytes of a ledger. The node is the one that wrote them."""
+    """An entry names some bytes of a breakdown. The node is the one that wrote them."""
 
     namespace: str
     channel: str
@@ -54,8 +54,8 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Ledger:
-    """A ledger is the accounting of one thread."""
+class Breakdown:
+    """A breakdown is one thread's bytes by class."""
 
     thread: Thread
     classes: Counter[Entry] = field(default_factory=Counter)
@@ -101,22 +101,22 @@ class _Value(NamedTuple):
 _EMPTY = _Value()
 
 
-def ledger_of(
+def breakdown_of(
     thread: Thread, payloads: Payloads, reduced: Collection[str], nodes: Mapping[str, str]
-) -> Ledger:
+) -> Breakdown:
     """`reduced` channels have a reducer. `nodes` are by task id, where they are known."""
-    accountant = _Accountant(thread, contents_of(thread, payloads), reduced, nodes)
+    classifier = _Classifier(thread, contents_of(thread, payloads), reduced, nodes)
     # The root graph comes first, since what it holds is the original and a subgraph's the copy.
     for checkpoint in sorted(thread.checkpoints, key=lambda each: bool(each.namespace)):
-        accountant.take(checkpoint)
+        classifier.take(checkpoint)
     for row in thread.orphans:
         for name, size in row.parts:
-            accountant.book(row.namespace, name, "", "unknown", size)
-    return accountant.ledger
+            classifier.add(row.namespace, name, "", "unknown", size)
+    return classifier.breakdown
 
 
-class _Accountant:
-    """An accountant goes through a thread's checkpoints, each after its parent."""
+class _Classifier:
+    """A classifier goes through a thread's checkpoints, each after its parent."""
 
     def __init__(
         self,
@@ -125,7 +125,7 @@ class _Accountant:
         reduced: Collection[str],
         nodes: Mapping[str, str],
     ) -> None:
-        self.ledger = Ledger(thread)
+        self.breakdown = Breakdown(thread)
         self._thread, self._contents, self._reduced, self._nodes = thread, contents, reduced, nodes
         self._children = {each.parent: each for each in reversed(thread.checkpoints)}
         self._graphs = {namespace: namespace_kind(namespace) for namespace in thread.heads}
@@ -136,10 +136,10 @@ class _Accountant:
         self._origins = Origins()
         self._appended: set[str] = set()
 
-    def book(self, namespace: str, channel: str, node: str, kind: Kind, size: int) -> None:
+    def add(self, namespace: str, channel: str, node: str, kind: Kind, size: int) -> None:
         if size:
             graph = self._graphs.get(namespace) or namespace_kind(namespace)
-            self.ledger.classes[Entry(graph, channel_kind(channel), node, kind)] += size
+            self.breakdown.classes[Entry(graph, channel_kind(channel), node, kind)] += size
 
     def take(self, checkpoint: Checkpoint) -> None:
         namespace, parent = checkpoint.namespace, checkpoint.parent
@@ -156,22 +156,22 @@ class _Accountant:
             for name, size in row.parts:
                 if name == UNREADABLE or is_overhead(name):
                     kind: Kind = "unknown" if name == UNREADABLE else "overhead"
-                    self.book(at.namespace, name, "", kind, size)
+                    self.add(at.namespace, name, "", kind, size)
                 elif name == INPUT:  # The input is saved whole, and then written to its channels.
-                    self.book(at.namespace, name, INPUT_NODE, "copy", size)
+                    self.add(at.namespace, name, INPUT_NODE, "copy", size)
                 elif size:
                     held = before.get(name, _EMPTY)
                     split, kind = self._explained(at, row, name, size, held)
-                    values[name] = self._book_split(at.namespace, name, split, held, kind)
+                    values[name] = self._add_split(at.namespace, name, split, held, kind)
                     stored.add(name)
                     if split.repeated and at.changed(name):
-                        self.ledger.resaved.add((at, name))
+                        self.breakdown.resaved.add((at, name))
         for name in writes.keys() - stored:  # A delta channel, or one that is not kept.
             held = before.get(name, _EMPTY)
             size = held.size + sum(each.added for each in writes[name])
             values[name] = self._after(at.namespace, name, _merged(size, writes[name], held), held)
             if _change_nothing(writes[name]) and at.changed(name):
-                self.ledger.resaved.add((at, name))
+                self.breakdown.resaved.add((at, name))
         return values
 
     def _explained(
@@ -210,10 +210,10 @@ class _Accountant:
         rows: dict[str, list[Row]] = defaultdict(list)
         for row in at.writes:
             if is_overhead(row.channel):
-                self.book(at.namespace, row.channel, "", "overhead", row.logical)
+                self.add(at.namespace, row.channel, "", "overhead", row.logical)
             else:
                 rows[row.channel].append(row)
-        found, tallies = {}, self.ledger.tallies
+        found, tallies = {}, self.breakdown.tallies
         for name in sorted(rows, key=self._as_home):
             held = self._values[at].get(name, _EMPTY) if name != SENDS else _EMPTY
             if name in self._reduced:
@@ -224,7 +224,7 @@ class _Accountant:
                     for row in rows[name]
                 ]
             for row, split in zip(rows[name], found[name], strict=True):
-                self._book_split(at.namespace, name, split, held, "written back")
+                self._add_split(at.namespace, name, split, held, "written back")
                 copies = 2 if at.facts.source == "input" else 1
                 tallies["history in writes", name] += copies * split.history
                 if copies == 2:
@@ -232,7 +232,7 @@ class _Accountant:
                     tallies["repeated in inputs", name] += split.repeated
                     tallies["large", name] += split.large
                 if split.repeated:
-                    self.ledger.repeats[id(row)] = split.repeated
+                    self.breakdown.repeats[id(row)] = split.repeated
         return found
 
     def _as_home(self, name: str) -> tuple[bool, ...]:
@@ -281,18 +281,18 @@ class _Accountant:
         namespace, name = place
         origins = self._origins.copies(split.content, place, lasts=is_state(name))
         for (_, channel), size in origins.items() if name == SENDS else ():
-            self.ledger.tallies["in sends", channel] += 2 * size  # As a write, and as a value.
+            self.breakdown.tallies["in sends", channel] += 2 * size  # As a write, and as a value.
         copied = min(split.added, origins.total())
         if not namespace and name in self._reduced:
             kept = sum(
                 size for (graph, of), size in origins.items() if not graph and of in self._reduced
             )
-            self.ledger.tallies["added", name] += split.added
-            self.ledger.tallies["added from a history", name] += min(copied, kept)
+            self.breakdown.tallies["added", name] += split.added
+            self.breakdown.tallies["added from a history", name] += min(copied, kept)
         new = split.added - copied
         return split._replace(copied=copied, large=new if new >= LARGE else 0)
 
-    def _book_split(
+    def _add_split(
         self, namespace: str, name: str, split: _Split, held: _Value, repeated_as: Kind
     ) -> _Value:
         """What came from elsewhere stays a copy when it is saved again, unless written back."""
@@ -300,13 +300,13 @@ class _Accountant:
         copied = split.copied
         for kind, size in kept:
             still_copied = 0 if kind == "written back" else int(size * held.copied)
-            self.book(namespace, name, split.node, kind, size - still_copied)
+            self.add(namespace, name, split.node, kind, size - still_copied)
             copied += still_copied
-        self.book(namespace, name, split.node, "copy", copied)
+        self.add(namespace, name, split.node, "copy", copied)
         rest: Kind = "new" if split.is_known else "unknown"
-        self.book(namespace, name, split.node, rest, split.added - split.copied)
+        self.add(namespace, name, split.node, rest, split.added - split.copied)
         value = self._after(namespace, name, split, held)
-        self.ledger.tallies["large", name] += round(value.large * value.size)
+        self.breakdown.tallies["large", name] += round(value.large * value.size)
         return value
 
     def _after(self, namespace: str, name: str, split: _Split, held: _Value) -> _Value:

@@ -12,7 +12,7 @@ from mixed_threads import random_specs, write_threads
 from stores import execute, open_saver, totals
 
 from ckptbench.analysis.store.accounting import contents
-from ckptbench.analysis.store.accounting.ledger import ledger_of
+from ckptbench.analysis.store.accounting.breakdown import breakdown_of
 from ckptbench.analysis.store.accounting.without_repeats import without_repeats
 from ckptbench.analysis.store.channels import reduced_in
 from ckptbench.backends import backend_at
@@ -48,22 +48,22 @@ def test_the_classes_add_up_by_channel_in_random_threads(fresh, monkeypatch):
     user_store = backend_at(str(store)).user_store(str(store), None)
     with contextlib.closing(user_store.open()) as reader:
         threads = list(ThreadReader(reader).threads(ThreadRange()))
-        ledgers = []
+        breakdowns = []
         for most_bytes in (contents.MOST_BYTES, 2000):
             monkeypatch.setattr(contents, "MOST_BYTES", most_bytes)
-            ledgers += [ledger_of(t, reader.payloads, reduced_in(t), {}) for t in threads]
-    for ledger in ledgers:
+            breakdowns += [breakdown_of(t, reader.payloads, reduced_in(t), {}) for t in threads]
+    for breakdown in breakdowns:
         stored, booked = Counter(), Counter()
-        for row in ledger.thread.rows:
+        for row in breakdown.thread.rows:
             for name, size in row.parts:
                 stored[namespace_kind(row.namespace), channel_kind(name)] += size
-        for entry, size in ledger.classes.items():
+        for entry, size in breakdown.classes.items():
             assert size > 0
             booked[entry.namespace, entry.channel] += size
         assert booked == stored
-        assert 0 < logical_bytes(without_repeats(ledger).rows) <= 1.05 * stored.total()
-    assert sum(ledger.classes.total() for ledger in ledgers) == 2 * totals(store)[2]
-    assert len({entry.kind for ledger in ledgers for entry in ledger.classes}) >= 6
+        assert 0 < logical_bytes(without_repeats(breakdown).rows) <= 1.05 * stored.total()
+    assert sum(breakdown.classes.total() for breakdown in breakdowns) == 2 * totals(store)[2]
+    assert len({entry.kind for breakdown in breakdowns for entry in breakdown.classes}) >= 6
 
 
 @pytest.mark.parametrize(

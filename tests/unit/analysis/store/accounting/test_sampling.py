@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ckptbench.analysis.store.accounting.books import Candidate, drawn
+from ckptbench.analysis.store.accounting.sampling import Candidate, drawn
 
 
 @pytest.mark.parametrize("seed", range(20))
