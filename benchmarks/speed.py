@@ -41,7 +41,7 @@ def race(file, turns):
     both = rows.merge(pd.read_csv(io.StringIO(loop.output)), on=["reducer", "backend", "turns"])
     error = (both["logical_bytes_x"] / both["logical_bytes_y"] - 1).abs().max()
     print(
-        f"{file} {turns}: loop {loop.seconds:.1f} s, ckptbench {before:.1f} and {after:.1f} s: "
+        f"{Path(file).name} {turns}: loop {loop.seconds:.1f} s, ckptbench {before:.1f} and {after:.1f} s: "
         f"{2 * loop.seconds / (before + after):.1f}x. Bytes are within {error:.2%}, and "
         f"{rows['busy'].sum()} of {len(rows)} rows are busy"
     )
@@ -49,7 +49,7 @@ def race(file, turns):
 
 def untuned():
     """These two are kept for this: do not profile ckptbench on them."""
-    race("growth/nested_agents.py", "25,50,100,200")
+    race(ROOT / "benchmarks" / "reviewed_drafts.py", "25,50,100,200")
     race("growth/summarizing.py", "25,50,100,200")
 
 
