@@ -170,17 +170,17 @@ class Attempt:
         """The turn, if one store is due to time it, and then restores from every store."""
         windows = [w for w in self._spec.windows if step.turn in w.positions]
         self._prepare_timing(step, [w for w in windows if step.turn == w.positions[0]])
-        place = self._place
+        place, stores = self._place, range(len(self._records))
         is_beside = place.has_own_cores
         with place.idle(), self._surroundings.meeting(self._timed_positions) as paired:
             if step.timed_store is not None or not is_beside:
                 with place.alone(), self._delayed():
                     self._time_turn(step, windows, paired)
-                    if not is_beside:
-                        self._time_restores(step, windows, paired)
-        if is_beside:
+                    for store in () if is_beside else stores:
+                        self._time_restores(step, store, windows, paired)
+        for store in stores if is_beside else ():
             place.give_way()
-            self._time_restores(step, windows, paired)
+            self._time_restores(step, store, windows, paired)
         self._timed_positions += 1
 
     def _time_turn(self, step: Step, windows: Sequence[Window], paired: bool) -> None:
@@ -192,14 +192,15 @@ class Attempt:
         for w in windows:
             self._records[step.timed_store].keep(w.turns, step, [timing], paired, cpu.busy)
 
-    def _time_restores(self, step: Step, windows: Sequence[Window], paired: bool) -> None:
-        for store, record in enumerate(self._records):
-            reads = {w.turns: self._timed_reads[store, w] for w in windows}
-            count = max(timed.stop for timed in reads.values())
-            read = functools.partial(self._session.time_restores, step.thread, store, count)
-            restores, busy = self._place.timed(self._process_id, read)
-            for turns, timed in reads.items():
-                record.keep(turns, step, restores[timed], paired, busy)
+    def _time_restores(
+        self, step: Step, store: int, windows: Sequence[Window], paired: bool
+    ) -> None:
+        reads = {w.turns: self._timed_reads[store, w] for w in windows}
+        count = max(timed.stop for timed in reads.values())
+        read = functools.partial(self._session.time_restores, step.thread, store, count)
+        restores, busy = self._place.timed(self._process_id, read)
+        for turns, timed in reads.items():
+            self._records[store].keep(turns, step, restores[timed], paired, busy)
 
     def _prepare_timing(self, step: Step, opening: Sequence[Window]) -> None:
         self._session.write_heads()
