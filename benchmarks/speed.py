@@ -41,9 +41,9 @@ def race(file, turns):
     both = rows.merge(pd.read_csv(io.StringIO(loop.output)), on=["reducer", "backend", "turns"])
     error = (both["logical_bytes_x"] / both["logical_bytes_y"] - 1).abs().max()
     print(
-        f"{Path(file).name} {turns}: loop {loop.seconds:.1f} s, ckptbench {before:.1f} and {after:.1f} s: "
-        f"{2 * loop.seconds / (before + after):.1f}x. Bytes are within {error:.2%}, and "
-        f"{rows['busy'].sum()} of {len(rows)} rows are busy"
+        f"{Path(file).name} {turns}: loop {loop.seconds:.1f} s, ckptbench {before:.1f} and "
+        f"{after:.1f} s: {2 * loop.seconds / (before + after):.1f}x. Bytes are within "
+        f"{error:.2%}, and {rows['busy'].sum()} of {len(rows)} rows are busy"
     )
 
 
