@@ -116,7 +116,7 @@ class AdviceRow(NamedTuple):
     setting: str
     """Names the scenario and the backend."""
     reducer: str
-    """What to use."""
+    """What to use. It is today's until a change has been confirmed."""
     text: str
     """The advice in words."""
     code: str

@@ -100,6 +100,13 @@ class Advice:
         return self.candidate if self.verdict == "change" else self.today
 
     @property
+    def lacked_time(self) -> bool:
+        """Whether more time, or a quieter machine, could make a change of it."""
+        if self.failure and self.verdict in ("failed", "trial_failed"):
+            return self.failure.status == "timeout"
+        return self.verdict in ("unproven", "trial_short", "too_busy")
+
+    @property
     def choices(self) -> list[Choice]:
         """Today's, and the one that is advised in its place."""
         return list(dict.fromkeys(filter(None, [self.today, self.chosen])))

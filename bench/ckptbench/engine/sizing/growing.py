@@ -18,7 +18,7 @@ from ckptbench.support.units import plural
 
 # The shares of the time by which each stage ends. The rest is for reading and verifying the
 # threads, and for the trials behind the advice.
-_FIRST_SCAN_BY, _LONGEST_BY, _RARE_BY, _FURTHER_BY = 0.05, 0.6, 0.7, 0.78
+_FIRST_SCAN_BY, _LONGEST_BY, _RARE_BY, _FURTHER_BY = 0.05, 0.7, 0.78, 0.78
 _MOST_SCANNING = 0.35
 """The share of the time that may go to the rate of large inputs, if the threads leave so much."""
 _PLANNED_SHARE = 0.7

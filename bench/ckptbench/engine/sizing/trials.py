@@ -105,12 +105,13 @@ def _search(advice: Advice, runner: Runner, fleet: Fleet, folders: Iterator[str]
 
 
 def measure_exit(advice: list[Advice], runner: Runner, fleet: Fleet) -> list[Advice]:
-    """With the sizes under `exit` durability, if time is left for them."""
+    """With the sizes under `exit` durability, if time is left after the longest threads."""
     wanted = [
         choice.model.case
         for each in advice
         for choice in each.exit_choices
         if choice.exit_size is None and choice in (each.today, *each.deltas)
+        if not each.lacked_time and choice.model.case.turns >= fleet.lengths.longest_to_run
     ]
     # How much of it pruning would leave was not measured.
     if not wanted or fleet.prune_after_days or (seconds := runner.left(_EXIT_BY)) <= 0:

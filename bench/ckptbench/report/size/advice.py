@@ -70,6 +70,15 @@ def _text(advice: Advice, fleet: Fleet, app: str) -> str:
             f"Upgrade LangGraph: {advice.case.release} has no `DeltaChannel`, which would stop "
             "each step from saving whole values. Then run `size` again, to measure the saving."
         )
+    if advice.lacked_time or advice.verdict == "no_delta_case":
+        best = candidate or min(advice.deltas, key=lambda each: each.size, default=None)
+        if best is None or best.size >= today.size:
+            return f"No advice on reducers: {_why_not(advice, fleet, app)}."
+        return (
+            f"{_name(best)} is forecast to take {_size(best, best.size)}, against "
+            f"{_size(today, today.size)} with {_name(today)}. That was not confirmed: "
+            f"{_why_not(advice, fleet, app)}."
+        )
     if advice.verdict != "change" or not candidate:
         verb = "As to reducers, keep" if advice.causes else "Stay with"
         text = f"{verb} {_name(today)}: {_why_not(advice, fleet, app)}."
@@ -116,16 +125,16 @@ def _why_not(advice: Advice, fleet: Fleet, app: str) -> str:
     if candidate:
         command = code(f"ckptbench size {shlex.quote(app)}")
         return (
-            f"{_name(candidate)} may take only {_bytes(candidate, candidate.size)}, but it was run "
-            f"to {candidate.model.case.turns:,} of {plural(fleet.lengths.longest_to_run, 'turn')}; "
-            f"{command} runs it that far, if `--measure-for` allows"
+            f"it was run to {candidate.model.case.turns:,} of "
+            f"{plural(fleet.lengths.longest_to_run, 'turn')}; {command} with a longer "
+            "`--measure-for` runs it that far"
         )
     return {
         "too_slow": f"no snapshot frequency was found to restore within {_budget(fleet)}",
         "too_busy": f"the machine was too busy to tell what restores within {_budget(fleet)}",
         "no_reducers": "the graph updates no channel that has a reducer, so there is none to swap",
         "saver_fault": savers_fault(advice.against_delta, advice.case.backend),
-        "no_delta_case": "no delta case was measured to set against it",
+        "no_delta_case": "no delta case was measured far enough for a forecast",
     }[advice.verdict]
 
 

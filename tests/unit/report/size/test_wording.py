@@ -48,7 +48,7 @@ def test_the_advice_counts_bloat_as_the_headline_does(tmp_path, no_reports):
     assert size == format_bytes(sizes["plain"])
     assert f"{size} with `plain`, bloat included" in found.evidence
     assert " to ".join(band) in found.evidence
-    assert f"`delta:3` may take only {format_bytes(sizes['delta:3'])}" in found.remedy
+    assert f"`delta:3` is forecast to take {format_bytes(sizes['delta:3'])}" in found.remedy
 
 
 @pytest.mark.parametrize(("at_exit", "saves"), [(10e9, "more"), (21e9, "as much"), (30e9, "")])
