@@ -1,4 +1,4 @@
-"""Hand what a thread is working on to the threads and pools that it gives work to."""
+"""Hold what a thread is working on, and hand it to the threads and pools that it gives work to."""
 
 import contextlib
 import functools
@@ -16,6 +16,16 @@ it returns."""
 _handovers: list[Handover] = []
 
 
+@contextlib.contextmanager
+def holding(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    """Within this block, the variable has this value."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
 def hand_over(handover: Handover) -> None:
     _patch()
     _handovers.append(handover)
@@ -26,11 +36,11 @@ def carry(variable: ContextVar[Any]) -> None:
     """Give new threads and pooled work the value that the variable had for their starter."""
 
     @contextlib.contextmanager
-    def holding(value: object) -> Iterator[None]:
+    def given(value: object) -> Iterator[None]:
         variable.set(value)
         yield
 
-    hand_over(lambda _: holding(variable.get()))
+    hand_over(lambda _: given(variable.get()))
 
 
 @functools.cache

@@ -1,9 +1,11 @@
 """A graph and its subgraphs, by name."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
+
+from ckptbench.support.threads import holding
 
 _rebuilt = ContextVar["Graphs | None"]("rebuilt", default=None)
 """What a factory has built for the run that is in progress."""
@@ -22,11 +24,6 @@ class Graphs(dict[str, Any]):
         name = (_rebuilt.get() or self)._names.get(id(channels))
         return name if name in self else None
 
-    @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> AbstractContextManager[None]:
         """Within this block, these stand for the graphs of the same names that were built first."""
-        token = _rebuilt.set(self)
-        try:
-            yield
-        finally:
-            _rebuilt.reset(token)
+        return holding(_rebuilt, self)

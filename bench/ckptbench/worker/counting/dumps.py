@@ -2,12 +2,14 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from ckptbench.support.threads import holding
 
 JSON_TEXT = "json text"
 
@@ -26,14 +28,9 @@ class Dump(NamedTuple):
 _dumps: ContextVar[list[Dump] | None] = ContextVar("dumps", default=None)
 
 
-@contextmanager
-def collecting(dumps: list[Dump] | None) -> Iterator[None]:
+def collecting(dumps: list[Dump] | None) -> AbstractContextManager[None]:
     """Add to this list whatever the code within serializes."""
-    token = _dumps.set(dumps)
-    try:
-        yield
-    finally:
-        _dumps.reset(token)
+    return holding(_dumps, dumps)
 
 
 def watch_serializers(serde: Any) -> None:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ckptbench.model.turn_inputs import Update
+from ckptbench.support.threads import holding
 from ckptbench.worker.blame import watched_call
 from ckptbench.worker.dialogue import Dialogue
 from ckptbench.worker.graph_under_test import GraphUnderTest
@@ -50,11 +51,10 @@ class LiveConversation:
         self._subject.time_restore(self._thread)
 
     def play(self) -> None:
-        token = _recorder.set(self._recorder)
         try:
-            self._dialogue.play(self._send)
+            with holding(_recorder, self._recorder):
+                self._dialogue.play(self._send)
         finally:
-            _recorder.reset(token)
             self._recorder.reset()
 
     def judge(self) -> None:

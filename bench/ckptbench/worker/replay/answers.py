@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ckptbench.model.recording import Call
+from ckptbench.support.threads import holding
 from ckptbench.worker import sandbox
 from ckptbench.worker.replay import plain_data
 from ckptbench.worker.stand_ins.tools import waiting
@@ -77,13 +79,8 @@ class ReplayedTool:
                     self._own.append(await waiting.limited_async(real))
         return self._result()
 
-    @contextlib.contextmanager
-    def _inside(self) -> Iterator[None]:
-        token = enclosing_tool.set((self._answers, self._call.number))
-        try:
-            yield
-        finally:
-            enclosing_tool.reset(token)
+    def _inside(self) -> AbstractContextManager[None]:
+        return holding(enclosing_tool, (self._answers, self._call.number))
 
     @contextlib.contextmanager
     def _attempt(self) -> Iterator[None]:

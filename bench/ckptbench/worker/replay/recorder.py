@@ -14,6 +14,7 @@ from langgraph.errors import GraphBubbleUp
 
 from ckptbench.model.recording import Call
 from ckptbench.support import masking, threads
+from ckptbench.support.threads import holding
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.replay import hooks, plain_data
 from ckptbench.worker.replay.questions import Questions, follow_threads
@@ -105,12 +106,12 @@ class CallRecorder:
         masking.remember_within(" ".join(getattr(settings, "args", [str(settings)])))
         stack = contextlib.AsyncExitStack()
         # A transport's tasks inherit this. Its streams never end, and `request` sees it all.
-        with _left_out():
+        with holding(_unrecorded, True):
             streams = await stack.enter_async_context(real())
         try:
             yield streams
         finally:
-            with _left_out():
+            with holding(_unrecorded, True):
                 await stack.aclose()
 
     async def request(
@@ -146,15 +147,13 @@ class _ToolCall:
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
         self._answer()
-        token = _tools.set((*_tools.get(), self))
         try:
-            yield
+            with holding(_tools, (*_tools.get(), self)):
+                yield
         except Exception as error:
             if not (self.ran_graph or isinstance(error, GraphBubbleUp)):
                 self._answer(failure="error", content=str(error))
             raise
-        finally:
-            _tools.reset(token)
 
     def _kept(self, result: Any) -> Any:
         if not self.ran_graph:  # Its result alone would leave out what the graph stores.
@@ -163,15 +162,6 @@ class _ToolCall:
         return result
 
 
-@contextlib.contextmanager
-def _left_out() -> Iterator[None]:
-    token = _unrecorded.set(True)
-    try:
-        yield
-    finally:
-        _unrecorded.reset(token)
-
-
 def _leave_out_tables(module: Any) -> None:
     """They take megabytes, and a replay has a tokenizer of its own."""
-    module.read_file = _left_out()(module.read_file)
+    module.read_file = holding(_unrecorded, True)(module.read_file)

@@ -11,6 +11,7 @@ from typing import Any
 from langchain_core.globals import get_llm_cache
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from ckptbench.support.threads import holding
 from ckptbench.worker.stand_ins.providers import wire
 from ckptbench.worker.stand_ins.replies import tokens
 from ckptbench.worker.stand_ins.replies.requests import text_of
@@ -38,11 +39,8 @@ def shortened(
     is_read = get_llm_cache() or any(getattr(model, name, None) for name in _READERS)
     tools = [t for t in options.get("tools") or () if isinstance(t, dict) and "function" in t]
     original = wire.OriginalCall(tokens.characters_in_messages(messages), tools)
-    token = wire.original_call.set(original)
-    try:
+    with holding(wire.original_call, original):
         yield messages if is_read else _needed(messages)
-    finally:
-        wire.original_call.reset(token)
 
 
 def _needed(messages: list[BaseMessage]) -> list[BaseMessage]:

@@ -4,19 +4,16 @@ import json
 
 from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import reasoning, wire
-from ckptbench.worker.stand_ins.providers.openai_chat import history_item
+from ckptbench.worker.stand_ins.providers.openai_chat import request_in
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
-from ckptbench.worker.stand_ins.replies.requests import from_options, text_of
 
 _DIMENSIONS = 768  # Those of nomic-embed-text.
 _NANOSECONDS_PER_TOKEN = 20_000_000
 
 
 def chat(stand_ins: StandIns, body: Json, path: str) -> Body:
-    messages = body["messages"]
-    system = text_of(messages[0].get("content")) if messages[0]["role"] == "system" else ""
-    reply = decide(stand_ins, from_options(map(history_item, reversed(messages)), system, body))
+    reply = decide(stand_ins, request_in(body))
     head = {"model": body.get("model"), "created_at": "2026-01-01T00:00:00.000000Z"}
     message: Json = {"role": "assistant", "content": reply.text}
     if body.get("think"):

@@ -10,7 +10,7 @@ from ckptbench.worker.stand_ins.installation import StandIns
 from ckptbench.worker.stand_ins.providers import reasoning, wire
 from ckptbench.worker.stand_ins.providers.wire import Body, Json
 from ckptbench.worker.stand_ins.replies.decision import decide
-from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, Reply
+from ckptbench.worker.stand_ins.replies.exchange import HistoryItem, ModelRequest, Reply
 from ckptbench.worker.stand_ins.replies.requests import from_options, text_of
 
 _DIMENSIONS, _LARGE_DIMENSIONS = 1536, 3072
@@ -18,9 +18,7 @@ SYSTEM_ROLES = ("system", "developer")
 
 
 def complete(stand_ins: StandIns, body: Json, path: str) -> Body:
-    messages = body["messages"]
-    system = text_of(messages[0].get("content")) if messages[0]["role"] in SYSTEM_ROLES else ""
-    reply = decide(stand_ins, from_options(map(history_item, reversed(messages)), system, body))
+    reply = decide(stand_ins, request_in(body))
     calls = [
         {
             "id": reply.id("call_", 24, n),
@@ -85,7 +83,13 @@ def snapshot(model: str | None) -> str:
     return f"{model}-2026-01-01" if is_alias else model
 
 
-def history_item(message: Json) -> HistoryItem:
+def request_in(body: Json) -> ModelRequest:
+    messages = body["messages"]
+    system = text_of(messages[0].get("content")) if messages[0]["role"] in SYSTEM_ROLES else ""
+    return from_options(map(_message, reversed(messages)), system, body)
+
+
+def _message(message: Json) -> HistoryItem:
     if message["role"] == "user":
         return HistoryItem("user", text_of(message.get("content")))
     if message["role"] == "assistant":

@@ -16,6 +16,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from ckptbench.support.threads import holding
 from ckptbench.worker.imports import when_imported
 from ckptbench.worker.sandbox import scopes
 from ckptbench.worker.stand_ins import model_time
@@ -70,16 +71,14 @@ def intercept(handler: Handler) -> None:
 def _handled(request: Request) -> Iterator[Response | Keep | None]:
     is_apps = not _sending.get() and scopes.current() is not scopes.SAVER
     outcome = next(filter(None, (ask(request) for ask in _handlers)), None) if is_apps else None
-    token = _sending.set(True)
     try:
-        yield outcome
+        with holding(_sending, True):
+            yield outcome
     except Exception as error:
         if callable(outcome):
             failure = "timeout" if "timeout" in repr(error).lower() else "connection"
             outcome(Response(0, (), str(error).encode(errors="replace"), failure=failure))
         raise
-    finally:
-        _sending.reset(token)
 
 
 def _exchange(

@@ -96,9 +96,9 @@ class _ToolRun:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        token = running.set((*running.get(), self.trials))
         try:
-            yield
+            with threads.holding(running, (*running.get(), self.trials)):
+                yield
         except ParentCommand:
             if self.trials:
                 self.trials.seen.add(Effect.COMMAND)
@@ -107,8 +107,6 @@ class _ToolRun:
             # The app may well catch this, so it is noted here.
             self._stand_ins.tools.needs_async |= self._needs_async(error)
             raise
-        finally:
-            running.reset(token)
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:
