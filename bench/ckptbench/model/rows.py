@@ -8,6 +8,8 @@ SENDS = "__pregel_tasks"
 """The channel that holds `Send` payloads."""
 INPUT = "__start__"
 """The channel that holds a graph's input, until its first step."""
+WHOLE_STATE = "__root__"
+"""The one channel of a graph whose state has no fields, such as a list of messages."""
 INPUT_NODE = "(input)"
 """Stands for a node, where it is the input that wrote something."""
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
@@ -117,7 +119,8 @@ def qualified(graph: str, name: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def is_state(channel: str) -> bool:
     """Whether it is a channel of the app's state, and not one of LangGraph's own."""
-    return not channel.startswith(("(", "__", "branch:", "join:", "start:"))
+    own = ("(", "__", "branch:", "join:", "start:")
+    return channel == WHOLE_STATE or not channel.startswith(own)
 
 
 @functools.lru_cache(maxsize=4096)

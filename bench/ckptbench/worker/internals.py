@@ -16,14 +16,14 @@ from langgraph.checkpoint.base import CheckpointTuple, get_checkpoint_metadata
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.pregel import _algo, _checkpoint, _executor, _loop, main
 
-from ckptbench.model.rows import INTERRUPT
+from ckptbench.model.rows import INTERRUPT, WHOLE_STATE
 
 CHECKPOINTER_KEY = "__pregel_checkpointer"
 _SEND_KEY = "__pregel_send"
 _SAVER_CALLS = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
 _SAVER_DUMPS = ("_dump_blobs", "_dump_writes")
 _UPDATED = "updated"
-_INPUT, _START, _ROOT = "__input__", "__start__", "__root__"
+_INPUT, _START = "__input__", "__start__"
 ENTRYPOINT_STATE = "__previous__"
 Writes = list[tuple[str, Any]]
 
@@ -144,7 +144,9 @@ class Loop:
             if task.name == _INPUT:
                 self.took_input |= any(name in self.specs for name, _ in task.writes)
             elif task.name == _START and isinstance(given, dict) and given:
-                self.refused_input = {*given, _ROOT}.isdisjoint(name for name, _ in task.writes)
+                self.refused_input = {*given, WHOLE_STATE}.isdisjoint(
+                    name for name, _ in task.writes
+                )
                 self.took_input &= not self.refused_input
 
     @property

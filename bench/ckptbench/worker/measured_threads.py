@@ -58,4 +58,4 @@ class MeasuredThreads(Recorder):
 
 def _is_own(channel: str) -> bool:
     """LangGraph's own channels differ between releases, except those of the functional API."""
-    return is_state(channel) or channel in ("__root__", "__return__", internals.ENTRYPOINT_STATE)
+    return is_state(channel) or channel in ("__return__", internals.ENTRYPOINT_STATE)

@@ -16,6 +16,7 @@ from langgraph.types import Command
 
 from ckptbench.model.case import Workload
 from ckptbench.model.recording import InputLine, RecordedApp, RecordedTurn, Rehearsed, Stored
+from ckptbench.model.rows import WHOLE_STATE
 from ckptbench.support.errors import AsyncOnly, Failure
 from ckptbench.worker import explain, sandbox
 from ckptbench.worker.app.inputs import DefaultInput
@@ -124,7 +125,7 @@ class RecordingSession:
         elif isinstance(getattr(graph, "builder", None), StateGraph) and not _is_resume(line):
             fields = graph.builder.schemas[graph.builder.input_schema]
             given = line.value if isinstance(line.value, dict) else ()
-            if "__root__" not in fields and fields.keys().isdisjoint(given):
+            if WHOLE_STATE not in fields and fields.keys().isdisjoint(given):
                 raise _refused(line, f"has none of the graph's input fields ({', '.join(fields)})")
         return line
 

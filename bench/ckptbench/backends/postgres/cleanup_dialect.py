@@ -2,7 +2,7 @@
 
 from ckptbench.backends.postgres.reader import PostgresReader
 from ckptbench.backends.sql_cleanup.dialect import ID_UNIT_SECONDS, Dialect
-from ckptbench.model.rows import SENDS
+from ckptbench.model.rows import SENDS, WHOLE_STATE
 from ckptbench.model.storage_rules import (
     COUNTERS,
     EMPTY_ENCRYPTED_LIST_BYTES,
@@ -66,7 +66,7 @@ false as opaque,
       select 1 from live k,
         lateral (select * from saved c where c.ns = k.ns and c.id = k.id and not damaged limit 1) c,
         jsonb_object_keys({_VERSIONS}) v (name)
-      where name !~ '^(__|branch:|join:|start:)'
+      where (name = '{WHOLE_STATE}' or name !~ '^(__|branch:|join:|start:)')
         and coalesce({_VALUES} -> name, 'true') = 'true'
         and (c.ns, name) not in (select ns, channel from deltas)
         and ({blob("name")}) is null

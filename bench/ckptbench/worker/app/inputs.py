@@ -10,6 +10,7 @@ from langgraph.channels import LastValue
 from langgraph.constants import START
 from langgraph.graph import StateGraph
 
+from ckptbench.model.rows import WHOLE_STATE
 from ckptbench.support.errors import Failure
 from ckptbench.worker.app.fields import Field, fields_of, given_fields, is_model, made_up_notes
 from ckptbench.worker.stand_ins import StandIns
@@ -60,7 +61,7 @@ class DefaultInput:
 
     def _form_with(self, *keys: str) -> _Form:
         graph = self._graph
-        if "__root__" in graph.channels:
+        if WHOLE_STATE in graph.channels:
             return [Field("messages", list)], _bare
         if self._is_built:
             schema = graph.builder.input_schema

@@ -1,8 +1,11 @@
 """The forecasts of `--what-if` and of `size`, against really making each change."""
 
+from typing import Annotated
+
 import pytest
 import stores
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.graph import START, StateGraph, add_messages
 from stores import new_database, open_saver, thread_id, totals, write
 
 import ckptbench
@@ -34,6 +37,23 @@ def assert_within_5_percent(fresh, inspect, scenario, lengths):
         assert row.logical_bytes == pytest.approx(logical, rel=0.05), row
         # A store this small is a few dozen pages in each of its tables and indexes.
         assert row.disk_bytes == pytest.approx(disk, rel=0.05, abs=100_000), row
+
+
+def test_a_state_that_is_one_list_is_a_channel_like_any_other(fresh, inspect):
+    def store_with(reducer):
+        builder = StateGraph(Annotated[list, add_messages])
+        graph = builder.add_node("reply", lambda _: [("ai", "word " * 100)])
+        graph = graph.add_edge(START, "reply").compile()
+        swap(graph.channels, Reducer.parse(reducer))
+        with open_saver(store := fresh()) as graph.checkpointer:
+            for _ in range(20):
+                graph.invoke([("user", "Go on.")], {"configurable": {"thread_id": thread_id(0)}})
+        return store
+
+    found = inspect(store_with("plain"), what_if="delta:100")
+    assert found.causes["subject"][0] == "__root__"
+    real = totals(store_with("delta:100"))[2]
+    assert found.what_if["logical_bytes"][0] == pytest.approx(real, rel=0.05)
 
 
 def test_what_if_on_a_delta_store(fresh, inspect):
