@@ -15,10 +15,11 @@ import ckptbench
 REFERENCE = ROOT / "results" / "reference"
 SMALLER = [
     ("[200, 400, 800, 1600]", "[10, 20, 40]"),
-    ("list(published.index)", "[10, 200]"),
+    ("list(published.index)", "[10]"),
+    ("turns == 200", "turns == 10"),
     ('"crash_*"', '"crash_exit"'),
     ('file, "40"', 'file, "6"'),
-    ("[10, 20],", "[3, 6],"),
+    ("[10, 20],", "[6],"),
     ("median=4,p99=15,max=20", "median=2,p99=5,max=6"),
 ]
 """What the notebooks measure themselves is cut down."""

@@ -19,7 +19,7 @@ def files_of(folder):
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch, no_reports):
+def in_scratch(tmp_path, monkeypatch, no_reports, no_pilot):
     monkeypatch.chdir(tmp_path)
 
 
@@ -35,10 +35,11 @@ def venv(tmp_path_factory):
 
 
 @pytest.mark.postgres
-def test_missing_savers_are_supplied_and_hide_nothing(measure, venv):
+def test_missing_savers_are_supplied_and_hide_nothing(measure, venv, write_graph):
     before = files_of(venv)
+    file = write_graph("import importlib.util\nassert not importlib.util.find_spec('pandas')")
     grid = {"backend": "sqlite,postgres", "serde": "aes", "api": "async"}
-    run = measure("append", python=venv, **grid, **SMALL)
+    run = measure(file, python=venv, **grid, **SMALL)
     assert_ok(run)
     found = run.manifest.environments["own"].packages
     assert (found["langgraph"], found["aiosqlite"]) == ("1.3.6", "0.21.0")

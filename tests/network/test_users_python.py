@@ -1,19 +1,7 @@
 """`--python` measures in an environment of the user's."""
 
 from conftest import assert_ok
-from shared_bytecode import users_environment, uv
-
-
-def test_python_measures_in_the_users_environment_and_installs_nothing(
-    measure, write_graph, tmp_path
-):
-    users_environment(tmp_path / "env", "langgraph==1.2.25")
-    before = uv("pip", "freeze", "--python", tmp_path / "env")
-    file = write_graph("import importlib.util\nassert not importlib.util.find_spec('pandas')")
-    run = measure(file, python=tmp_path / "env", turns=2, reducer="delta")
-    assert_ok(run)
-    assert run.summary["release"][0] == "1.2.25"
-    assert uv("pip", "freeze", "--python", tmp_path / "env") == before
+from shared_bytecode import users_environment
 
 
 def test_a_langgraph_json_runs_on_the_oldest_savers_with_a_new_aiosqlite(

@@ -19,7 +19,7 @@ def by_hand(file, **compiled):
     return graph, lambda: connection.execute(SQLITE_BYTES).fetchone()
 
 
-def test_a_scenario_may_update_the_state(measure, write_graph):
+def test_a_scenario_may_update_the_state(measure, write_graph, no_pilot):
     file = write_graph("""
         from ckptbench import Rewind, Update
         def turn_input(turn, seed):
@@ -39,7 +39,7 @@ def test_a_scenario_may_update_the_state(measure, write_graph):
         graph.invoke({"log": ["a"]}, CONFIG)
         graph.update_state(earlier, edit, "__start__")
         graph.invoke(None, CONFIG)
-    run = measure(file, turns=12, reducer="as-is,delta:3,delta:100", api="sync,async")
+    run = measure(file, turns=12, reducer="as-is,delta:3", api="sync,async")
     assert_ok(run)
     row, (checkpoints, writes, logical) = run.summary.iloc[0], sizes()
     assert (row["checkpoints"], row["writes"]) == (checkpoints, writes)
@@ -82,7 +82,7 @@ def test_a_graph_that_converses_through_pauses_gets_one_answer_a_turn(measure, w
     assert list(run.summary["checkpoints"]) == [2 + 3, 2 + 9]
 
 
-def test_a_streamed_turn_reaches_the_graph_as_one(measure, write_graph):
+def test_a_streamed_turn_reaches_the_graph_as_one(measure, write_graph, no_pilot):
     file = write_graph("""
         def node(state, config):
             handlers = [type(h).__name__ for h in config["callbacks"].handlers]

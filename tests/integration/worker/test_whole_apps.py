@@ -46,27 +46,40 @@ def unprivileged():
     return []
 
 
-def test_tools_reach_no_server_and_change_no_file(port):
+def test_the_command_confines_an_app_without_privileges(write_graph, port):
     if "seccomp" not in sandbox.guard():
         missing("seccomp listener")
+    app = write_graph(f"""
+        import subprocess
+        def node(state):
+            open("new", "w").close()
+            subprocess.run(["bash", "-c", "echo > /dev/tcp/127.0.0.1/{port}"])
+    """)
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        root, files = Path(name), Path(name, "files")
-        files.mkdir()
-        (files / "kept").write_text("kept")
-        for folder in (root, files):
-            folder.chmod(0o777)
-        options = ["--turns=3", "--reducer=as-is", "--backend=sqlite", "--out=out", "--quiet"]
-        app = INPUTS / "apps" / "reckless.py"
+        (root := Path(name)).chmod(0o777)
+        options = ["--turns=1", "--reducer=as-is", "--backend=sqlite", "--out=out", "--quiet"]
+        shutil.copy(app, root)
         subprocess.run(
-            [*unprivileged(), sys.executable, "-m", "ckptbench", "run", app, *options],
+            [*unprivileged(), sys.executable, "-m", "ckptbench", "run", app.name, *options],
             cwd=root,
-            env=os.environ | {"TARGET_FOLDER": str(files), "HOME": name, "XDG_CACHE_HOME": name},
-            check=True,
+            env=os.environ | {"HOME": name, "XDG_CACHE_HOME": name},
             timeout=400,
         )
-        assert [row["status"] for row in rows(root / "out/summary.csv")] == ["ok"]
-        tools = {r["name"]: r for r in rows(root / "out/coverage.csv") if r["kind"] == "tool"}
-        assert {file.name: file.read_text() for file in files.iterdir()} == {"kept": "kept"}
+        [row] = rows(root / "out/summary.csv")
+        assert row["status"] == "incomplete" and "tries a connection" in row["detail"]
+        assert not (root / "new").exists()
+
+
+def test_tools_reach_no_server_and_change_no_file(measure, port, tmp_path, monkeypatch):
+    if "seccomp" not in sandbox.guard():
+        missing("seccomp listener")
+    (files := tmp_path / "files").mkdir()
+    (files / "kept").write_text("kept")
+    monkeypatch.setenv("TARGET_FOLDER", str(files))
+    run = measure(INPUTS / "apps" / "reckless.py", turns=3, reducer="as-is")
+    assert_ok(run)
+    tools = {r["name"]: r for r in rows(run.folder / "coverage.csv") if r["kind"] == "tool"}
+    assert {file.name: file.read_text() for file in files.iterdir()} == {"kept": "kept"}
     assert all(int(tool["calls"]) for tool in tools.values())
     assert {name: tool["stood_in"] for name, tool in tools.items()} == {
         name: tools[name]["calls"] for name in ("from_python", "from_c", "from_a_subprocess")

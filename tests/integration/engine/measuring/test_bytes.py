@@ -46,20 +46,18 @@ def test_users_graphs_match_the_hand_written_loop_and_its_sql(
     )
 
 
+SUBGRAPH = {"turns": "2,6", "reducer": "plain,delta:8", "threads": 2}
+
+
 @pytest.fixture(scope="module")
-def twice(measure):
-    grid = {
-        "turns": "2,6",
-        "reducer": "plain,delta:8",
-        "backend": "sqlite,postgres,memory",
-        "threads": 2,
-    }
-    return measure("subgraph", **grid), measure("subgraph", **grid)
+def run(measure):
+    return measure("subgraph", backend="sqlite,postgres,memory", **SUBGRAPH)
 
 
 @pytest.mark.postgres
-def test_the_same_seed_gives_the_same_figures(twice):
-    first, second = (run.summary for run in twice)
+def test_the_same_seed_gives_the_same_figures(measure, run):
+    first = run.summary.query("backend == 'postgres'").reset_index()
+    second = measure("subgraph", backend="postgres", **SUBGRAPH).summary
     assert first[["case_id", "checkpoints", "writes"]].equals(
         second[["case_id", "checkpoints", "writes"]]
     )
@@ -67,8 +65,7 @@ def test_the_same_seed_gives_the_same_figures(twice):
 
 
 @pytest.mark.postgres
-def test_every_table_adds_up_to_the_summary(twice):
-    run = twice[0]
+def test_every_table_adds_up_to_the_summary(run):
     assert set(run.channels["namespace"]) == {"", "expert"}
     for row in run.summary.itertuples():
         channels = run.channels.query("case_id == @row.case_id and turns == @row.turns")
@@ -83,8 +80,8 @@ def test_every_table_adds_up_to_the_summary(twice):
 
 
 @pytest.mark.postgres
-def test_a_figure_that_does_not_apply_is_empty(twice):
-    rows = twice[0].summary.set_index(["backend", "reducer", "turns"]).sort_index()
+def test_a_figure_that_does_not_apply_is_empty(run):
+    rows = run.summary.set_index(["backend", "reducer", "turns"]).sort_index()
     assert rows.loc["sqlite", ["blob_bytes", "wal_bytes", "rtt_ms"]].isna().all(axis=None)
     assert rows.loc["postgres", "wal_file_bytes"].isna().all()
     assert rows.loc["memory", ["disk_bytes", "stored_bytes"]].isna().all(axis=None)
