@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 ARGS ?=
 
 .PHONY: setup bench reference test lowest lint pins docs samples notebooks check-table postgres postgres-down \
-	mongodb mongodb-down microbench speed timings verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings row_limits
+	mongodb mongodb-down microbench sweeps speed timings verdicts forecasts inspection profiles capacity cleanup cleanup_trials recordings row_limits
 
 setup: $(READY)
 
@@ -15,7 +15,7 @@ $(READY): pyproject.toml requirements.txt
 	test -x $(BIN)/uv || { $(PYTHON) -m venv $(VENV) && \
 		$(BIN)/python -m pip install --quiet $$(grep '^uv==' requirements.txt); }
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -r requirements.txt -e .
-	$(BIN)/python -m compileall -q bench
+	$(BIN)/python -m compileall -q bench scenarios
 	touch $@
 
 # `append` makes two updates a turn, so delta:1000 snapshots at turns 500 and 1,000.
@@ -28,8 +28,10 @@ reference: $(READY)
 	$(MAKE) bench ARGS="--out results/reference"
 	gzip -9n results/reference/growth.csv results/reference/samples.csv
 
+# The longest files come first, so that the two processes end together.
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/network/test_lowest_versions.py
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder \
+		tests/network tests/integration tests/unit --ignore tests/network/test_lowest_versions.py
 
 # A small grid, and every other command, on the lowest versions that pyproject.toml allows.
 lowest: $(READY)
@@ -60,6 +62,9 @@ check-table: $(READY)
 # These time or test ckptbench itself; docs/contributing/benchmarks.md has their figures.
 microbench: $(READY)
 	$(BIN)/pytest benchmarks/test_micro.py $(ARGS)
+
+sweeps: $(READY)
+	PYTHONPATH=tests $(BIN)/pytest -p conftest benchmarks/test_sweeps.py $(ARGS)
 
 timings: $(READY)
 	$(BIN)/pytest -q -s benchmarks/test_timings.py --benchmark-quiet $(ARGS)

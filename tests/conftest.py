@@ -111,6 +111,12 @@ def no_pilot(monkeypatch):
 
 
 @pytest.fixture
+def no_rehearsal(monkeypatch):
+    """`size` does not try the edits that it advises on existing threads."""
+    monkeypatch.setattr("ckptbench.engine.sizing.trials.rehearse", lambda *_: [])
+
+
+@pytest.fixture
 def hand_written_loop(monkeypatch, capsys):
     """The table that inputs/plain_loop.py prints, with no part of ckptbench."""
 

@@ -14,6 +14,7 @@ import pytest
 from conftest import assert_ok
 
 import ckptbench
+from ckptbench.backends.postgres import cluster
 from ckptbench.results import folder
 from ckptbench.results.tables import TABLES
 
@@ -71,6 +72,8 @@ def test_an_interrupted_run_cleans_up_and_can_be_finished(
     assert "cut short" in ckptbench.load(tmp_path / "r").markdown()
 
     monkeypatch.chdir(tmp_path)
+    # A run is resumed only on the same settings, which the tests' shared clusters do not have.
+    monkeypatch.setattr("ckptbench.backends.postgres.servers.cluster", cluster)
     with pytest.raises(ckptbench.InputError, match="the grid has changed"):
         ckptbench.run("chat", resume=True, out="r", backend="sqlite")
     run = ckptbench.run(resume=True, out="r", quiet=True)

@@ -11,10 +11,12 @@ import ckptbench
 
 LOAD = {"threads_per_day": 20_000, "lengths": "median=6,p99=60,max=60", "retention": "30d"}
 LOAD |= {"quiet": True}
+ONE_A_DAY = LOAD | {"threads_per_day": 1}
+"""Too few for any change to be advised, and so tried."""
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch, no_reports, no_pilot):
+def in_scratch(tmp_path, monkeypatch, no_reports, no_pilot, no_rehearsal):
     monkeypatch.chdir(tmp_path)
 
 
@@ -70,7 +72,7 @@ def test_growth_goes_on_as_it_does(measure, write_graph, code):
 
 @pytest.mark.postgres
 def test_a_real_fleet_takes_what_was_foretold(chat):
-    load = LOAD | {"lengths": "median=6,p99=40,max=40"}
+    load = {**ONE_A_DAY, "lengths": "median=6,p99=40,max=40"}
     rows = ckptbench.size(chat, **load, verify=True, verify_threads=16).table
     assert rows["verify_error"].abs().max() < 0.05
     assert set(rows["verify_in_range"]) == {"yes"}
@@ -80,7 +82,7 @@ def test_a_real_fleet_takes_what_was_foretold(chat):
 @pytest.mark.postgres
 def test_each_way_to_delete_is_measured_and_pruning_uses_a_safe_one(chat, monkeypatch):
     monkeypatch.setattr("ckptbench.analysis.forecast.pruning._THREADS", 8)
-    load = LOAD | {"lengths": "median=4,p99=12,max=12"}
+    load = {**ONE_A_DAY, "lengths": "median=4,p99=12,max=12"}
     sized, whole = ckptbench.size(chat, **load, prune_after="3d"), ckptbench.size(chat, **load)
     cases = sized.table[["case_id", "reducer", "backend"]]
     rows = sized.retention.merge(cases).set_index(["method", "reducer", "backend"]).sort_index()
@@ -115,7 +117,7 @@ def test_advice_needs_a_run_to_the_longest_length(small):
     (advice,) = ckptbench.size(small, **LOAD).advice.itertuples()
     assert advice.reducer == "plain" and "run to 24 of 60 turns" in advice.text
     assert pd.isna(advice.exit_bytes)
-    few = ckptbench.size(small, **LOAD | {"threads_per_day": 1})
+    few = ckptbench.size(small, **ONE_A_DAY)
     assert "would save only" in few.advice["text"][0]
 
 

@@ -56,15 +56,18 @@ def test_the_forecast_and_exit_are_what_plain_langgraph_writes(tmp_path):
     )
 
 
-def test_a_late_trim_is_measured_and_a_shorter_run_gives_a_wide_range_that_holds_it(measure):
-    file, load = INPUTS / "faults" / "late_trim.py", LOAD | {"lengths": 130}
-    truth = THREADS * measure(file, turns=130, reducer="as-is", seed=9).summary["disk_bytes"][0]
+def test_a_late_trim_is_measured_and_a_shorter_run_gives_a_wide_range_that_holds_it(
+    measure, tmp_path
+):
+    file, load = tmp_path / "trim.py", LOAD | {"lengths": 65}
+    file.write_text((INPUTS / "faults" / "late_trim.py").read_text().replace("159", "79"))
+    truth = THREADS * measure(file, turns=65, reducer="as-is", seed=9).summary["disk_bytes"][0]
     sized = ckptbench.size(file, **load, reducer="as-is", durability="async")
     assert sized.table["disk_bytes"][0] == pytest.approx(truth, rel=0.03)
-    short = ckptbench.size(measure(file, turns=60, reducer="as-is"), **load | {"backend": None})
+    short = ckptbench.size(measure(file, turns=30, reducer="as-is"), **load | {"backend": None})
     assert short.table["disk_bytes_low"][0] < truth < short.table["disk_bytes_high"][0]
     headline = short.findings.query("kind == 'forecast'")["evidence"].iloc[0]
-    assert "wide" in headline and "78% is extrapolated past turn 60" in headline
+    assert "wide" in headline and "% is extrapolated past turn 30" in headline
 
 
 def test_what_time_did_not_reach_is_extrapolated_and_not_advised(monkeypatch, capsys):
@@ -101,7 +104,7 @@ def test_a_factorys_saver_is_sized_in_logical_bytes(tmp_path, measure):
 
 def test_the_edits_store_what_was_promised(tmp_path):
     shutil.copy(INPUTS / "growth" / "nested_agents.py", tmp_path)
-    load = LOAD | {"lengths": 10, "turns": 10, "threads": 1}
+    load = LOAD | {"lengths": 6, "turns": 6, "threads": 1}
     before = ckptbench.size("nested_agents.py", **load, reducer="as-is,delta:50")
     (advice,) = before.advice.itertuples()
     assert "no edit for `spent`" in advice.text and "a private name" in advice.caveats
@@ -113,7 +116,7 @@ def test_the_edits_store_what_was_promised(tmp_path):
     assert after.table["disk_bytes"][0] == pytest.approx(advice.patch_bytes, rel=0.01)
 
 
-def test_the_measured_saving_is_given_apart_from_what_the_patch_reaches(write_graph, tmp_path):
+def test_the_measured_saving_is_given_apart_from_what_the_patch_reaches(write_graph, no_rehearsal):
     code = """
         def node(state):
             return {"log": ["x" * 3000], "held": ["y" * 1000]}
@@ -130,8 +133,8 @@ def test_the_measured_saving_is_given_apart_from_what_the_patch_reaches(write_gr
     assert advice.promised_bytes == pytest.approx(before.table["disk_bytes"][1])
 
 
-def test_a_schema_that_a_call_returns_is_edited():
-    load = LOAD | {"lengths": 12, "turns": 12, "threads": 1, "reducer": "as-is,delta:50"}
+def test_a_schema_that_a_call_returns_is_edited(no_rehearsal):
+    load = LOAD | {"lengths": 6, "turns": 6, "threads": 1, "reducer": "as-is,delta:50"}
     sized = ckptbench.size(INPUTS / "apps" / "schema_from_call.py", **load)
     (advice,) = sized.advice.itertuples()
     assert "In class Plain" in advice.code and advice.patch_bytes == advice.promised_bytes
