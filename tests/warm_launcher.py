@@ -6,8 +6,10 @@ server.
 
 import contextlib
 import os
+import re
 import sys
 import threading
+from pathlib import Path
 
 from ckptbench.engine import remote, workers
 
@@ -22,13 +24,13 @@ for known in (os.environ, explain._SHELL):
     known.clear()
     known.update(variables)
 """
-_ALSO_PRELOADED = {
-    "openai": ("openai.resources.chat", "openai.resources.responses", "langchain_openai"),
-    "anthropic": ("anthropic.resources.messages", "langchain_anthropic"),
-    "ckptbench.kit.model": ("ckptbench.kit.messages", "langchain_core.output_parsers"),
-    "langchain.agents": ("langchain_mcp_adapters.client", "langchain.tools"),
+_PROVIDERS = re.compile("openai|anthropic|genai|deepagents|mcp")
+"""A server that has imported these has twice as much to fork and patch, so other apps avoid it."""
+_LAZILY_IMPORTED = {
+    "openai": ("openai.resources.chat", "openai.resources.responses"),
+    "anthropic": ("anthropic.resources.messages",),
+    "mcp": ("langchain_mcp_adapters.client",),
 }
-"""What the workers of such an app would otherwise import, in one test after another."""
 _idle = []
 _answers = {}
 _lock = threading.Lock()
@@ -41,12 +43,14 @@ class WarmLauncher(workers.Launcher):
         self._place = {"folder": folder, "variables": variables}
         early = sorted(each for each in variables.items() if each[0].startswith(_READ_AT_START))
         self._key = (environment.python, environment.extra_path, *early)
+        self._has_providers = False
         super().__init__(environment, stop, notes)
 
     @contextlib.contextmanager
     def _start(self):
+        key = (*self._key, self._has_providers)
         with _lock:
-            found = next((pair for pair in reversed(_idle) if pair[0] == self._key), None)
+            found = next((pair for pair in reversed(_idle) if pair[0] == key), None)
             if found:
                 _idle.remove(found)
         server = found[1] if found else workers._ForkServer(self.environment)
@@ -55,7 +59,7 @@ class WarmLauncher(workers.Launcher):
         finally:
             with _lock:
                 if server._process.poll() is None:
-                    _idle.append((self._key, server))
+                    _idle.append((key, server))
                 else:
                     server.close()
                 if len(_idle) > _MOST_IDLE:
@@ -71,11 +75,23 @@ class WarmLauncher(workers.Launcher):
             yield worker
 
     def preload(self, modules):
-        is_ours = self.environment.python == sys.executable
-        more = [each for name in modules if is_ours for each in _ALSO_PRELOADED.get(name, ())]
-        super().preload([*modules, *more, "langchain_core.tracers.context"])
+        self._prepare_for(" ".join(modules))
+        super().preload(modules)
+
+    def _prepare_for(self, text):
+        """Move to the server of the providers' libraries, if the text names one."""
+        if self.environment.python != sys.executable or not (named := _PROVIDERS.findall(text)):
+            return
+        with self._lock:
+            if not self._has_providers:
+                self._has_providers = True
+                self._server = self.enter_context(self._start())
+        super().preload([each for name in set(named) for each in _LAZILY_IMPORTED.get(name, ())])
 
     def call(self, seconds, function, *arguments, **named):
+        if function == remote.probe.parameters:
+            with contextlib.suppress(OSError):
+                self._prepare_for(Path(arguments[0].source.location).read_text(errors="ignore"))
         if not self._is_constant(function, *arguments):
             return super().call(seconds, function, *arguments, **named)
         question = (self._key, function, *arguments)

@@ -14,8 +14,6 @@ from psycopg.conninfo import make_conninfo
 
 from ckptbench.backends.postgres import cluster
 
-_USERS = ("ckptbench.backends.postgres.servers", "ckptbench.backends.postgres.user_store")
-
 
 @contextlib.contextmanager
 def unsynced_cluster(binaries):
@@ -33,22 +31,26 @@ def sharing_clusters():
 
     @contextlib.contextmanager
     def lend(binaries):
-        """Each borrower has a cluster to itself, and an empty database in it."""
+        """Each borrower has a cluster to itself."""
         try:
             server = idle[binaries].pop()
         except IndexError:
             server = started.enter_context(unsynced_cluster(binaries))
-        name = f"lent_{uuid.uuid4().hex}"
-        with psycopg.connect(server, autocommit=True) as admin:
+        try:
+            yield server
+        finally:
+            idle[binaries].append(server)
+
+    @contextlib.contextmanager
+    def lend_empty(binaries):
+        """For one that writes to the database that it is given."""
+        with lend(binaries) as server, psycopg.connect(server, autocommit=True) as admin:
+            name = f"lent_{uuid.uuid4().hex}"
             admin.execute(f"create database {name}")
-            try:
-                yield make_conninfo(server, dbname=name)
-            finally:
-                admin.execute(f"drop database {name} with (force)")
-                idle[binaries].append(server)
+            yield make_conninfo(server, dbname=name)
 
     with contextlib.ExitStack() as started, pytest.MonkeyPatch.context() as patch:
-        for module in _USERS:
-            lending = SimpleNamespace(find_binaries=cluster.find_binaries, private_cluster=lend)
-            patch.setattr(f"{module}.cluster", lending)
+        for module, lender in (("servers", lend), ("user_store", lend_empty)):
+            lending = SimpleNamespace(find_binaries=cluster.find_binaries, private_cluster=lender)
+            patch.setattr(f"ckptbench.backends.postgres.{module}.cluster", lending)
         yield

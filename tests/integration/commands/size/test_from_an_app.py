@@ -104,7 +104,7 @@ def test_a_factorys_saver_is_sized_in_logical_bytes(tmp_path, measure):
 
 def test_the_edits_store_what_was_promised(tmp_path):
     shutil.copy(INPUTS / "growth" / "nested_agents.py", tmp_path)
-    load = LOAD | {"lengths": 6, "turns": 6, "threads": 1}
+    load = LOAD | {"lengths": 10, "turns": 10, "threads": 1}
     before = ckptbench.size("nested_agents.py", **load, reducer="as-is,delta:50")
     (advice,) = before.advice.itertuples()
     assert "no edit for `spent`" in advice.text and "a private name" in advice.caveats
