@@ -1,13 +1,17 @@
 """Give a store's rows the values that were sized and not written."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ckptbench.backends.disk_model import DiskModel, page_bytes
 from ckptbench.backends.scratch import DiskUse, TurnRow
-from ckptbench.model.rows import Row
+from ckptbench.model.rows import Row, namespace_kind
 from ckptbench.model.unwritten import PLACEHOLDER_BYTES, Unwritten
 from ckptbench.support.errors import SizingUnsafe
+
+Key = tuple[object, ...]
 
 
 class UnwrittenValues:
@@ -29,6 +33,7 @@ class UnwrittenValues:
         A value that was written after all, for a restore, must have the size that was found for it.
         """
         rows = {row.full_key: (turn, row) for turn, row in stored}
+        following = _following_blobs(stored)
         for turn, values in enumerate(self._turns):
             for value in values:
                 if (key := (value.thread, value.namespace, value.checkpoint)) not in rows:
@@ -37,7 +42,7 @@ class UnwrittenValues:
                 _, checkpoint = rows[key]
                 rows[key] = turn, checkpoint if has_blobs else _with_value(checkpoint, value)
                 if has_blobs and value.sample:
-                    blob = _blob(value, value.sample, rows)
+                    blob = _blob(value, value.sample, rows, following)
                     rows[blob.full_key] = turn, blob
         return sorted(rows.values(), key=lambda each: each[0])
 
@@ -55,8 +60,34 @@ def with_whole_rows(
     )
 
 
+def _following_blobs(stored: Sequence[TurnRow]) -> dict[Key, Row]:
+    """For each value that was written, the next of its channel."""
+    channels: dict[Key, list[Row]] = defaultdict(list)
+    blobs = (each for each in stored if each[1].table == "blobs")
+    for _, row in sorted(blobs, key=lambda each: (each[0], each[1].key)):
+        channels[row.thread, namespace_kind(row.namespace), row.key[0]].append(row)
+    pairs = (pair for rows in channels.values() for pair in itertools.pairwise(rows))
+    return {row.full_key: later for row, later in pairs}
+
+
+def _stored_bytes(logical: int, sample: Row, following: Mapping[Key, Row]) -> int:
+    """Between the written values around it, since what is added may compress unlike the rest."""
+    before = sample
+    while (after := following.get(before.full_key)) and after.logical >= before.logical:
+        if before.logical < logical <= after.logical:
+            share = (logical - before.logical) / (after.logical - before.logical)
+            return round((1 - share) * (before.stored or 0) + share * (after.stored or 0))
+        if after.logical > logical:
+            break
+        before = after
+    return round(logical * (before.stored or 0) / before.logical)
+
+
 def _blob(
-    value: Unwritten, sample_at: tuple[str, str], rows: Mapping[tuple[object, ...], TurnRow]
+    value: Unwritten,
+    sample_at: tuple[str, str],
+    rows: Mapping[Key, TurnRow],
+    following: Mapping[Key, Row],
 ) -> Row:
     if written := rows.get((value.thread, value.namespace, value.channel, value.version)):
         return _checked(written[1], value)
@@ -69,7 +100,7 @@ def _blob(
         namespace=value.namespace,
         key=(value.channel, value.version),
         parts=((value.channel, value.bytes),),
-        stored=round(value.bytes * (sample.stored or 0) / sample.logical),
+        stored=_stored_bytes(value.bytes, sample, following),
         key_bytes=sample.key_bytes + longer,
         index_bytes=sample.index_bytes + longer,
     )

@@ -16,10 +16,10 @@ where a row limit applies.
 On SQLite and Postgres, a graph without a delta channel does not write most copies of a list or a
 dictionary of 16 kB or more. The real saver writes the rest of each row, and the serializer gives
 the value's size. A value is written if it has grown by 5%, or changed other than at its end, since
-the last that was. That one gives the compression of those that follow. A checkpoint that is
-restored is first written whole, which checks the sizes. If they differ, or the app reads an older
-checkpoint, the case starts again and writes everything. Everything is also written with `--verify`,
-`--turns`, `--threads` or `--no-shortcuts`, and in an encrypted store.
+the last that was. The compressed size of any other is interpolated between the written ones. A
+checkpoint that is restored is first written whole, which checks the sizes. If they differ, or the
+app reads an older checkpoint, the case starts again and writes everything. Everything is also
+written with `--verify`, `--turns`, `--threads` or `--no-shortcuts`, and in an encrypted store.
 
 Where values may go unwritten, the saver's inserts of an untimed turn reach Postgres in one commit,
 under any reducer. The WAL counts the 40 bytes of each commit that this saves.

@@ -28,10 +28,10 @@ GROWING = """
 def grown(write_graph, tmp_path):
     """For each backend, a timed thread that is sized, and the same one that is written."""
 
-    def grown(code="", **options):
+    def grown(code="", timed=True, **options):
         options = {"reducer": "as-is", "backend": "sqlite", "quiet": True} | options
         with Runner([str(write_graph(GROWING + code))], options, 600, tmp_path) as runner:
-            sized = [runner.longest(case, read_lengths("20")) for case in runner.grid.cases]
+            sized = [runner.longest(case, read_lengths("20"), timed) for case in runner.grid.cases]
             written = [replace(spec, needs_storage=True) for spec in sized]
             found = [runner.measure("", specs, None) for specs in (sized, written)]
         return list(zip(*found, strict=True))
@@ -74,6 +74,19 @@ def test_a_turns_writes_in_one_commit_log_as_much_as_the_savers_own_commits(grow
     assert (ours.status, ours.path, ours.writes) == ("ok", "fast", truth.writes)
     assert ours.logical_bytes == pytest.approx(truth.logical_bytes, rel=0.005)
     assert ours.wal_bytes == pytest.approx(truth.wal_bytes, rel=0.01)
+
+
+@pytest.mark.postgres
+def test_text_that_follows_a_repetitive_upload_compresses_as_text_does(grown):
+    code = """
+    def node(state):
+        table = "".join(f"{row},active,eu-west-1,unassigned,standard\\n" for row in range(5000))
+        return {"log": [text(len(state["log"]), 900) if state["log"] else table]}
+    """
+    ((sized, written),) = grown(code, backend="postgres", timed=False)
+    (ours,), (truth,) = sized.summary, written.summary
+    assert (ours.path, truth.path) == ("sized", "fast")
+    assert ours.stored_bytes == pytest.approx(truth.stored_bytes, rel=0.01)
 
 
 def test_an_app_that_goes_back_to_an_older_checkpoint_has_everything_written(grown):
