@@ -90,7 +90,12 @@ def test_a_failed_case_keeps_the_turn_counts_that_it_reached(measure, write_grap
 
 
 def test_a_deadlock_ends_its_case_with_the_place_where_it_waits(measure, write_graph):
-    file = write_graph("import threading\ndef node(state): threading.Event().wait()")
+    file = write_graph("""
+        import threading
+        from ckptbench.worker import deadlock
+        deadlock._LOOK_SECONDS = 0.1
+        def node(state): threading.Event().wait()
+    """)
     run = measure(file, turns=2, reducer="plain", no_shortcuts=True, timeout="90s")
     assert list(run.summary["status"]) == ["error"]
     assert run.summary["detail"].str.match(r"agent.py:\d+ in node: the graph is deadlocked")[0]

@@ -136,7 +136,8 @@ def test_tracing_is_off_whatever_the_environment_says(measure, write_graph, monk
 
 
 def test_another_saver_is_counted_at_its_interface_and_may_connect(measure, tmp_path):
-    with socket.create_server(("127.0.0.1", 0), backlog=200) as listener:
+    # Nothing accepts them, so the backlog holds every connection of the run and its delta checks.
+    with socket.create_server(("127.0.0.1", 0), backlog=4000) as listener:
         (tmp_path / "savers.py").write_text(f"""
 import socket
 from langgraph.checkpoint.memory import InMemorySaver
