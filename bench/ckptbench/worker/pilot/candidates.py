@@ -25,6 +25,7 @@ _MOST_WORDS = 40  # For one slot, or from one collection.
 _LONGEST_WORD = 60
 _READ_LETTERS = 4000  # Instructions stand before or after whatever a prompt quotes.
 _TOKEN = re.compile(r"\w+(?:[-/]\w+)*")
+_QUOTED = re.compile(rf"[`'\"]({_TOKEN.pattern})[`'\"]")
 _FRAMED = re.compile(rf"(.+?)(?:([\[{{].*[\]}}]|{MADE_UP})(.*))?", re.DOTALL)
 """A text with JSON or made-up words after a label, such as `Action:` or the start of a fence."""
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -96,7 +97,7 @@ class Candidates:
         elif kind in ("integer", "number"):
             yield from (n for n in self._numbers if kind == "number" or type(n) is int)
         elif kind == "string":
-            yield from (*self._references(), *self._words)
+            yield from (*self._offered(), *self._references(), *self._words)
         elif kind in ("reply", "answer", "result", "any"):
             if kind == "reply" and self._is_troubled and schema_in("\n".join(self.slot.told)):
                 yield AS_PROMPTED
@@ -153,6 +154,11 @@ class Candidates:
         count = next((int(n) for n in counts if str(n) in map(str, range(2, 11))), 2)
         forms = [mark.join([MADE_UP] * count) for mark in (*marks, "\n") if splitting]
         return [*forms, *("\n".join([f"{mark} {MADE_UP}"] * count) for mark in ("1.", "-"))]
+
+    def _offered(self) -> list[str]:
+        """The words that a tool quoted as it turned its arguments down."""
+        reply = self._trial.said.get(self._owner, "").partition("\n")[0]
+        return without_secrets(_QUOTED.findall(reply)) if self._owner in self._trial.skipped else []
 
     def _references(self) -> list[str]:
         """To the arguments of other tools, and first to those of the same name."""

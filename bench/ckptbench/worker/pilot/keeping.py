@@ -104,9 +104,13 @@ def _is_word(value: Any) -> bool:
 def _needed(shown: list[tuple[Any, Trial]]) -> list[Any]:
     """The values whose trials did something that no sounder one did. The first ends a loop."""
 
-    def rank(trial: Trial) -> tuple[bool, bool, int, int]:
+    def is_bettered(trial: Trial) -> bool:
+        return any(each.passes(t) for t in trial.troubles - {None} for _, each in shown)
+
+    def rank(trial: Trial) -> tuple[bool, bool, bool, int, int]:
+        """A trial that gets further, as into a sub-agent, may well meet more troubles there."""
         passes = max(trial.nodes.values(), default=0)
-        return trial.failed, trial.is_endless, len(trial.troubles), passes
+        return trial.failed, trial.is_endless, is_bettered(trial), len(trial.troubles), passes
 
     values: dict[str, Any] = {}
     done: set[object] = set()
@@ -114,8 +118,7 @@ def _needed(shown: list[tuple[Any, Trial]]) -> list[Any]:
         did: set[object] = {("node", node) for node in trial.nodes}
         # A fault of the app's stays in view, unless some other value comes through it.
         is_unmended = trial.failed and not any(each.passes(trial.cause) for _, each in shown)
-        is_bettered = any(each.passes(t) for t in trial.troubles - {None} for _, each in shown)
-        if not (trial.failed or is_bettered):
+        if not (trial.failed or is_bettered(trial)):
             did |= trial.reached | trial.trace.covered.keys()
         if is_unmended or not did <= done or not values:
             values[repr(value)] = value

@@ -14,8 +14,12 @@ from ckptbench.worker.stand_ins.values.choices import MADE_UP, Slot
 
 _MOST_TASKS = 3000  # Runs of nodes, after which no more candidates are tried.
 _MOST_TASKS_IF_REAL = 300  # Little of what is found is then kept. A missing key is always tried.
+_IDLE_TASKS = 1000  # Since a trial last showed anything new, after which only keys are tried.
+_IDLE_TASKS_IF_SOUND = 200  # The same, once every node has run and the turn can end well.
+_IDLE_TRIALS_IF_SOUND = 10  # In a row that show nothing new, before such a trial is left.
 _MOST_ROUNDS = 6
 _MOST_TURNS = 24
+_MOST_BYTES = 50_000_000  # Of one thread, since a state may double at every turn.
 _QUIET_TURNS = 3  # In a row that reach nothing new, before a thread is left.
 
 
@@ -32,6 +36,7 @@ class Search:
         self._corpus: list[tuple[Trial, Trial]] = []
         """The trials to vary, each with the thread's own turn, of which it is a variant."""
         self._varied = 0
+        self._idle_tasks = 0
 
     def run(self) -> list[Choice]:
         """The choices of the thread that went best. An endless one is the worst."""
@@ -76,7 +81,7 @@ class Search:
             if not player.skipped <= self._mended:
                 # The tool comes up again after all the others, whose arguments it may need.
                 patience = len(player.usage.tools)
-            if not turn.end or quiet >= patience:
+            if not turn.end or quiet >= patience or turn.end.value_bytes > _MOST_BYTES:
                 break
             point = turn.end
         return thread
@@ -88,10 +93,16 @@ class Search:
     def _vary(self, parent: Trial, turn: Trial, wide: bool) -> None:
         """Depth first, so that an answer is built up step by step while each step gets further."""
         is_brief = self._is_real and not missing_keys([parent.error], ())
+        idle_trials = 0
         for slot, value, candidates in self._steps(parent, turn, wide):
             if self._player.tasks > (_MOST_TASKS_IF_REAL if is_brief else _MOST_TASKS):
                 return
+            is_key = slot.kind == "any" and value == MADE_UP
+            if not is_key and self._is_stalled(parent, turn, idle_trials):
+                return
             child = self._player.play(parent.start, parent.held | {slot.field: value})
+            self._idle_tasks += child.nodes.total() + 1
+            idle_trials += 1
             is_new = not child.trace.covered.keys() <= self._covered
             is_sound = not child.failed and child.troubles - {None} <= parent.troubles
             is_fuller = is_sound and candidates.is_fuller(value, child)
@@ -103,13 +114,27 @@ class Search:
                 self._mended |= {_key(trouble, turn) for trouble in passed}
             elif not is_new or any(isinstance(t, str) for t in child.troubles - parent.troubles):
                 continue  # To break a tool is no step forward.
+            self._idle_tasks = idle_trials = 0
             self._note(child)
             first = len(self._corpus)
             self._corpus.append((child, turn))
-            self._vary(child, turn, wide=False)
+            # Once a missing key is there, the thread's later turns show what is left to reach.
+            if not (is_key and child.end):
+                self._vary(child, turn, wide=False)
             mends = (each.end and each.passes(parent.cause) for each, _ in self._corpus[first:])
             if is_fuller or (parent.failed and any(mends)):
                 return  # Another trial has taken its place.
+
+    def _is_stalled(self, parent: Trial, turn: Trial, idle_trials: int) -> bool:
+        """The limits are counts, so that a search finds the same on any machine."""
+        if parent.skipped or self._is_wanting(turn):
+            return self._idle_tasks > _IDLE_TASKS
+        return self._idle_tasks > _IDLE_TASKS_IF_SOUND or idle_trials >= _IDLE_TRIALS_IF_SOUND
+
+    def _is_wanting(self, turn: Trial) -> bool:
+        """Whether a node has yet to run, or the turn has yet to end well."""
+        is_mended = turn.end or _key(turn.cause, turn) in self._mended
+        return self._player.has_nodes_left or not is_mended
 
     def _steps(
         self, trial: Trial, turn: Trial, wide: bool
@@ -137,8 +162,7 @@ class Search:
                 is_wanted = owner not in self._mended
                 setting = (turn, str([v for k, v in trial.held.items() if k.startswith(owner)]))
             else:
-                is_mended = turn.end or _key(turn.cause, turn) in self._mended
-                is_wanted = not wide or player.has_nodes_left or not is_mended
+                is_wanted = not wide or self._is_wanting(turn)
             tried = (slot.field, repr(value), wide or setting)
             if is_wanted and tried not in self._tried:
                 self._tried.add(tried)

@@ -52,6 +52,10 @@ class Point(NamedTuple):
     stored: dict[str, Any]
     """What the saver holds."""
 
+    @property
+    def value_bytes(self) -> int:
+        return sum(len(value) for _, value in self.stored["blobs"].values())
+
 
 class Met(NamedTuple):
     """A slot that was met had this value first, in this node."""

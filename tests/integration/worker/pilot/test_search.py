@@ -128,6 +128,63 @@ def test_an_app_with_nothing_left_to_reach_is_played_for_two_turns(found, tmp_pa
         assert found(str(file)).keys() == expected
 
 
+def chat_app(folder, body):
+    """`turns` counts the node's runs in all trials, so that the body can tell on the pilot."""
+    code = f"""
+        import itertools
+        from langgraph.graph import START, MessagesState, StateGraph
+        from ckptbench import ScriptedChatModel
+        turns, model = itertools.count(1), ScriptedChatModel()
+        WORDS = [f"word{{n}}" for n in range(40)]
+        def chat(state, config):
+            {body}
+        graph = StateGraph(MessagesState).add_node(chat).add_edge(START, "chat")
+    """
+    (file := folder / "chat.py").write_text(dedent(code))
+    return str(file)
+
+
+def test_words_that_change_nothing_are_given_up_once_every_node_has_run(found, tmp_path):
+    body = """if next(turns) > 20:
+                config["configurable"]["too_many"]
+            reply = model.invoke(" ".join(WORDS))
+            if reply.content in WORDS[:0]:
+                return {}
+            return {"messages": [reply]}"""
+    assert found(chat_app(tmp_path, body)) == {}
+
+
+def test_a_thread_is_left_once_it_is_large(found, tmp_path):
+    body = """if len(state["messages"]) > 2:
+                config["configurable"]["second_turn"]
+            return {"messages": [("ai", "x" * SIZE)]}"""
+    for size, expected in (("1", {"config.second_turn"}), ("51_000_000", set())):
+        assert found(chat_app(tmp_path, body.replace("SIZE", size))).keys() == expected
+
+
+def test_a_refused_argument_is_dropped_though_the_right_one_meets_more_trouble(found, tmp_path):
+    code = """
+        from langchain.agents import create_agent
+        from ckptbench import ScriptedChatModel
+        def search(topic: str) -> str:
+            "Search."
+            raise LookupError
+        def browse(topic: str) -> str:
+            "Browse."
+            raise LookupError
+        helper = create_agent(ScriptedChatModel(tool_calls=2), [search, browse])
+        HELPERS = {"reader": helper}
+        def task(kind: str) -> str:
+            "Delegate."
+            if kind not in HELPERS:
+                return "Error: the only kind is `reader`."
+            return HELPERS[kind].invoke({"messages": ["Go."]})["messages"][-1].content
+        graph = create_agent(ScriptedChatModel(tool_calls=1), [task])
+    """
+    (file := tmp_path / "delegates.py").write_text(dedent(code))
+    assert found(str(file))["task.kind"] == {"reader": 1}
+
+
 @pytest.fixture(scope="module")
 def run(measure):
     names = "review no_issues supervisor two_questions counters untyped keyed_factory faulty_body"
