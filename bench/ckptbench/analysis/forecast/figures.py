@@ -17,8 +17,7 @@ from ckptbench.support.units import DAY
 
 PAGE_ERROR = 0.035
 """What the page model misses by, at most, on fleets of known rows."""
-_SHOWN_PERIODS, _SHOWN_POINTS = 1.6, 60
-"""Without a horizon, course.csv covers this many retention periods."""
+_SHOWN_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -91,10 +90,8 @@ def _on_disk(
     if model and model.order and row.case_id != STORE_CASE:
         each = each._replace(high=each.high * model.order.at_most)
     live, bloat = course.live_threads, course.dead_threads * each.expected
-    days = course.days_until(
-        fleet.horizon_days or _SHOWN_PERIODS * (fleet.days + fleet.days_in_use), _SHOWN_POINTS
-    )
-    total = course.files(course.days_until(course.day, _SHOWN_POINTS), each.expected)[-1]
+    days = course.days_until(course.day, _SHOWN_POINTS)
+    total = course.files(days, each.expected)[-1]
     row = replace(
         row,
         disk_bytes=round(live * each.expected),

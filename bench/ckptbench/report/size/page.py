@@ -141,7 +141,8 @@ def _with_shown_columns(
     total = rows["disk_bytes"] + rows["bloat_bytes"]
     total = rows["total_bytes"].fillna(total.clip(lower=rows["existing_bytes"]))
     size, low, high = (
-        (last[f"total_bytes{end}"] if end else total)
+        # An earlier folder's course may end before all the bloat has built up.
+        (total * (last[f"total_bytes{end}"] / last["total_bytes"]) if end else total)
         .fillna(total * rows[f"disk_bytes{end}"] / rows["disk_bytes"])
         .fillna(rows[f"logical_bytes{end}"].where(total.isna()))
         for end in ("", "_low", "_high")

@@ -45,8 +45,8 @@ def tradeoff(rows: pd.DataFrame, settings: dict[str, Any]) -> Figure:
     for panel, group in zip(axes, groups.values(), strict=True):
         for row in group.to_dict("records"):
             at, shade = row["restore_p95_ms"], colour(row["reducer"])
-            panel.plot([at, at], [row["disk_bytes_low"], row["disk_bytes_high"]], color=shade)
-            panel.plot(at, row["disk_bytes"], "o", color=shade, label=row["reducer"])
+            panel.plot([at, at], [row["low"], row["high"]], color=shade)
+            panel.plot(at, row["size"], "o", color=shade, label=row["reducer"])
         if "restore_p95" in settings:
             budget = parse_seconds(settings["restore_p95"], "") * 1000
             panel.axvline(budget, color=GREY, linestyle="--", label="the budget")

@@ -19,11 +19,15 @@ ADDED = np.repeat([[2000.0], [500], [1000], [2]], 10, axis=1)
 DEMAND = Demand(TurnBytes(ADDED, ADDED / 2, ADDED * 3), 6, 0.1, commits_per_turn=5)
 
 
-def row(backend="postgres", demand=DEMAND, lengths=None, **typed):
+def row_and_course(backend="postgres", demand=DEMAND, lengths=None, **typed):
     load = {"threads_per_day": 100, "lengths": 10, "retention": "30d"} | typed
     fleet = SizeOptions.of(load).fleet()
     blank = SizingRow(**dict.fromkeys(CASE_COLUMNS, "") | {"backend": backend}, status="ok")
-    return figures(blank, demand, replace(fleet, lengths=lengths or fleet.lengths))[0]
+    return figures(blank, demand, replace(fleet, lengths=lengths or fleet.lengths))
+
+
+def row(*args, **typed):
+    return row_and_course(*args, **typed)[0]
 
 
 def test_the_steady_state():
@@ -38,6 +42,14 @@ def test_the_steady_state():
     assert row(disk="38MB").disk_full_day is None
     assert found.peak_turns_per_second == pytest.approx(4000 / 86_400)
     assert found.peak_commits_per_second == pytest.approx(20_000 / 86_400)
+
+
+@pytest.mark.parametrize(("retention", "total"), [("12h", 1.1e6), ("1d", 2.2e6), ("2d", 3.4e6)])
+def test_the_course_and_its_range_end_at_the_total_once_the_bloat_has_built_up(retention, total):
+    found, course = row_and_course(retention=retention)
+    assert found.total_bytes == course[-1].total_bytes == total
+    high = total * found.disk_bytes_high / found.disk_bytes
+    assert course[-1].total_bytes_high == pytest.approx(high, rel=1e-5)
 
 
 def test_the_share_of_the_longest_threads():
