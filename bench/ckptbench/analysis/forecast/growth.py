@@ -64,11 +64,12 @@ def outcome(found: Measurement) -> SummaryRow:
 
 def measured_models(run: GrownRun) -> list[ThreadModel]:
     """Of each case as far as it has figures, whatever became of it then."""
-    return [
+    models = [
         _model(rows[-1], found, run)
         for found in run.measurements
         if (rows := [row for row in found.summary if row.status in WITH_FIGURES])
     ]
+    return [replace(model, lead=_lead(model, models)) for model in models]
 
 
 def growth_of(run: GrownRun) -> Growth:

@@ -8,7 +8,8 @@ value at the turns of its snapshots. The forecast looks as far as turn 100,000.
 
 The share of threads counts each measured thread for as long as it ran, and adds the rare large
 inputs that a scan found. Where one thread alone ran long enough, every thread is taken to pass the
-limit at its turn.
+limit at its turn. A write is the same under every reducer, so a case that grew only some of the
+further threads also counts the writes of the case that grew them all.
 """
 
 from collections.abc import Iterator
@@ -35,7 +36,8 @@ def has_row_sizes(model: ThreadModel) -> bool:
 
 
 def row_limit_of(model: ThreadModel, limit: int, lengths: Lengths | None) -> RowLimitRow:
-    history, growth = model.history, model.history.growth
+    history, lead_writes = model.history, _lead_writes(model)
+    growth = pd.concat([history.growth, lead_writes])
     later = _later_rows(model) if history.turns >= FEWEST_TURNS else np.zeros(0)
     forecast = _first_turn_over(later, limit, after=history.turns)
     over = growth[growth[_LARGEST] > limit].sort_values(["turn", _LARGEST], ascending=[True, False])
@@ -52,7 +54,7 @@ def row_limit_of(model: ThreadModel, limit: int, lengths: Lengths | None) -> Row
         basis, turn, channel = "never" if len(later) else "unknown", 0, ""
     percent = None
     if lengths and (basis != "unknown" or history.turns >= lengths.longest):
-        percent = 100 * _share_passing(model, limit, lengths, later)
+        percent = 100 * _share_passing(model, limit, lengths, later, lead_writes)
     return RowLimitRow(
         **{name: getattr(model.case, name) for name in (*CASE_COLUMNS, "environment")},
         limit_bytes=limit,
@@ -63,6 +65,11 @@ def row_limit_of(model: ThreadModel, limit: int, lengths: Lengths | None) -> Row
         largest_row_bytes=int(growth[_LARGEST].max()),
         percent_of_threads=percent,
     )
+
+
+def _lead_writes(model: ThreadModel) -> pd.DataFrame:
+    rows = model.conversations.growth
+    return rows[rows["table"] == "writes"] if model.lead else rows.head(0)
 
 
 def _first_turn_over(sizes: Floats, limit: float, after: int) -> int | None:
@@ -120,20 +127,30 @@ def _later_snapshots(model: ThreadModel) -> Iterator[tuple[Place, Floats]]:
         yield place, (is_due * sizes)[history.turns :]
 
 
-def _share_passing(model: ThreadModel, limit: int, lengths: Lengths, later: Floats) -> float:
-    """Kaplan and Meier's estimate, so that a thread counts for as long as it was measured."""
-    history = model.history
-    largest = _largest_by_turn(history, history.growth)
-    has_passed = np.logical_or.accumulate(largest > limit, axis=1)
+def _chances(history: History, rows: pd.DataFrame, limit: int) -> Floats:
+    """By turn, the chance that a thread first passes the limit then, with one of these rows."""
+    has_passed = np.logical_or.accumulate(_largest_by_turn(history, rows) > limit, axis=1)
     at_risk = history.reached & ~np.pad(has_passed, ((0, 0), (1, 0)))[:, :-1]
     chances = np.zeros(MAX_TURNS + 1)
     chances[: history.turns] = (has_passed & at_risk).sum(axis=0) / np.maximum(at_risk.sum(0), 1)
+    return chances
+
+
+def _share_passing(
+    model: ThreadModel, limit: int, lengths: Lengths, later: Floats, lead_writes: pd.DataFrame
+) -> float:
+    """Kaplan and Meier's estimate, so that a thread counts for as long as it was measured."""
+    history = model.history
+    chances = _chances(history, history.growth, limit)
     chances[history.turns : history.turns + len(later)] = later > limit
     if turn := model.refused_at:
         going = int(np.sum(history.lengths >= turn - 1))
         chances[turn - 1] = max(chances[turn - 1], 1 / max(going, 1))
     spared = np.cumprod(1 - chances[: lengths.longest])
+    by_writes = _chances(model.conversations, lead_writes, limit)
+    spared = np.minimum(spared, np.cumprod(1 - by_writes[: lengths.longest]))
     if model.rare:
+        largest = _largest_by_turn(history, history.growth)
         ordinary = np.concatenate([history.mean(largest), later, np.zeros(lengths.longest)])
         spared *= _spared_by_rare_inputs(model.rare, ordinary, limit, lengths.longest)
     return float(lengths.shares @ (1 - spared))

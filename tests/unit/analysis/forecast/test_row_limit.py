@@ -1,6 +1,7 @@
 """The share of threads that pass a limit, where threads differ."""
 
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -40,6 +41,15 @@ def test_writes_of_random_sizes_are_not_forecast_to_grow():
     draws = [Random(seed).choices(range(100, 5000), k=25) for seed in range(20)]
     found = {row_limit_of(model(sizes, table="writes"), 6000, None).basis for sizes in draws}
     assert found == {"never"}
+
+
+def test_a_large_write_counts_though_only_the_lead_grew_its_thread():
+    small = [10] * 12
+    lead = model(small, small, small, [10, 500, *small[2:]], table="writes")
+    follower = replace(model(small, table="writes"), lead=lead)
+    found = row_limit_of(follower, 100, Lengths.of(Counter([12])))
+    assert (found.turn, found.basis, found.largest_row_bytes) == (2, "measured", 500)
+    assert found.percent_of_threads == pytest.approx(25)
 
 
 def test_a_few_turns_give_no_forecast():
