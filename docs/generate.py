@@ -34,7 +34,7 @@ TOPICS = {
                  "engine/reading/learning analysis/agreement"),
     "method": ("How figures are measured",
                "engine/measuring worker/counting worker/verification worker/fast_path engine/load"),
-    "forecasts": ("Forecasts", "engine/sizing analysis/forecast"),
+    "forecasts": ("Forecasts", "engine/sizing analysis/forecast analysis/forecast/row_limit"),
     "audits": ("Audits and cleanups",
                "analysis/store/accounting analysis/store backends/sql_cleanup"),
     "comparisons": ("Comparisons", "engine/environments analysis/comparison engine/checking"),
