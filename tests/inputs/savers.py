@@ -86,6 +86,10 @@ def compressed():
 class LastOfEachTurn(SqliteSaver):
     """Deletes the checkpoints within a turn, so those that it keeps are not the newest."""
 
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.deleted = set()
+
     def put(self, config, checkpoint, metadata, versions):
         saved = super().put(config, checkpoint, metadata, versions)
         if metadata["source"] != "input":
@@ -93,7 +97,15 @@ class LastOfEachTurn(SqliteSaver):
                 for table in ("checkpoints", "writes"):
                     parent = config["configurable"]["checkpoint_id"]
                     cursor.execute(f"delete from {table} where checkpoint_id = ?", [parent])
+                self.deleted.add(parent)
         return saved
+
+    def put_writes(self, config, *arguments):
+        """LangGraph may save a step's writes after the checkpoint that follows them."""
+        super().put_writes(config, *arguments)
+        with self.cursor() as cursor:
+            if (owner := config["configurable"]["checkpoint_id"]) in self.deleted:
+                cursor.execute("delete from writes where checkpoint_id = ?", [owner])
 
 
 def thinned():

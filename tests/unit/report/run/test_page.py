@@ -118,12 +118,14 @@ def test_the_folded_plots_can_be_drawn(reference):
         assert reference.plot(name).axes
 
 
-def test_the_largest_channel_is_named_with_its_share(reference, chat):
+def test_a_run_without_causes_names_the_largest_channel_with_its_share(tmp_path, chat):
+    folder = shutil.copytree(REFERENCE, tmp_path / "run", ignore=shutil.ignore_patterns("causes.*"))
     plain = chat.loc["postgres", "async", "plain"]
     channels = pd.read_csv(REFERENCE / "channels.csv")
     own = channels[(channels["case_id"] == plain.case_id) & (channels["turns"] == 200)]
     share = own.query("channel == 'messages'")["logical_bytes"].sum() / plain.logical_bytes
-    said = reference.findings.query("kind == 'largest_channel' and subject == 'messages'")
+    findings = ckptbench.load(folder).findings
+    said = findings.query("kind == 'largest_channel' and subject == 'messages'")
     assert f"{share:.0%} of the logical bytes" in said["evidence"].item()
 
 
