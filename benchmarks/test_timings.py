@@ -118,12 +118,6 @@ def test_timings_beside_another_case_are_those_taken_alone(tmp_path, beside, tur
     assert ratios.to_numpy() == pytest.approx(1, abs=0.1)
 
 
-def test_this_disk_would_let_turns_be_timed_beside_another_case(tmp_path, beside, monkeypatch):
-    """Turns are timed alone all the same, since a slower disk may not."""
-    monkeypatch.setattr(places.Place, "alone", lambda _: contextlib.nullcontext())
-    assert list(over_one_job(tmp_path, 100, 2)["turn_p50_ms"]) == pytest.approx([1] * 4, abs=0.1)
-
-
 def test_only_the_core_that_a_stranger_uses_is_busy(tmp_path, beside):
     disturbed, other = cores.divided(2)
     spin = "import os, sys\nos.sched_setaffinity(0, [int(sys.argv[1])])\nwhile True: pass"

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import time
 import tracemalloc
 from collections.abc import Sequence
 from dataclasses import replace
@@ -209,6 +210,7 @@ class Session:
             recorder.meter.end_turn(thread, any(loop.paused for loop in recorder.runs))
         turn = recorder.turn
         turn.fault = verifier.fault
+        turn.cpu_seconds -= recorder.seconds
         if fast:
             fast.report(turn)
         if _is_sized(verifier.turn):
@@ -232,7 +234,10 @@ class Session:
             elif fast and store is not None:
                 saver = stack.enter_context(fast.alone(store))
             with blaming(subject, recorder):
-                return subject.send(thread, value, start, saver, recorder)
+                before = time.process_time()
+                seconds = subject.send(thread, value, start, saver, recorder)
+                recorder.turn.cpu_seconds += time.process_time() - before
+                return seconds
 
 
 def _is_sized(turn: int) -> bool:
