@@ -18,8 +18,8 @@ from ckptbench.support.processes import cores
 
 _SHARED_ONE_IN = 6
 """Of a lead's threads, those that its followers grow too."""
-_TURNS_A_WORKER = 200
-"""Fewer do not pay for starting one more."""
+_SECONDS_A_WORKER = 2
+"""Less work does not pay for starting one more."""
 Run = tuple[Case, CaseSpec]
 
 
@@ -40,12 +40,12 @@ class BatchPlan:
         self.costs: Floats = turn_costs(self._whole, turns) + shared
         """Of each turn of a thread."""
 
-    def specs(self, lengths: Sequence[int], seeds_on: int) -> list[Run]:
-        """For threads of falling lengths."""
+    def specs(self, lengths: Sequence[int], seeds_on: int, seconds: float) -> list[Run]:
+        """For threads of falling lengths, which are expected to take so long."""
         ordered, runs = _shared_first(lengths), []
         spent = np.cumsum([self.costs[:turns].sum() for turns in ordered])
         for case in self._whole:
-            shares = np.linspace(0, spent[-1], self._workers(case, sum(lengths)) + 1)
+            shares = np.linspace(0, spent[-1], self._workers(case, seconds) + 1)
             cuts = sorted(set(np.searchsorted(spent, shares, side="right").tolist()) | {len(spent)})
             runs += [
                 (case, self._runner.untimed(case, ordered[start:end], seeds_on + start))
@@ -88,14 +88,14 @@ class BatchPlan:
             shortest = min(rows["turn"][rows["snapshots"] > 0], default=model.history.turns)
         return sum(turns >= shortest for turns in lengths[::_SHARED_ONE_IN])
 
-    def _workers(self, case: Case, turns: int) -> int:
+    def _workers(self, case: Case, seconds: float) -> int:
         runner = self._runner
         if not backend_named(case.backend).is_database or runner.context.stores(case.backend).given:
             return 1
         # Cases that differ only in their backend share a worker.
         graphs = len({(c.workload, c.environment, c.reducer, c.durability) for c in self._whole})
         room = min(cores(), runner.options.jobs) // graphs
-        return max(min(room, turns // _TURNS_A_WORKER), 1)
+        return max(min(room, int(seconds / _SECONDS_A_WORKER)), 1)
 
 
 def turn_costs(cases: Sequence[Case], turns: int) -> Floats:

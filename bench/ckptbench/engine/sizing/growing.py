@@ -102,15 +102,17 @@ class _Threads:
             if not further:
                 return
             start, cost = time.monotonic(), float(sum(plan.costs[:n].sum() for n in further))
-            if not self._grow_batch(plan, further, seeds_on):
+            if not self._grow_batch(plan, further, seeds_on, pace * cost):
                 return
             # The first thread's time included its timings, so later batches show the pace better.
             seeds_on, pace = seeds_on + len(further), (time.monotonic() - start) / cost
 
-    def _grow_batch(self, plan: BatchPlan, lengths: list[int], seeds_on: int) -> bool:
+    def _grow_batch(
+        self, plan: BatchPlan, lengths: list[int], seeds_on: int, seconds: float
+    ) -> bool:
         doing, before = f"Growing {plural(len(lengths), 'more thread')}", self._statuses()
         self._leads |= plan.leads
-        if not self._grow(doing, plan.specs(lengths, seeds_on), ends_by=1):
+        if not self._grow(doing, plan.specs(lengths, seeds_on, seconds), ends_by=1):
             return False
         after = self._statuses()
         if troubled := {lead for lead in plan.leads.values() if after[lead] != before[lead]}:
