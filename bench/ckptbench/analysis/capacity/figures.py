@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ckptbench.analysis.capacity.arrivals import Schedule
 from ckptbench.analysis.percentiles import percentiles
 from ckptbench.backends.activity import StoreActivity
@@ -13,9 +15,10 @@ from ckptbench.model.load import MachineUse, Meters, Played, TurnTimes
 from ckptbench.results.capacity_tables import CapacityRow, OfferedTurnRow
 
 _SHORTFALL = 0.05
-"""A setup that does less than it is offered by this share, with waits that grow, is behind."""
+"""A setup that does less than it is offered by this share, with a growing backlog, is behind."""
 _CHANCE = 0.6
 """Of n random arrivals, about this many times the root of n are in a queue by chance alone."""
+_BACKLOG_MOMENTS = 300
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def with_figures(row: CapacityRow, period: LoadPeriod, budget_seconds: float | N
     throughput = _throughput(started, schedule)
     tolerated = max(_SHORTFALL, _CHANCE / math.sqrt(len(started) or 1))
     behind = bool(given_up) or (
-        throughput < (1 - tolerated) * schedule.rate and _waits_grow(turns, schedule)
+        throughput < (1 - tolerated) * schedule.rate and _backlog_grows(started, schedule)
     )
     succeeded = statistics.fmean(not turn.error for turn in turns)
     done = succeeded * (min(throughput, schedule.rate) if behind else schedule.rate)
@@ -104,14 +107,15 @@ def _throughput(started: Sequence[TurnTimes], schedule: Schedule) -> float:
     return len(started) / max(seconds, schedule.measured_to)
 
 
-def _waits_grow(turns: Sequence[TurnTimes], schedule: Schedule) -> bool:
-    """Behind by some share, each turn waits longer than an earlier one by that share of the gap."""
-    third = max(len(turns) // 3, 1)
-    early, late = (
-        statistics.median(turn.ended - turn.due for turn in some)
-        for some in (turns[:third], turns[-third:])
-    )
-    return late - early > _SHORTFALL * schedule.seconds * 2 / 3
+def _backlog_grows(started: Sequence[TurnTimes], schedule: Schedule) -> bool:
+    """Behind by some share, that share of the turns that come is added to those in progress.
+
+    Waits would not show it. Turns that share a store call by call all end at about the same time.
+    """
+    due, ended = np.sort([[turn.due for turn in started], [turn.ended for turn in started]])
+    moments = np.linspace(schedule.measured_from, schedule.measured_to, _BACKLOG_MOMENTS)
+    early, _, late = np.split(np.searchsorted(due, moments) - np.searchsorted(ended, moments), 3)
+    return bool(late.mean() - early.mean() > _SHORTFALL * schedule.rate * schedule.seconds * 2 / 3)
 
 
 def _with_shares(row: CapacityRow, period: LoadPeriod, started: int) -> CapacityRow:

@@ -207,7 +207,7 @@ def size_until_time_is_over(write_graph, monkeypatch):
                 time.sleep({seconds} * (state["seed"] >= {from_seed}))
                 return {{"log": ["x"]}}
         """)
-        return ckptbench.size(file, **LOAD, lengths=4, reducer="as-is", durability="exit")
+        return ckptbench.size(file, **LOAD, lengths=4, reducer="as-is", durability="exit", jobs=1)
 
     return size
 

@@ -48,10 +48,15 @@ def test_an_overloaded_store_does_what_it_can_and_no_more(rate, seed):
     assert row.turns_per_second == pytest.approx(50, rel=0.04)
 
 
-def test_turns_that_share_the_store_call_by_call_give_its_full_rate():
-    """Each turn queues seven times, for 20 ms of the store, so few end while the queue builds."""
-    schedule = Schedule(20, turn_seconds=0.14, seconds=5, patience=100)
-    [offer] = schedule.offers(0, 1, 0)
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("rate", "seconds"), [(10, 5), (20, 5), (20, 1), (60, 5), (200, 5)])
+def test_turns_that_share_the_store_call_by_call_give_its_full_rate(rate, seconds, seed):
+    """Each turn queues seven times, for 20 ms of the store, so few end while the queue builds.
+
+    Far past the store's rate they all end together, and the late turns wait least.
+    """
+    schedule = Schedule(rate, turn_seconds=0.14, seconds=seconds, patience=100)
+    [offer] = schedule.offers(0, 1, seed)
     waiting, free, turns = [(due, 7, due) for due in offer.due], 0, []
     while waiting:
         asked, calls, due = heapq.heappop(waiting)
@@ -63,7 +68,8 @@ def test_turns_that_share_the_store_call_by_call_give_its_full_rate():
     period = LoadPeriod(
         schedule, [Played(turns, METERS, METERS, 0, False)], StoreActivity(), MachineUse()
     )
-    assert with_figures(BLANK, period, None).turns_per_second == pytest.approx(1 / 0.14, rel=0.02)
+    row = with_figures(BLANK, period, None)
+    assert (row.outcome, row.turns_per_second) == ("behind", pytest.approx(1 / 0.14, rel=0.05))
 
 
 @pytest.mark.parametrize("rate", [1, 3, 10, 35])
