@@ -30,7 +30,7 @@ reference: $(READY)
 
 # The longest files come first, so that the two processes end together.
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder \
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not sweep" \
 		tests/network tests/integration tests/unit --ignore tests/network/test_lowest_versions.py
 
 # A small grid, and every other command, on the lowest versions that pyproject.toml allows.
@@ -65,6 +65,7 @@ microbench: $(READY)
 
 sweeps: $(READY)
 	PYTHONPATH=tests $(BIN)/pytest -p conftest benchmarks/test_sweeps.py $(ARGS)
+	$(BIN)/pytest -m sweep $(ARGS)
 
 timings: $(READY)
 	$(BIN)/pytest -q -s benchmarks/test_timings.py --benchmark-quiet $(ARGS)

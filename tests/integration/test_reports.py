@@ -96,6 +96,7 @@ def small(measure):
     return measure("chat", turns="8,16", reducer="plain,delta:10", durability="async,exit").folder
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "plots"),
     [

@@ -49,6 +49,7 @@ def test_missing_savers_are_supplied_and_hide_nothing(measure, venv, write_graph
     assert files_of(venv) == before
 
 
+@pytest.mark.sweep
 def test_python_with_a_release_keeps_the_users_other_packages(venv, write_graph):
     before = files_of(venv)
     file = write_graph("import in_house, six, langchain.agents")
@@ -78,6 +79,7 @@ def test_a_requirements_files_pins_do_not_change_the_release(measure, write_grap
     assert "1.2.11 in place of your 1.3.6" in " ".join(run.manifest.notes)
 
 
+@pytest.mark.sweep
 def test_an_apps_declared_dependencies_are_installed(write_graph):
     write_graph("import six", name="src/agent.py")
     manifest = {"dependencies": ["./src"], "graphs": {"agent": "./src/agent.py:graph"}}
@@ -90,6 +92,7 @@ def test_an_apps_declared_dependencies_are_installed(write_graph):
     assert not result.failed and set(result.table["new_release"]) == {"1.2.11"}
 
 
+@pytest.mark.sweep
 def test_uv_settings_do_not_change_the_release(measure, tmp_path, monkeypatch):
     monkeypatch.setenv("CKPTBENCH_CACHE", str(tmp_path / "cache"))
     Path("pyproject.toml").write_text(
@@ -117,6 +120,7 @@ def test_the_users_index_settings_are_followed(measure):
         measure("append", release="1.2.9", **SMALL)
 
 
+@pytest.mark.sweep
 def test_forgetting_state_is_the_headline_and_no_gain():
     grid = {"turns": 20, "backend": "sqlite", "reducer": "as-is", "rounds": 1, "no_checks": True}
     file = INPUTS / "faults" / "child_graph.py"

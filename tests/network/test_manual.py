@@ -10,6 +10,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import psycopg
 import pytest
 from conftest import ROOT
 from stores import new_database, thread_id, write
@@ -109,9 +110,10 @@ def run_once(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stores(server, tmp_path_factory):
-    return write(tmp_path_factory.mktemp("store") / "s.db", [6, 2]), write(
-        new_database(server), [3]
-    )
+    postgres_url = write(new_database(server), [3])
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("create table conversations (id uuid)")
+    return write(tmp_path_factory.mktemp("store") / "s.db", [6, 2]), postgres_url
 
 
 @pytest.fixture

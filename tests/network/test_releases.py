@@ -85,6 +85,7 @@ def test_1_2_11_as_it_shipped_gives_the_published_table(measure):
     assert set(run.summary["saver_version"]) == {"3.1.1"}
 
 
+@pytest.mark.sweep
 def test_a_machine_of_a_cluster_builds_the_release(measure, pair, tmp_path):
     (tmp_path / "hidden").mkdir()
     with LoopbackCluster(tmp_path, hidden=tmp_path / "hidden") as cluster:
@@ -96,6 +97,7 @@ def test_a_machine_of_a_cluster_builds_the_release(measure, pair, tmp_path):
     assert list(tmp_path.glob("cache/releases/exact-*/ready"))
 
 
+@pytest.mark.sweep
 def test_a_feature_that_a_release_lacks_is_unsupported(measure):
     run = measure("chat", "channels", release="1.0.0,current", turns=2, reducer="plain,delta")
     statuses = run.summary.groupby("environment")["status"].agg(list)
@@ -104,6 +106,7 @@ def test_a_feature_that_a_release_lacks_is_unsupported(measure):
     assert run.plot("releases").axes
 
 
+@pytest.mark.sweep
 def test_a_checkout_and_added_packages(measure, write_graph, tmp_path):
     (tmp_path / "mine" / "mine").mkdir(parents=True)
     (tmp_path / "mine" / "mine" / "__init__.py").touch()
@@ -126,6 +129,7 @@ def test_a_release_that_does_not_exist_fails_before_any_work(tmp_path, release, 
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.sweep
 @pytest.mark.postgres
 def test_named_checks_tell_an_old_release_from_the_current_one():
     def checked(release, names):
@@ -149,6 +153,7 @@ def test_bisect_by_a_metric():
     )
 
 
+@pytest.mark.sweep
 def test_bisect_finds_where_existing_threads_stop_going_on(write_graph):
     file = write_graph("""
         from importlib.metadata import version
@@ -163,6 +168,7 @@ def test_bisect_finds_where_existing_threads_stop_going_on(write_graph):
     assert "a finished thread raises when it goes on: agent.py" in found.evidence
 
 
+@pytest.mark.sweep
 def test_size_finds_that_its_patch_cannot_be_taken_back_on_an_old_release():
     load = {"threads_per_day": "9M", "retention": "30d", "lengths": 12, "turns": 12, "threads": 1}
     grid = {"reducer": "as-is,delta:100", "backend": "sqlite", "quiet": True}

@@ -1,9 +1,11 @@
 """`--python` measures in an environment of the user's."""
 
+import pytest
 from conftest import assert_ok
 from shared_bytecode import users_environment
 
 
+@pytest.mark.sweep
 def test_a_langgraph_json_runs_on_the_oldest_savers_with_a_new_aiosqlite(
     measure, write_graph, tmp_path
 ):

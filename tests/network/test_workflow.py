@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
 import yaml
 from conftest import ROOT, missing
 
@@ -33,6 +34,7 @@ def test_it_needs_nothing_that_a_fork_lacks():
     assert writing and all("repo.full_name == github.repository" in s["if"] for s in writing)
 
 
+@pytest.mark.sweep
 def test_a_pull_request_that_changes_only_a_saver_is_caught(write_graph, cli):
     app = write_graph(GROWS_WITH_THE_SAVER).parent
     (app / "langgraph.json").write_text(json.dumps({"graphs": {"agent": "./agent.py:graph"}}))

@@ -34,6 +34,7 @@ def test_another_python_answers_and_finds_the_extra_path_last(version, tmp_path)
     assert not (tmp_path / "__pycache__").exists()
 
 
+@pytest.mark.sweep
 def test_a_killed_fork_server_is_replaced_and_reported():
     notes = []
     with Launcher(Environment("current", sys.executable), threading.Event(), notes) as launcher:

@@ -85,6 +85,7 @@ def test_a_factory_stays_open_for_its_run_in_one_task(measure, write_graph):
     assert rebuilt.logical_bytes == pytest.approx(fixed.logical_bytes, rel=0.01)
 
 
+@pytest.mark.sweep
 def test_check_and_capacity_build_the_graph_for_each_run(
     write_graph, tmp_path, no_reports, monkeypatch
 ):

@@ -86,6 +86,7 @@ def test_tools_reach_no_server_and_change_no_file(measure, port, tmp_path, monke
     } | {"write_file": "0", "delete_file": "0"}
 
 
+@pytest.mark.sweep
 def test_an_app_that_parses_replies_by_hand_takes_every_branch(measure, port, tmp_path):
     assert_ok(measure(INPUTS / "apps/help_desk.py", turns=6, reducer="as-is", out=tmp_path / "out"))
     calls = {row["name"]: int(row["calls"]) for row in rows(tmp_path / "out/coverage.csv")}

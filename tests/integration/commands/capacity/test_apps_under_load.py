@@ -25,6 +25,7 @@ def brief(no_reports, monkeypatch):
     monkeypatch.setattr("ckptbench.analysis.capacity.arrivals._WARM_UP_SECONDS", 0.1)
 
 
+@pytest.mark.sweep
 def test_an_async_graph_on_two_processes_has_its_errors_counted(write_graph, tmp_path):
     app = write_graph(
         """

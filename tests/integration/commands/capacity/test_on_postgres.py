@@ -85,6 +85,7 @@ def test_more_connections_than_the_server_admits_are_refused(server, tmp_path, n
     assert result.failed and "needs 201 connections" in repr(result).replace("\n", " ")
 
 
+@pytest.mark.sweep
 def test_ctrl_c_under_load_leaves_no_process_database_or_file(server, tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
     rates = ",".join(map(str, range(5, 100)))  # They would take minutes.

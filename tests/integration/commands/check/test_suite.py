@@ -1,5 +1,6 @@
 """The checks of this environment, spread over several stores."""
 
+import pytest
 from conftest import only_checks
 
 import ckptbench
@@ -16,6 +17,7 @@ def test_named_and_differential_checks_run_side_by_side(tmp_path):
     assert set(statuses.values()) == {"pass"}
 
 
+@pytest.mark.sweep
 def test_the_bound_follows_langgraphs_variable(tmp_path, monkeypatch, no_reports):
     monkeypatch.setenv("LANGGRAPH_DELTA_MAX_SUPERSTEPS_SINCE_SNAPSHOT", "5100")
     options = {"backend": "sqlite", "out": tmp_path, "quiet": True}

@@ -73,6 +73,7 @@ def test_a_changed_type_fails_the_gate_in_words(repository, write_graph, tmp_pat
     assert "a finished thread raises when it goes on" in first and "value of `plan`" in first
 
 
+@pytest.mark.sweep
 def test_each_side_has_its_own_files_and_both_have_the_local_ones(
     repository, write_graph, tmp_path, monkeypatch, no_reports
 ):

@@ -203,6 +203,7 @@ def test_a_script_that_is_stopped_leaves_threads_sound_and_goes_on(fresh, inspec
     assert "rows deleted so far" in printed
 
 
+@pytest.mark.sweep
 def test_the_postgres_script_ends_under_a_statement_timeout(server, inspect, small_batches):
     """Each thread takes a fifth of the timeout, and one takes longer than all of it."""
     store = new_database(server)

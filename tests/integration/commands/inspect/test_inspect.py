@@ -113,6 +113,7 @@ def old_python(tmp_path_factory):
     return users_environment(folder, "--exclude-newer=2024-10-20", *packages) / "bin" / "python"
 
 
+@pytest.mark.sweep
 def test_a_store_of_saver_2_0(fresh, inspect, old_python):
     store = fresh()
     subprocess.check_call([old_python, INPUTS / "write_store.py", store, "", "6", "2", "1"])

@@ -56,6 +56,7 @@ def test_the_forecast_and_exit_are_what_plain_langgraph_writes(tmp_path):
     )
 
 
+@pytest.mark.sweep
 def test_a_late_trim_is_measured_and_a_shorter_run_gives_a_wide_range_that_holds_it(
     measure, tmp_path
 ):
@@ -70,6 +71,7 @@ def test_a_late_trim_is_measured_and_a_shorter_run_gives_a_wide_range_that_holds
     assert "wide" in headline and "% is extrapolated past turn 30" in headline
 
 
+@pytest.mark.sweep
 def test_what_time_did_not_reach_is_extrapolated_and_not_advised(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
     grid = {"lengths": 5000, "set": {"node_ms": 50}, "reducer": "plain,delta", "quiet": False}
@@ -116,6 +118,7 @@ def test_the_edits_store_what_was_promised(tmp_path):
     assert after.table["disk_bytes"][0] == pytest.approx(advice.patch_bytes, rel=0.01)
 
 
+@pytest.mark.sweep
 def test_the_measured_saving_is_given_apart_from_what_the_patch_reaches(write_graph, no_rehearsal):
     code = """
         def node(state):
@@ -133,6 +136,7 @@ def test_the_measured_saving_is_given_apart_from_what_the_patch_reaches(write_gr
     assert advice.promised_bytes == pytest.approx(before.table["disk_bytes"][1])
 
 
+@pytest.mark.sweep
 def test_a_schema_that_a_call_returns_is_edited(no_rehearsal):
     load = LOAD | {"lengths": 6, "turns": 6, "threads": 1, "reducer": "as-is,delta:50"}
     sized = ckptbench.size(INPUTS / "apps" / "schema_from_call.py", **load)
@@ -212,6 +216,7 @@ def size_until_time_is_over(write_graph, monkeypatch):
     return size
 
 
+@pytest.mark.sweep
 def test_measure_for_holds_where_a_turn_hangs(size_until_time_is_over):
     with pytest.raises(InputError, match=r"turn 1 was still running.*--measure-for"):
         size_until_time_is_over(from_seed=0, seconds=3600)

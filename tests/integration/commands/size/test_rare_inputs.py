@@ -72,6 +72,7 @@ def test_a_rare_upload_counts_by_its_rate(write_graph, tmp_path, reducer, seed):
     )
 
 
+@pytest.mark.sweep
 def test_uploads_that_no_seed_repeats_get_no_range(write_graph):
     code = UPLOADS.format(reducer="operator.add", when=f"next(CALLS) % {EVERY} == {EVERY - 1}")
     sized = ckptbench.size(write_graph(f"{code}CALLS = iter(range(10**9))"), **LOAD)

@@ -66,6 +66,7 @@ def test_a_repeat_gets_the_true_values_or_refuses(measure, write_graph, monkeypa
     assert PASSWORD not in saved(sized.folder) + saved(run.folder)
 
 
+@pytest.mark.sweep
 def test_a_delta_that_crashes_late_is_not_advised(measure):
     run = measure(INPUTS / "faults" / "late_error.py", turns="30,75", reducer="as-is,delta:1000")
     sized = ckptbench.size(run, **LOAD | {"lengths": 60})

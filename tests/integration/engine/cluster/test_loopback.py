@@ -109,6 +109,7 @@ def test_a_killed_worker_and_a_resumed_run_give_the_local_rows(measure, app, clu
     assert len(sent) == 3
 
 
+@pytest.mark.sweep
 def test_compare_keeps_both_sides_and_all_rounds_together(app, cluster, sent, tmp_path):
     grid = {"turns": 2, "reducer": "as-is", "backend": "sqlite", "rounds": 2, "no_checks": True}
     result = ckptbench.compare(
@@ -118,6 +119,7 @@ def test_compare_keeps_both_sides_and_all_rounds_together(app, cluster, sent, tm
     assert result.table.set_index("metric").loc["logical_bytes", "verdict"] == "same"
 
 
+@pytest.mark.sweep
 def test_check(app, cluster, sent, tmp_path):
     options = {"scheduler": cluster.address, "quiet": True}
     own = ckptbench.check(app, out=tmp_path / "app", **options).checks
@@ -162,6 +164,7 @@ def work_for_a_moment(context):
     return [stopped]
 
 
+@pytest.mark.sweep
 def test_a_machine_does_one_batch_at_once_and_stops_one_that_is_not_wanted():
     batch = pack(Batch(work_for_a_moment, (), {}, {}, None, Path("/")))
     upload = pickle.dumps(Upload())

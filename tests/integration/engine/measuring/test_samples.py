@@ -36,6 +36,7 @@ def test_timings_are_spread_over_the_second_half_and_kept(cli, tmp_path, no_repo
     assert list(replayed["replayed"]) == list(2 * replayed["turn"] % 20)
 
 
+@pytest.mark.sweep
 @pytest.mark.postgres
 def test_the_backlog_of_async_durability_shows_in_the_workers_memory(measure, tmp_path, no_pilot):
     steps, file = 30, tmp_path / "backlog.py"

@@ -102,6 +102,7 @@ def test_a_profiles_reasoning_and_search_are_sent_once_and_learnt_again(calls):
     assert calls["sizes"]["generic"] == [[900, 5000, 700, 0]] * 2
 
 
+@pytest.mark.sweep
 def test_an_agent_summarizes_at_the_turns_at_which_a_provider_would_make_it():
     turns = printed("summarizing.py")
     for provider in ("openai", "anthropic"):

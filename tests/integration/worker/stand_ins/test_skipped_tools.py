@@ -89,6 +89,7 @@ def test_a_tool_that_would_have_stored_more_than_text_makes_a_case_incomplete(ru
     assert reasons["ran_helper"] == ""
 
 
+@pytest.mark.sweep
 def test_a_deep_agent_delegates_and_works_on_the_files_that_it_wrote(run_apps):
     model = "ScriptedChatModel(tool_calls=1)"
     run = run_apps(
@@ -187,6 +188,7 @@ ERRORS = {
 }
 
 
+@pytest.mark.sweep
 def test_an_error_names_the_made_up_value_that_caused_it(run_apps):
     run = run_apps(ERRORS, turns=3)
     assert set(run.summary["status"]) == {"error"}
