@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from loopback_provider import Provider, Reply, fill, usual_reply
+from loopback_provider import Provider
+from loopback_replies import Reply, fill, usual_reply
 from timing import INPUTS
 
 import ckptbench

@@ -8,7 +8,8 @@ from random import Random
 
 import pytest
 from conftest import INPUTS, assert_ok
-from loopback_provider import KEY, Provider, Reply, prose
+from loopback_provider import KEY, Provider
+from loopback_replies import Reply, prose
 
 import ckptbench
 from ckptbench import InputError

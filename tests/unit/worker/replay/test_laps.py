@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command, Send
-from loopback_provider import Asked, Reply, _chat, _messages, _responses, prose
+from loopback_formats import answer_chat, answer_messages, answer_responses
+from loopback_replies import Asked, Reply, prose
 
 from ckptbench import Rewind, Update
 from ckptbench.model.recording import Call, RecordedApp, RecordedTurn, Recording
@@ -92,7 +93,7 @@ def test_ids_and_paths_are_new_on_every_lap_and_routing_words_stay():
     assert len({each["content"] for each in replies}) > 800
 
 
-@pytest.mark.parametrize("speak", [_chat, _responses, _messages])
+@pytest.mark.parametrize("speak", [answer_chat, answer_responses, answer_messages])
 def test_a_stream_is_changed_as_the_whole_reply_would_be(speak):
     def answer(asked: Asked):
         asked.random = Random(1)
