@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from conftest import ROOT
+from conftest import ROOT, missing
+from dask_cluster import LoopbackCluster
 from stores import new_database, thread_id, write
 from typer.testing import CliRunner
 from uv import find_uv_bin
@@ -68,7 +69,7 @@ def shrunk(words):
         rest[:2] = RELEASES
     if "--python" in rest:
         small["--python"] = sys.executable
-    if command == "run" and "--rtt" in rest:
+    if command == "run" and ("--rtt" in rest or any("_saver.py:" in word for word in rest)):
         del small["--backend"]
     for flag, value in small.items():
         if flag not in rest:
@@ -189,6 +190,38 @@ def test_the_full_database_shrinks_to_what_was_forecast(follow):
     assert left["logical_bytes"].sum() == forecast
     assert not left["broken"].any()
     assert Path("shop.db").stat().st_size < Path("backup.db").stat().st_size / 2
+
+
+def console_command(name):
+    """The other lines of a `console` block install a package or start a server."""
+    (block,) = blocks(ROOT / "docs" / name, "console")
+    (line,) = re.findall(r"^\$ ckptbench (.*)", block, re.MULTILINE)
+    return shrunk(shlex.split(line))
+
+
+def test_the_valkey_example_measures_the_servers_memory(
+    run_once, tmp_path, monkeypatch, no_reports
+):
+    if not shutil.which("valkey-server"):
+        missing("valkey-server")
+    monkeypatch.chdir(ROOT)
+    run_once([*console_command("databases.md"), "--out", str(tmp_path / "out")])
+    (row,) = ckptbench.load(tmp_path / "out").summary.itertuples()
+    assert row.backend.endswith("valkey_saver.py:scratch")
+    assert row.disk_bytes > row.logical_bytes > 0
+
+
+@pytest.mark.sweep
+def test_the_cluster_example_measures_each_release(run_once, tmp_path, monkeypatch, no_reports):
+    words = console_command("cluster.md")
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples" / "support_agent", tmp_path / "app"))
+    with LoopbackCluster(tmp_path, hidden=tmp_path / "app") as cluster:
+        cluster.add_workers(1)
+        words[words.index("--scheduler") + 1] = cluster.address
+        run_once([*words, "--out", "out"])
+    summary = ckptbench.load("out").summary
+    assert sorted(summary["release"]) == words[words.index("--release") + 1].split(",")
+    assert set(summary["status"]) == {"ok"}
 
 
 def test_the_wheel_has_every_file_of_the_package_and_runs_outside_the_checkout(tmp_path):
