@@ -5,18 +5,23 @@ import runpy
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
+from random import Random
 
+import numpy as np
 import pandas as pd
 import pytest
 from stores import open_saver
 
 import ckptbench
+from ckptbench.analysis.percentiles import percentiles
 from ckptbench.commands.run import RunOptions, pipeline
 from ckptbench.engine import remote
 from ckptbench.engine.context import RunContext
 from ckptbench.engine.environments.releases import current
 from ckptbench.engine.measuring import cores, places
+from ckptbench.engine.measuring.attempt import Attempt
 from ckptbench.engine.measuring.schedule import Sampling, window
 from ckptbench.engine.options import ContextOptions
 from ckptbench.engine.planning.sources import find_scenarios
@@ -51,7 +56,7 @@ def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer, t
                 (saved,) = graph.checkpointer.list(None, limit=1)
                 config["configurable"]["thread_id"] = saved.config["configurable"]["thread_id"]
                 reads = timed.timed_reads(min(each.ms for each in session.time_restores(0, 0, 3)))
-            ours.extend(sample.ms for sample in session.time_restores(0, 0, reads.stop)[reads])
+            ours.append([sample.ms for sample in session.time_restores(0, 0, reads.stop)[reads]])
             assert graph.get_state(config).values  # pytest-benchmark's caches are warm.
             yield from range(timed.restores_each)
 
@@ -67,8 +72,10 @@ def test_restore_p50_agrees_with_pytest_benchmark(benchmark, backend, reducer, t
         benchmark.pedantic(
             lambda: graph.get_state(config), setup=lambda: next(each) and None, rounds=60
         )
-    ratio = statistics.median(ours) / (benchmark.stats["median"] * 1000)
-    print(f"\n{case.label}, {len(ours)} restores: ckptbench over pytest-benchmark is {ratio:.3f}")
+    # Position by position, since a machine's speed may change from one to the next.
+    theirs = 1000 * np.reshape(benchmark.stats["data"], (len(ours), -1))
+    ratio = np.median(np.median(ours, axis=1) / np.median(theirs, axis=1))
+    print(f"\n{case.label}, {np.size(ours)} restores: over pytest-benchmark's, {ratio:.3f}")
     assert ratio == pytest.approx(1, abs=0.1)
 
 
@@ -88,31 +95,65 @@ def beside(monkeypatch):
     return seen
 
 
-def measured(folder, turns, jobs):
+def measured(folder, turns):
     """Two durabilities, so that each case has a neighbour that lasts as long."""
     grid = {"reducer": "plain,delta:1000", "durability": "sync,async", "backend": "sqlite,postgres"}
-    options = grid | {"turns": turns, "jobs": jobs, "out": folder, "quiet": True}
+    options = grid | {"turns": turns, "jobs": 2, "out": folder, "quiet": True}
     return pipeline.measure([CHAT], RunOptions.of(options))
 
 
-def over_one_job(folder, turns, pairs):
-    """Each timing with two jobs over the same with one, which is alone and on every core."""
-    order = [1, 2, 2, 1] * (pairs // 2)
-    runs = [measured(folder / str(n), turns, jobs) for n, jobs in enumerate(order)]
-    rows = pd.concat(run.summary.assign(jobs=jobs) for run, jobs in zip(runs, order, strict=True))
-    timings = ["restore_p50_ms", "restore_p95_ms", "turn_p50_ms"]
-    medians = rows.groupby(["jobs", "reducer", "backend"])[timings].median()
-    ratios = medians.loc[2] / medians.loc[1]
-    print(f"\n{turns} turns, two jobs over one:\n{ratios.round(3).to_string()}")
-    return ratios
+@pytest.fixture
+def restores(monkeypatch):
+    """Each position is also timed as `--jobs 1` does it: alone, and on every core.
+
+    Two runs could not be compared, since a machine's speed may change within seconds. A position
+    counts only if the other case was at work meanwhile, and neither timing was `busy`.
+    """
+    samples = {"beside": defaultdict(list), "alone": defaultdict(list)}
+    time_restores, random = Attempt._time_restores, Random(0)
+
+    def time_both_ways(attempt, step, store, *others):
+        place, record, found = attempt._place, attempt._records[store], {}
+        case = record.spec.case
+        if not place.share:  # The last case has the machine to itself.
+            return time_restores(attempt, step, store, *others)
+        for way in random.sample(list(samples), 2):
+            place.give_way()
+            earlier = len(record.found.samples)
+            with place.alone() if way == "alone" else contextlib.nullcontext():
+                time_restores(attempt, step, store, *others)
+            found[way] = record.found.samples[earlier:]
+            if way == "beside":
+                had_neighbour = place._places._working == 2
+        if had_neighbour and not any(each[0].busy for each in found.values()):
+            for way, each in found.items():
+                samples[way][str(case.reducer), case.backend].append([sample.ms for sample in each])
+        return None
+
+    monkeypatch.setattr(Attempt, "_time_restores", time_both_ways)
+    return samples
 
 
-@pytest.mark.parametrize(("turns", "pairs"), [(100, 6), (500, 4)])
-def test_timings_beside_another_case_are_those_taken_alone(tmp_path, beside, turns, pairs):
-    ratios = over_one_job(tmp_path, turns, pairs)
-    share = len(beside) / (pairs * 8 * Sampling().positions)
+def restore_figures(samples):
+    """As a summary has them, for each reducer and backend."""
+    figures = {}
+    for kind, by_position in samples.items():
+        p50, p95 = percentiles(by_position)
+        figures[kind] = {"restore_p50": p50.value, "restore_p95": p95.value}
+    return pd.DataFrame(figures).T
+
+
+@pytest.mark.parametrize(("turns", "runs"), [(100, 10), (500, 6)])
+def test_restores_beside_a_case_are_those_taken_alone(tmp_path, beside, restores, turns, runs):
+    for number in range(runs):
+        measured(tmp_path / str(number), turns)
+    ratios = restore_figures(restores["beside"]) / restore_figures(restores["alone"])
+    counts = ratios.assign(positions=[len(restores["beside"][kind]) for kind in ratios.index])
+    print(f"\n{turns} turns, beside another case over alone:\n{counts.round(3).to_string()}")
+    share = len(beside) / (runs * 8 * Sampling().positions)
     busy = statistics.mean(is_busy for _, is_busy in beside)
-    print(f"{share:.0%} of the positions were timed beside another case, {busy:.1%} of them busy")
+    print(f"{share:.0%} of the positions were timed on a case's own core, {busy:.1%} of them busy")
+    assert len(ratios) == 4
     assert share > 0.75
     assert busy < 0.1
     assert ratios.to_numpy() == pytest.approx(1, abs=0.1)
@@ -125,7 +166,7 @@ def test_only_the_core_that_a_stranger_uses_is_busy(tmp_path, beside):
         for cpu in disturbed:
             stranger = stack.enter_context(subprocess.Popen([sys.executable, "-c", spin, str(cpu)]))
             stack.callback(stranger.kill)
-        measured(tmp_path, 200, 2)
+        measured(tmp_path, 200)
     shares = [statistics.mean(b for c, b in beside if c == cpus) for cpus in (disturbed, other)]
     print("\nbusy: {:.0%} of the timings on a stranger's core, {:.0%} on the other".format(*shares))
     assert shares[0] > 0.5

@@ -36,8 +36,6 @@ class Turn:
     unwritten: list[Unwritten] = field(default_factory=list)
     merged_commits: int = 0
     """So far, how many fewer commits a store has had whose writes are sent together."""
-    cpu_seconds: float = 0
-    """That the worker spent in the graph, on all its threads."""
 
 
 class Timing(NamedTuple):

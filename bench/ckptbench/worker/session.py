@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import time
 import tracemalloc
 from collections.abc import Sequence
 from dataclasses import replace
@@ -210,7 +209,6 @@ class Session:
             recorder.meter.end_turn(thread, any(loop.paused for loop in recorder.runs))
         turn = recorder.turn
         turn.fault = verifier.fault
-        turn.cpu_seconds -= recorder.seconds
         if fast:
             fast.report(turn)
         if _is_sized(verifier.turn):
@@ -234,10 +232,7 @@ class Session:
             elif fast and store is not None:
                 saver = stack.enter_context(fast.alone(store))
             with blaming(subject, recorder):
-                before = time.process_time()
-                seconds = subject.send(thread, value, start, saver, recorder)
-                recorder.turn.cpu_seconds += time.process_time() - before
-                return seconds
+                return subject.send(thread, value, start, saver, recorder)
 
 
 def _is_sized(turn: int) -> bool:

@@ -27,15 +27,14 @@ garbage collections run between timings, so production's tail may be longer. An 
 distribution, and counts each position once. It covers one run, and not the machine's drift between
 runs, for which there is `compare`.
 
-On Linux, the running cases divide the physical cores, and each is timed on its own cores while the
-others grow. The others are paused where the cores are too few, unlike or under a quota, or where a
-shared server or `--rtt`'s relay does some of the work. MongoDB's private server is shared, and so
-may be a factory's store or what `--allow-network` reaches. A processor that slows down when all its
-cores work gives longer timings beside other cases than with `--jobs 1`.
+On Linux, the running cases divide the physical cores, and each one's restores are timed on its own
+cores while the others grow. The others are paused where the cores are too few, unlike or under a
+quota, or where a shared server or `--rtt`'s relay does some of the work. MongoDB's private server
+is shared, and so may be a factory's store or what `--allow-network` reaches. A processor that slows
+down when all its cores work gives longer restores beside other cases than with `--jobs 1`.
 
-A turn may wait for the disk or use several cores, so the first one of each turn count is timed
-while the others are paused. The rest are too, unless its worker used between 0.6 and 1.1 cores. A
-turn beside others that loses a third of that share is `busy`, and the next one is timed alone.
+A turn is always timed on every core, while the others are paused. It may wait for the disk, and it
+hands work between threads, which takes another time on one core than in production.
 
 An app sees every core as it loads and in its first turn, and `os.sched_getaffinity` always gives
 them all. A native library that it first uses later may start fewer threads than in production,

@@ -19,7 +19,6 @@ from ckptbench.engine.measuring.limits import out_of_reach
 from ckptbench.engine.measuring.pairing import Meeting
 from ckptbench.engine.measuring.places import Place
 from ckptbench.engine.measuring.schedule import Step, Window
-from ckptbench.engine.measuring.turn_cores import TurnCores
 from ckptbench.engine.workers import Worker
 from ckptbench.model.jobs import Job
 from ckptbench.model.observations import Turn
@@ -39,7 +38,7 @@ class Surroundings:
     place: Place
     worked: Callable[[float, int], None]
     """Told of each turn: the share of the work that is done, and the turn's number."""
-    meeting: Callable[[int, bool], contextlib.AbstractContextManager[Meeting]]
+    meeting: Callable[[int], contextlib.AbstractContextManager[Meeting]]
 
 
 class Attempt:
@@ -61,7 +60,6 @@ class Attempt:
         self._timed_positions = 0
         self._longest_turn_seconds = 0.0
         self._timed_reads: dict[tuple[int, Window], slice] = {}
-        self._turn_cores = [TurnCores() for _ in records]
         self._reached = [0] * self._spec.case.threads
 
     def run(self) -> None:
@@ -175,35 +173,25 @@ class Attempt:
         self._prepare_timing(step, [w for w in windows if step.turn == w.positions[0]])
         place, stores = self._place, range(len(self._records))
         is_beside = place.has_own_cores
-        fits = step.timed_store is None or self._turn_cores[step.timed_store].fit_one_core(windows)
-        arriving = self._surroundings.meeting(self._timed_positions, not (is_beside and fits))
-        with place.idle(), arriving as meeting:
-            if meeting.needs_machine:
+        with place.idle(), self._surroundings.meeting(self._timed_positions) as meeting:
+            if step.timed_store is not None or not is_beside:
                 with place.alone(), self._delayed():
-                    self._time_turn(step, windows, meeting)
+                    self._time_turn(step, windows, meeting.met)
                     for store in () if is_beside else stores:
                         self._time_restores(step, store, windows, meeting.met)
-        if not meeting.needs_machine:
-            place.give_way()
-            self._time_turn(step, windows, meeting)
         for store in stores if is_beside else ():
             place.give_way()
             self._time_restores(step, store, windows, meeting.met)
         self._timed_positions += 1
 
-    def _time_turn(self, step: Step, windows: Sequence[Window], meeting: Meeting) -> None:
+    def _time_turn(self, step: Step, windows: Sequence[Window], paired: bool) -> None:
         if (store := step.timed_store) is None:
             return
-        watching = watching_cpu(self._process_id) if meeting.needs_machine else None
-        with self._within_deadline(step), watching or contextlib.nullcontext() as machine:
+        with self._within_deadline(step), watching_cpu(self._process_id) as cpu:
             turn, timing = self._session.time_turn(step.thread, store)
         self._note(step, turn)
-        cores = 1000 * turn.cpu_seconds / timing.ms
-        if machine:
-            self._turn_cores[store].note_alone(windows, cores)
-        busy = machine.busy if machine else self._turn_cores[store].note_beside(windows, cores)
         for w in windows:
-            self._records[store].keep(w.turns, step, [timing], meeting.met, busy)
+            self._records[store].keep(w.turns, step, [timing], paired, cpu.busy)
 
     def _time_restores(
         self, step: Step, store: int, windows: Sequence[Window], paired: bool

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 @dataclass
 class Meeting:
     position: int
-    needs_machine: bool
-    """Whether a side must be timed alone. Then both are, or they would not be alike."""
     met: bool = False
     """Whether both sides are here."""
     sides_done: int = 0
@@ -29,13 +27,13 @@ class Pairing:
         self._alone = sides < 2
 
     @contextlib.contextmanager
-    def meeting(self, side: int, position: int, needs_machine: bool) -> Iterator[Meeting]:
+    def meeting(self, side: int, position: int) -> Iterator[Meeting]:
         """`position` counts from 0. The sides run the block in turn, and take turns to be first.
 
         They leave together, so what each does next on its own cores is done at the same time.
         """
         with self._change:
-            meeting = self._meet(side, position, needs_machine)
+            meeting = self._meet(side, position)
             self._change.notify_all()
             if meeting.met and position % 2 != side:
                 self._change.wait_for(lambda: meeting.sides_done or self._alone)
@@ -54,16 +52,15 @@ class Pairing:
             self._alone = True
             self._change.notify_all()
 
-    def _meet(self, side: int, position: int, needs_machine: bool) -> Meeting:
+    def _meet(self, side: int, position: int) -> Meeting:
         def other_is_at() -> int:
             return self._waiting[1 - side].position if 1 - side in self._waiting else -1
 
         if other_is_at() == position:
             meeting = self._waiting.pop(1 - side)
             meeting.met = True
-            meeting.needs_machine |= needs_machine
             return meeting
-        meeting = self._waiting[side] = Meeting(position, needs_machine)
+        meeting = self._waiting[side] = Meeting(position)
         self._change.notify_all()
         self._change.wait_for(lambda: meeting.met or self._alone or other_is_at() > position)
         if not meeting.met:

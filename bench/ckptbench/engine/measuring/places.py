@@ -1,7 +1,7 @@
 """How the cases that run side by side share a machine.
 
-Each has physical cores of its own, on which it is timed while the others work. A turn that mostly
-waits or uses several cores is timed while the others are paused.
+Each has physical cores of its own, on which its restores are timed while the others work. A turn
+is timed while the others are paused.
 
 Three equal cases would leave one of two cores idle for half the run. So the last case to start may
 take turns with those that run: the one that has least work left waits, and they end together.

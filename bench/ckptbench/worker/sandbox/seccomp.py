@@ -20,6 +20,9 @@ _ALLOW, _ASK, _FAIL = 0x7FFF0000, 0x7FC00000, 0x50000
 _NUMBER, _ARCH, _ARGUMENTS = 0, 4, 16  # Offsets in struct seccomp_data.
 _X32_CALLS = 0x40000000
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE, _CONTINUE = 1, 8, 32, 1
+# Before Linux 5.16, a filter without this flag also limits the processor's speculation, which would
+# lengthen every timing. See spec_store_bypass_disable in the kernel's parameters.
+_KEEP_SPECULATION = 4
 _FIRST_WITH_CONTINUE = [5, 5]
 _RECEIVE, _SEND = 0xC0502100, 0xC0182101
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
@@ -81,7 +84,7 @@ def install(asked: Iterable[str], failed: Iterable[str]) -> int:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     linux.call("prctl", linux.PR_SET_NO_NEW_PRIVS, 1)
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    flags = _NEW_LISTENER if rules else 0
+    flags = _KEEP_SPECULATION | (_NEW_LISTENER if rules else 0)
     with contextlib.suppress(OSError):  # From Linux 5.19, a signal need not interrupt the wait.
         return linux.call("seccomp", _SET_MODE_FILTER, flags | _WAIT_KILLABLE, header)
     return linux.call("seccomp", _SET_MODE_FILTER, flags, header)

@@ -4,13 +4,13 @@ import os
 
 import pytest
 
-from ckptbench.engine.measuring import cores, places, turn_cores
+from ckptbench.engine.measuring import cores, places
 
 pytestmark = pytest.mark.skipif(not cores.divided(2), reason="needs two cores to pin")
 
 
 @pytest.mark.postgres
-def test_restores_are_on_own_cores_and_waiting_turns_on_all(measure, write_graph, monkeypatch):
+def test_restores_are_on_own_cores_and_turns_on_all(measure, write_graph, monkeypatch):
     """Only a turn on every core sleeps, and only a pool of the right size has the graph go on."""
     everywhere, seen = os.sched_getaffinity(0), []
     file = write_graph(f"""
@@ -35,17 +35,3 @@ def test_restores_are_on_own_cores_and_waiting_turns_on_all(measure, write_graph
     for own, used, threads in seen:
         assert own == used < everywhere
         assert threads > 5  # Postgres alone has more.
-
-
-def test_a_later_turn_that_fits_one_core_is_timed_on_own_cores(measure, write_graph, monkeypatch):
-    """Any use of the CPU fits here, since other work on the machine would move it."""
-    seen = []
-    monkeypatch.setattr(turn_cores, "_FEWEST", 1e-9)
-    monkeypatch.setattr(turn_cores, "_MOST", 1e9)
-    monkeypatch.setattr(
-        turn_cores.TurnCores, "note_beside", lambda *_: seen.append(os.sched_getaffinity(0)) or True
-    )
-    run = measure(write_graph(), turns=4, reducer="as-is,delta:2", jobs=2)
-    assert seen
-    assert all(own < os.sched_getaffinity(0) for own in seen)
-    assert run.samples.query("metric == 'turn' and turn == 4")["busy"].sum() >= len(seen)

@@ -19,7 +19,7 @@ def test_sides_meet_again_after_one_starts_over(first, second, unpaired):
 
     def case(side, positions):
         for position in positions:
-            with pairing.meeting(side, position, False) as meeting:
+            with pairing.meeting(side, position) as meeting:
                 log.append((side, position, meeting.met))
         pairing.leave()
 
@@ -28,18 +28,3 @@ def test_sides_meet_again_after_one_starts_over(first, second, unpaired):
     assert [(side, position) for side, position, paired in log if not paired] == unpaired
     paired = [(side, position) for side, position, paired in log if paired]
     assert paired[::2] == [(position % 2, position) for _, position in paired[1::2]]
-
-
-def test_both_sides_are_timed_alone_if_one_must_be():
-    pairing = Pairing(2)
-
-    def case(side, needs):
-        found = []
-        for position, needs_machine in enumerate(needs):
-            with pairing.meeting(side, position, needs_machine) as meeting:
-                found.append(meeting.needs_machine)
-        return found
-
-    with ThreadPoolExecutor(2) as pool:
-        needs = ([False, True, False, True], [False, False, True, True])
-        assert list(pool.map(case, (0, 1), needs, timeout=10)) == [[False, True, True, True]] * 2
