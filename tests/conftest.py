@@ -39,6 +39,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 for backend in BACKENDS.values():
     os.environ.pop(backend.url_variable, None)  # Tests touch only the servers that they start.
+os.environ.pop("PYTEST_ADDOPTS", None)  # It is not meant for the pytest that a test starts.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each new process would compile it all again.
 
 
@@ -56,8 +57,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shared_between_tests():
+def shared_between_tests(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, warm_servers.sharing_clusters():
+        # A sandbox copies the working folder for an app's subprocess, and the checkout is large.
+        patch.chdir(tmp_path_factory.mktemp("working"))
+        # SQLite takes a tenth of a second to compile each stage of a cleanup.
+        patch.setattr("ckptbench.backends.sqlite.cleanup_script._FEWEST_STAGES", 2)
         patch.setattr("ckptbench.engine.context.Launcher", warm_launcher.WarmLauncher)
         patch.setattr(shared_bytecode.index, "uv", shared_bytecode.uv_without_compiling)
         yield
@@ -86,13 +91,10 @@ def server():
 @pytest.fixture(scope="session")
 def measure(tmp_path_factory):
     """`run`, with few timings and no report."""
+    runs = tmp_path_factory.mktemp("runs")
 
     def measure(*scenarios, **options):
-        options = {
-            "out": tmp_path_factory.mktemp("run"),
-            "quiet": True,
-            "backend": "sqlite",
-        } | options
+        options = {"out": tempfile.mkdtemp(dir=runs), "quiet": True, "backend": "sqlite"} | options
         return pipeline.measure(scenarios, RunOptions.of(options), Sampling(2, 2))
 
     return measure

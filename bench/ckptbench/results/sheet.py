@@ -37,28 +37,33 @@ class Sheet:
 
     def frame(self, record: type) -> "pd.DataFrame":
         """The record's columns, with their types. One that the file lacks has its default."""
+        import numpy as np
         import pandas as pd
 
         hints, names = typing.get_type_hints(record), self.header.names
-        columns = {}
+        texts = dict(zip(names, self.cells.to_numpy(object).T, strict=True))
+        columns: dict[str, Any] = {}
         for name, parameter in inspect.signature(record).parameters.items():
+            if name in texts:
+                values = self._values(name, hints[name], texts[name])
+            else:
+                values = np.full(len(self.cells), parameter.default, object)
             kind = column_type(hints[name])
-            values = self._values(name, hints[name]) if name in names else parameter.default
-            columns[name] = pd.Series(values, index=pd.RangeIndex(len(self.cells)), dtype=kind)
+            columns[name] = pd.Series(values, dtype=str) if kind is str else values.astype(kind)
         return pd.DataFrame(columns)
 
-    def _values(self, name: str, hint: Any) -> "NDArray[Any]":
+    def _values(self, name: str, hint: Any, texts: "NDArray[Any]") -> "NDArray[Any]":
         """In numpy, as pandas takes longer to start an operation than a small table needs."""
         import numpy as np
         import pandas as pd
 
         # Most values are repeated, so each is read once.
-        places, cells = pd.factorize((every := self.column(name)).to_numpy(object))
+        places, cells = pd.factorize(texts)
         if (kind := column_type(hint)) is str:
-            texts = [cell.removeprefix("'") for cell in cells]
+            plain = [cell.removeprefix("'") for cell in cells]
             if name in _KEYWORDS:
-                texts = [text.strip() for text in texts]
-            values, expected = np.array(texts, object), "a known value"
+                plain = [text.strip() for text in plain]
+            values, expected = np.array(plain, object), "a known value"
             allowed = typing.get_args(hint)
             wrong = ~np.isin(values, allowed) if allowed else (values == "") & (name == "case_id")
         elif kind is int:
@@ -68,7 +73,7 @@ class Sheet:
             values, expected = pd.to_numeric(cells, errors="coerce"), "a number"
             wrong = np.isnan(values) & np.array([bool(cell.strip()) for cell in cells], bool)
         if wrong.any():
-            row, cell = next(iter(every[wrong[places]].items()))
+            row, cell = next(iter(self.column(name)[wrong[places]].items()))
             raise self.refuse(f"in row {row}, {name} is {cell[:30]!r}, not {expected}")
         return values[places]
 
@@ -103,7 +108,7 @@ def read_sheet(file: Path, record: type) -> Sheet:
                 io.StringIO(header.separator.join("-" * width) + "\n" + stream.read()),
                 sep=header.separator,
                 header=None,
-                dtype=str,
+                dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
             ).iloc[1:]
