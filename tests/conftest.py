@@ -5,6 +5,7 @@ import io
 import json
 import os
 import runpy
+import shutil
 import signal
 import sys
 import tempfile
@@ -32,6 +33,7 @@ ROOT = Path(__file__).parents[1]
 INPUTS = ROOT / "tests" / "inputs"
 FAULTS = INPUTS / "faults"
 FORMAT_1 = INPUTS / "format1"
+MEMORY, LEAST_FREE_BYTES = Path("/dev/shm"), 8e9
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=100, deadline=None, database=None
@@ -61,6 +63,9 @@ def shared_between_tests(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, warm_servers.sharing_clusters():
         # A sandbox copies the working folder for an app's subprocess, and the checkout is large.
         patch.chdir(tmp_path_factory.mktemp("working"))
+        # Scratch stores and sandboxes are many files, which a disk is slow to make and remove.
+        if MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > LEAST_FREE_BYTES:
+            patch.setattr(tempfile, "tempdir", str(MEMORY))
         # SQLite takes a tenth of a second to compile each stage of a cleanup.
         patch.setattr("ckptbench.backends.sqlite.cleanup_script._FEWEST_STAGES", 2)
         patch.setattr("ckptbench.engine.context.Launcher", warm_launcher.WarmLauncher)

@@ -8,6 +8,7 @@ import contextlib
 import os
 import re
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
@@ -17,9 +18,10 @@ _MOST_IDLE = 6
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "HOME", "TMPDIR")
 """A server is shared only where the variables with such names are equal."""
 _ENTER = """
-import os
+import os, tempfile
 from ckptbench.worker import explain
 os.chdir(folder)
+tempfile.tempdir = temporary
 for known in (os.environ, explain._SHELL):
     known.clear()
     known.update(variables)
@@ -29,6 +31,7 @@ _PROVIDERS = re.compile("openai|anthropic|genai|deepagents|mcp")
 _LAZILY_IMPORTED = {
     "openai": ("openai.resources.chat", "openai.resources.responses"),
     "anthropic": ("anthropic.resources.messages",),
+    "genai": ("google.genai",),
     "mcp": ("langchain_mcp_adapters.client",),
 }
 _idle = []
@@ -40,7 +43,7 @@ class WarmLauncher(workers.Launcher):
     def __init__(self, environment, stop, notes=None):
         folder = environment.working_folder or os.getcwd()  # noqa: PTH109
         variables = workers._variables(environment)
-        self._place = {"folder": folder, "variables": variables}
+        self._place = {"folder": folder, "variables": variables, "temporary": tempfile.tempdir}
         early = sorted(each for each in variables.items() if each[0].startswith(_READ_AT_START))
         self._key = (environment.python, environment.extra_path, *early)
         self._has_providers = False

@@ -5,9 +5,7 @@ A command that runs in a process of its own still starts its own.
 
 import collections
 import contextlib
-import shutil
 import uuid
-from pathlib import Path
 from types import SimpleNamespace
 
 import psycopg
@@ -15,8 +13,6 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from ckptbench.backends.postgres import cluster
-
-_MEMORY, _LEAST_FREE_BYTES = Path("/dev/shm"), 8e9
 
 
 @contextlib.contextmanager
@@ -54,9 +50,6 @@ def sharing_clusters():
             yield make_conninfo(server, dbname=name)
 
     with contextlib.ExitStack() as started, pytest.MonkeyPatch.context() as patch:
-        if _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > _LEAST_FREE_BYTES:
-            # Each scratch database is hundreds of files, which a disk is slow to make and remove.
-            patch.setattr(cluster, "tempfile", SimpleNamespace(gettempdir=lambda: str(_MEMORY)))
         for module, lender in (("servers", lend), ("user_store", lend_empty)):
             lending = SimpleNamespace(find_binaries=cluster.find_binaries, private_cluster=lender)
             patch.setattr(f"ckptbench.backends.postgres.{module}.cluster", lending)

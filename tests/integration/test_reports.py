@@ -33,28 +33,30 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture(scope="module")
-def reports(measure, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
-    odd = folder / "<img src=x onerror=alert(1)> $a^$.py"
-    odd.write_text("from ckptbench.scenarios.append import scenario")
-    single, grid = (
-        measure(odd, turns=1, reducer="plain"),
-        ckptbench.load(shutil.copytree(REFERENCE, folder / "grid")),
-    )
-    for result in (single, grid):
-        result.write_report()
-    return {"single": single.folder / "report.html", "grid": grid.folder / "report.html"}
+@pytest.fixture(
+    scope="module", params=["single", "grid", pytest.param("reference", marks=pytest.mark.sweep)]
+)
+def report(request, measure, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    if request.param == "reference":
+        result = ckptbench.load(shutil.copytree(REFERENCE, folder / "run"))
+    elif request.param == "grid":
+        result = measure("chat", turns="2,4", reducer="plain,delta:3")
+    else:
+        odd = folder / "<img src=x onerror=alert(1)> $a^$.py"
+        odd.write_text("from ckptbench.scenarios.append import scenario")
+        result = measure(odd, turns=1, reducer="plain")
+    result.write_report()
+    return result.folder / "report.html"
 
 
 @pytest.mark.parametrize("width", [1366, 375])
-@pytest.mark.parametrize("name", ["single", "grid"])
-def test_a_report_works_offline_fits_the_screen_and_sorts(browser, reports, name, width):
+def test_a_report_works_offline_fits_the_screen_and_sorts(browser, report, width):
     with browser.new_page(viewport={"width": width, "height": 800}, offline=True) as page:
         events = []
         for event in ("request", "pageerror", "dialog"):
             page.on(event, lambda happened: events.append(happened))
-        page.goto(reports[name].as_uri())
+        page.goto(report.as_uri())
         assert len(events) == 1  # The page itself.
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate("document.documentElement.scrollHeight") < 7500
@@ -112,6 +114,7 @@ def test_a_notebook_runs_on_a_small_run(small, no_reports, name, plots):
     assert len(run_notebook(name, results, SMALLER)) == plots
 
 
+@pytest.mark.sweep
 def test_a_notebook_runs_in_a_kernel_and_shows_its_plots(small):
     execute = runpy.run_path(ROOT / "notebooks" / "refresh.py")["execute"]
     cells = execute(ROOT / "notebooks" / "2-snapshot-frequency.ipynb", small).cells
@@ -129,9 +132,8 @@ def test_within(storage_budget):
 def test_over(storage_budget):
     storage_budget("static", turns=10, max_bytes="1MB", max_doubling_ratio=1.91)
 """)
-    shown = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
-    ).stdout
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "ckptbench"]
+    shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "1 failed, 2 passed" in shown
     assert "over the budget of 1.00 MB. Blame `documents`" in shown
     assert "over the budget of 1.91\N{MULTIPLICATION SIGN}. Blame `messages`" in shown

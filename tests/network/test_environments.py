@@ -64,6 +64,7 @@ def test_python_with_a_release_keeps_the_users_other_packages(venv, write_graph)
     assert files_of(venv) == before
 
 
+@pytest.mark.sweep
 def test_a_requirements_files_pins_do_not_change_the_release(measure, write_graph):
     Path("more.txt").write_text("six==1.14.0  # An old one.\n")
     Path("requirements.txt").write_text(

@@ -15,6 +15,7 @@ import pytest
 from conftest import ROOT, missing
 from dask_cluster import LoopbackCluster
 from stores import new_database, thread_id, write
+from typer.main import get_command
 from typer.testing import CliRunner
 from uv import find_uv_bin
 
@@ -55,6 +56,11 @@ ADVISED = {
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def shell_lines(page):
+    script = "\n".join(blocks(page, "sh")).replace("\\\n", "")
+    return [line for line in script.splitlines() if shlex.split(line, comments=True)]
 
 
 def shrunk(words):
@@ -151,8 +157,7 @@ def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports, 
             subprocess.run(["bash", "-ec", line], check=True)
 
     def follow(page):
-        script = "\n".join(blocks(page, "sh")).replace("\\\n", "")
-        lines = [line for line in script.splitlines() if shlex.split(line, comments=True)]
+        lines = shell_lines(page)
         examples = [block for block in blocks(page, "python") if not NAMED_FILE.match(block)]
         for line in lines:
             type_in(line)
@@ -164,12 +169,26 @@ def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports, 
 
 
 WALK_THROUGHS = ("first-app.md", "full-database.md")
+SLOW_PAGES = ("capacity.md", "comparing.md", "sizing.md")
+
+
+@pytest.mark.parametrize("name", SLOW_PAGES)
+def test_a_slow_pages_commands_have_valid_options(name):
+    """`make sweeps` runs them."""
+    typed = [shlex.split(line, comments=True) for line in shell_lines(ROOT / "docs" / name)]
+    commands = [words[1:] for words in typed if words[0] == "ckptbench"]
+    assert commands
+    for command, *words in commands:
+        get_command(app).commands[command].make_context(command, words)
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.name not in WALK_THROUGHS and blocks(page, "(?:sh|python)")],
-    ids=lambda page: page.name,
+    [
+        pytest.param(page, id=page.name, marks=pytest.mark.sweep if page.name in SLOW_PAGES else ())
+        for page in PAGES
+        if page.name not in WALK_THROUGHS and blocks(page, "(?:sh|python)")
+    ],
 )
 def test_a_pages_commands_and_examples_run(follow, page):
     assert follow(page)

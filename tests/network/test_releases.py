@@ -73,6 +73,7 @@ def test_the_releases_notebook(pair):
     assert run_notebook("4-releases", pair.folder)
 
 
+@pytest.mark.sweep
 def test_1_2_11_as_it_shipped_gives_the_published_table(measure):
     grid = {"turns": list(PUBLISHED["turns"]), "reducer": "plain,delta", "set": "payload=filler"}
     run = measure("append", release="1.2.11", **grid)

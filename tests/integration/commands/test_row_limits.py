@@ -15,7 +15,7 @@ APP = runpy.run_path(FILE)
 LIMIT, FREQUENCY, TURNS = 150_000, 40, 21
 GRID = {"reducer": f"as-is,delta:{FREQUENCY}", "row_limit": "150kB"}
 LOAD = {"threads_per_day": 100_000, "retention": "1y", "quiet": True}
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "no_pilot")
 
 
 def largest_rows(store, frequency, turns, thread="t"):
@@ -79,6 +79,7 @@ def test_a_folder_without_the_sizes_of_rows_opens_and_is_not_judged(tmp_path):
         ckptbench.size(old, lengths=4, row_limit="1kB", **LOAD, out=tmp_path / "size")
 
 
+@pytest.mark.sweep
 def test_check_fails_an_app_whose_rows_grow_and_passes_one_that_trims(write_graph, tmp_path):
     code = "class State(TypedDict):\n    log: Annotated[list, lambda a, b: (a + b)[-5:]]"
     apps = write_graph(name="grows.py"), write_graph(code, name="trims.py")

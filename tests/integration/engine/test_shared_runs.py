@@ -39,7 +39,7 @@ def assert_same_bytes(shared, alone):
         assert list(shared[column]) == pytest.approx(list(alone[column]), rel=error), column
 
 
-@pytest.mark.parametrize("api", ["sync", "async"])
+@pytest.mark.parametrize("api", [pytest.param("sync", marks=pytest.mark.sweep), "async"])
 def test_one_run_gives_each_store_its_own_bytes_and_timings(measure, write_graph, tmp_path, api):
     grid = BOTH | {"turns": 16, "reducer": "delta:5", "compression": "pglz,lz4", "api": api}
     file = write_graph(STAMPED)

@@ -141,6 +141,7 @@ def test_transcript_is_measured_where_the_saver_supports_it(measure):
     assert not run.failed
 
 
+@pytest.mark.sweep
 def test_a_topic_gets_no_note(measure, write_graph):
     file = write_graph("""
         from langgraph.channels import Topic

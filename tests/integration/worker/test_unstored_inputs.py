@@ -1,5 +1,7 @@
 """A turn whose input LangGraph drops makes its case incomplete."""
 
+import pytest
+
 import ckptbench
 
 RUN_ID = "'019d7d5f-1b9d-7660-9144-c90214251af1'"
@@ -38,6 +40,7 @@ def test_an_input_that_is_dropped_is_named_whatever_the_cause(measure, write_gra
     assert "turn 2" in skipped["bound.py"] and "resumption" in skipped["bound.py"]
 
 
+@pytest.mark.sweep
 def test_capacity_is_incomplete_too(write_graph, tmp_path, no_reports, monkeypatch):
     monkeypatch.setattr("ckptbench.analysis.capacity.arrivals._WARM_UP_SECONDS", 0.1)
     file = write_graph("def turn_input(turn, seed): return {'lgo': []}")

@@ -28,6 +28,7 @@ time.sleep(600)
 """
 
 
+@pytest.mark.sweep
 def test_the_bytes_are_those_of_the_hand_written_loop(measure, hand_written_loop, mongod):
     grid = {"turns": "30", "reducer": "as-is,delta:20", "backend": "mongodb"}
     loop = hand_written_loop(INPUTS / "chat.py", **grid, mongodb_url=mongod.url())

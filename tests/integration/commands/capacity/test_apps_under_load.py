@@ -49,6 +49,7 @@ def test_an_async_graph_on_two_processes_has_its_errors_counted(write_graph, tmp
     assert "database is locked" in " ".join(result.findings["evidence"])
 
 
+@pytest.mark.sweep
 def test_the_model_takes_its_time_and_exit_commits_once(tmp_path):
     options = {"backend": "sqlite", "durability": "exit", "model_time": "250ms"}
     result = ckptbench.capacity("chat", out=tmp_path, **options, **QUICK)

@@ -54,6 +54,7 @@ def test_the_sync_saver_stops_at_its_lock_and_the_async_pool_has_none(
     assert (tmp_path / "plots" / "latency.png").exists() and not scratch_databases(server)
 
 
+@pytest.mark.sweep
 def test_a_stall_shows_in_every_turn_that_was_due_meanwhile(
     server, tmp_path, no_reports, monkeypatch
 ):

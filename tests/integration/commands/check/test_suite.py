@@ -6,6 +6,7 @@ from conftest import only_checks
 import ckptbench
 
 
+@pytest.mark.sweep
 def test_named_and_differential_checks_run_side_by_side(tmp_path):
     """`make check-table` tries each change by each delivery."""
     picked = "delete_thread,delta_fork,differential_*"

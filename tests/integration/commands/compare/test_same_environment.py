@@ -28,6 +28,7 @@ CHAT = """
 """
 
 
+@pytest.mark.sweep
 def test_an_async_graph_with_a_clock(write_graph, tmp_path, no_reports):
     file = write_graph(ASYNC_CLOCK, after="graph.add_node('unused', node)")
     result = ckptbench.compare(

@@ -239,6 +239,7 @@ def test_a_role_that_may_only_delete_is_told_of_the_guard(server, inspect):
     assert "guard" not in run_script(make_conninfo(store, user=role), script_of(found))
 
 
+@pytest.mark.sweep
 def test_sqlite_needs_little_free_disk_and_then_returns_the_space(tmp_path, inspect):
     store, wal = tmp_path / "s.db", tmp_path / "s.db-wal"
     with open_saver(store) as saver:  # The app stays connected.

@@ -166,6 +166,7 @@ def test_another_large_table_is_listed_and_not_counted(fresh, inspect):
     assert "other_table" in set(found.findings["kind"])
 
 
+@pytest.mark.sweep
 def test_a_samples_interval_is_as_wide_as_its_error(tmp_path, inspect, monkeypatch):
     store, sampled = write(tmp_path / "s.db", [1 + 40 // n for n in range(2, 150)]), batches.sampled
     errors, margins = [], []

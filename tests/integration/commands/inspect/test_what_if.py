@@ -21,7 +21,9 @@ LENGTHS = [22, 9, 3, 1]
 
 
 @pytest.mark.parametrize(
-    ("fresh", "scenario"), [("sqlite", "subgraph"), ("postgres", "tools")], indirect=["fresh"]
+    ("fresh", "scenario"),
+    [("sqlite", "subgraph"), pytest.param("postgres", "tools", marks=pytest.mark.sweep)],
+    indirect=["fresh"],
 )
 def test_what_if_is_within_5_percent_of_really_doing_it(fresh, inspect, scenario):
     """`make sweeps` tries more scenarios, on longer threads."""

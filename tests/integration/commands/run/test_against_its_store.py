@@ -130,6 +130,7 @@ def test_a_what_if_is_ok_once_the_check_is_off(notes, measure, tmp_path):
     assert_ok(measure(app, profile=edited, turns=2, reducer="as-is", set="size=18000"))
 
 
+@pytest.mark.sweep
 def test_an_agent_with_a_helper_is_forecast_by_its_own_profile(measure, tmp_path, no_pilot):
     sent = produce(APP, "lead", tmp_path / "store.db", LENGTHS)
     file = learnt(tmp_path / "store.db", tmp_path / "audit")

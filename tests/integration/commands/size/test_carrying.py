@@ -22,7 +22,7 @@ REDUCERS = "as-is,delta:4,delta:1000"
 
 
 @pytest.fixture
-def size(write_graph, tmp_path, monkeypatch, no_reports):
+def size(write_graph, tmp_path, monkeypatch, no_reports, no_pilot):
     monkeypatch.setattr(allocation, "_LEAST_TURNS", 100)
     monkeypatch.setattr(allocation, "allocate", lambda *given: FURTHER if given[-1] else [])
     monkeypatch.setattr(allocation, "_GOOD_ENOUGH", 10)
@@ -54,6 +54,7 @@ def test_each_forecast_is_as_if_the_case_had_grown_every_thread(size):
     assert list(widths[0]) == pytest.approx(list(widths[1]), rel=0.05)
 
 
+@pytest.mark.sweep
 def test_a_fault_in_a_conversation_that_only_the_lead_grew_is_not_blamed_on_its_reducer(size):
     with pytest.raises(ckptbench.InputError, match=r"no case can be sized.*AssertionError"):
         size("broken", broken=9)

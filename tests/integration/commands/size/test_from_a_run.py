@@ -70,6 +70,7 @@ def test_growth_goes_on_as_it_does(measure, write_graph, code):
     assert sized.table["logical_bytes"][0] == pytest.approx(truth, rel=0.03)
 
 
+@pytest.mark.sweep
 @pytest.mark.postgres
 def test_a_real_fleet_takes_what_was_foretold(chat):
     load = {**ONE_A_DAY, "lengths": "median=6,p99=40,max=40"}

@@ -104,6 +104,7 @@ def test_a_factorys_saver_is_sized_in_logical_bytes(tmp_path, measure):
     assert "of logical bytes" in sized.markdown()
 
 
+@pytest.mark.sweep
 def test_the_edits_store_what_was_promised(tmp_path):
     shutil.copy(INPUTS / "growth" / "nested_agents.py", tmp_path)
     load = LOAD | {"lengths": 10, "turns": 10, "threads": 1}

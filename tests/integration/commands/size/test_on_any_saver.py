@@ -16,6 +16,7 @@ def in_scratch(tmp_path, monkeypatch, no_reports):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.sweep
 def test_valkeys_memory_is_forecast_and_delta_is_not_advised(measure, factory):
     run = measure("chat", turns=10, threads=2, reducer="plain,delta:100", backend=factory("valkey"))
     remedy = run.findings.set_index("kind")["remedy"]["growth"]

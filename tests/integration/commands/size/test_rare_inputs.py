@@ -57,7 +57,10 @@ def true_mean(file, folder):
 
 @pytest.mark.parametrize(
     ("reducer", "seed"),
-    [("operator.add", 1), ("lambda old, new: (old + new)[-6:]", 0)],
+    [
+        ("operator.add", 1),
+        pytest.param("lambda old, new: (old + new)[-6:]", 0, marks=pytest.mark.sweep),
+    ],
     ids=["kept, and never met by chance", "trimmed away, and met by the first thread"],
 )
 def test_a_rare_upload_counts_by_its_rate(write_graph, tmp_path, reducer, seed):

@@ -10,12 +10,20 @@ from ckptbench.worker.repeats import StepFilter
 LOAD = {"threads_per_day": "1M", "retention": "30d", "lengths": 8, "turns": 8, "threads": 1}
 
 
-def test_the_size_without_repeats_is_that_of_the_mended_app(tmp_path, no_reports, no_pilot):
-    apps = ["whole_state", "history_returned_with_the_reply", "files_in_every_input"]
+@pytest.mark.parametrize(
+    "apps",
+    [
+        "whole_state",
+        pytest.param(
+            "history_returned_with_the_reply,files_in_every_input", marks=pytest.mark.sweep
+        ),
+    ],
+)
+def test_the_size_without_repeats_is_that_of_the_mended_app(tmp_path, no_reports, no_pilot, apps):
     sized = ckptbench.size(
         INPUTS / "faults" / "bloated.py",
         **LOAD,
-        set={"app": apps, "mended": [False, True]},
+        set={"app": apps.split(","), "mended": [False, True]},
         reducer="as-is",
         backend="postgres",
         out=tmp_path / "out",

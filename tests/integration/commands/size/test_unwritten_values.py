@@ -44,7 +44,7 @@ def by_turn(found):
 
 
 @pytest.mark.postgres
-@pytest.mark.parametrize("api", ["sync", "async"])
+@pytest.mark.parametrize("api", ["sync", pytest.param("async", marks=pytest.mark.sweep)])
 def test_every_figure_is_that_of_the_written_thread(grown, api):
     code = "def turn_input(turn, seed): return Update({'log': ['edit']}) if turn == 14 else {}"
     for sized, written in grown(f"    {code}", backend="sqlite,postgres", api=api):
@@ -66,6 +66,7 @@ def test_every_figure_is_that_of_the_written_thread(grown, api):
         assert causes[0] == pytest.approx(causes[1], rel=0.01)
 
 
+@pytest.mark.sweep
 @pytest.mark.postgres
 def test_a_turns_writes_in_one_commit_log_as_much_as_the_savers_own_commits(grown):
     small = "    def node(state): return {'log': ['line']}"

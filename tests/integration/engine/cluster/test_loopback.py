@@ -56,8 +56,8 @@ def app(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster(app, tmp_path_factory):
     with LoopbackCluster(tmp_path_factory.mktemp("dask"), hidden=app) as cluster:
-        cluster.add_workers(2)
-        assert list(cluster.client.run(os.listdir, str(app)).values()) == [[], []]
+        cluster.add_workers(1)
+        assert list(cluster.client.run(os.listdir, str(app)).values()) == [[]]
         yield cluster
 
 
@@ -83,7 +83,19 @@ def assert_same_rows(run, local):
     assert list(run.channels["state_digest"]) == list(local.channels["state_digest"])
 
 
+def test_a_cluster_gives_the_local_rows_and_is_sent_no_secret(measure, app, cluster, sent):
+    run = measure(app, **GRID, scheduler=cluster.address)
+    assert_same_rows(run, measure(app, **GRID))
+    assert set(run.summary["machine"]) == {Machine.this().id}
+    assert len(sent) == 2 and all(b"Be brief" in each and KEY.encode() not in each for each in sent)
+    said = " ".join(caveat.evidence for caveat in run.caveats)
+    assert "variables (SERVICE_API_KEY)" in said and ".env" in said
+    assert any(Machine.this().id in note for note in run.manifest.notes)
+
+
+@pytest.mark.sweep
 def test_a_killed_worker_and_a_resumed_run_give_the_local_rows(measure, app, cluster, sent):
+    cluster.add_workers(1)
     local = measure(app, **GRID)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(measure, app, **GRID, scheduler=cluster.address)
@@ -94,11 +106,6 @@ def test_a_killed_worker_and_a_resumed_run_give_the_local_rows(measure, app, clu
         cluster.kill(busy[0])
         run = running.result()
     assert_same_rows(run, local)
-    assert set(run.summary["machine"]) == {Machine.this().id}
-    assert len(sent) == 2 and all(b"Be brief" in each and KEY.encode() not in each for each in sent)
-    said = " ".join(caveat.evidence for caveat in run.caveats)
-    assert "variables (SERVICE_API_KEY)" in said and ".env" in said
-    assert any(Machine.this().id in note for note in run.manifest.notes)
 
     file = run.folder / "summary.csv"
     file.write_text("".join(file.read_text().splitlines(keepends=True)[:3]))
@@ -129,6 +136,7 @@ def test_check(app, cluster, sent, tmp_path):
     assert list(rows["status"]) == ["pass"] and len(sent) == 2
 
 
+@pytest.mark.sweep
 def test_a_worker_with_other_code_is_refused(measure, app, cluster, tmp_path):
     other = shutil.copytree(Path(ckptbench.__file__).parent, tmp_path / "other" / "ckptbench")
     with (other / "units.py").open("a") as file:

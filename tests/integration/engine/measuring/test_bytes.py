@@ -26,7 +26,7 @@ def test_a_chain_of_50_nodes_saves_1_52_and_52_checkpoints(measure):
     [
         ("chat.py", "as-is,delta:5"),
         ("support_agent.py", "as-is,delta:5"),
-        ("deep_agent.py", "as-is"),
+        pytest.param("deep_agent.py", "as-is", marks=pytest.mark.sweep),
     ],
 )
 def test_users_graphs_match_the_hand_written_loop_and_its_sql(

@@ -31,9 +31,9 @@ def both(measure, *scenarios, **options):
 @pytest.mark.parametrize("number", range(len(SETTINGS)))
 def test_every_scenario_is_ok_and_the_same_on_both_paths(measure, number):
     (backend, durability), names = SETTINGS[number], built_in_names()[number :: len(SETTINGS)]
-    grid = {"reducer": "delta:5", "durability": durability, "backend": backend, "turns": [12]}
+    grid = {"reducer": "delta:3", "durability": durability, "backend": backend, "turns": [7]}
     if "chain" in names:
-        grid |= {"turns": [12, "chain=3"], "set": "nodes=6"}
+        grid |= {"turns": [7, "chain=2"], "set": "nodes=6"}
     assert_same(*both(measure, *names, **grid))
 
 

@@ -62,13 +62,13 @@ def untimed(file, folder, **grid):
     return pipeline.measure([file], RunOptions.of(grid), Sampling(0, 0)).summary
 
 
-def test_graphs_that_can_tell_a_real_restore_get_its_like_on_the_fast_path(tmp_path):
+@pytest.mark.parametrize("reducer", ["as-is", pytest.param("delta:1000", marks=pytest.mark.sweep)])
+def test_graphs_that_can_tell_a_real_restore_get_its_like_on_the_fast_path(tmp_path, reducer):
     module = runpy.run_path(FAULTS / "telling_graphs.py")
-    kinds, reducers, turns = list(module["KINDS"]), ["as-is", "delta:1000"], 7
-    grid = {"set": {"kind": kinds}, "reducer": reducers, "turns": turns}
+    kinds, turns = list(module["KINDS"]), 7
+    grid = {"set": {"kind": kinds}, "reducer": reducer, "turns": turns}
     rows = untimed(FAULTS / "telling_graphs.py", tmp_path, **grid)
-    cases = itertools.product(kinds, reducers)
-    for row, (kind, reducer) in zip(rows.itertuples(), cases, strict=True):
+    for row, kind in zip(rows.itertuples(), kinds, strict=True):
         edits_for_good = kind == "written_and_then_undone"
         # A deleted attribute stays in `model_fields_set`, which only the audit sees.
         leaves_a_trace = edits_for_good or kind == "undone_extra"

@@ -39,6 +39,7 @@ graph = create_agent(ChatOpenAI(model="gpt-4o"), [take_page], state_schema=State
 """
 
 
+@pytest.mark.sweep
 @pytest.mark.skipif(not linux.SUPPORTED, reason="the kernel's features are taken away as on Linux")
 def test_an_offline_tool_stores_the_same_whatever_the_kernel_offers(measure, tmp_path):
     (tmp_path / "app.py").write_text(APP)

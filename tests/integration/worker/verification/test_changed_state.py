@@ -28,7 +28,7 @@ LOSES_ITS_BOUND = """
 """
 
 
-@pytest.mark.parametrize("no_shortcuts", [False, True])
+@pytest.mark.parametrize("no_shortcuts", [False, pytest.param(True, marks=pytest.mark.sweep)])
 def test_a_swap_that_changes_the_state_is_wrong_state(measure, write_graph, no_shortcuts):
     files = [write_graph(LATE_MESSAGE_EDIT, "late.py"), write_graph(LOSES_ITS_BOUND, "bound.py")]
     grid = {"turns": 16, "reducer": "as-is,delta:1000", "no_shortcuts": no_shortcuts}
@@ -45,6 +45,7 @@ def test_the_fixture_and_check_fail_on_an_edit_in_place(storage_budget, tmp_path
     assert list(failed["check"]) == ["writes_only:edits_in_place.py:tasks"]
 
 
+@pytest.mark.sweep
 def test_a_value_that_the_serializer_changes_is_named(measure, tmp_path, no_reports):
     changes = {
         "pairs": "a set comes back as a list",
