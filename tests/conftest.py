@@ -53,7 +53,12 @@ def pytest_configure(config):
         os.environ["CKPTBENCH_CACHE"] = cache.name
 
 
+def pytest_collection():
+    gc.disable()  # Imports leave little garbage.
+
+
 def pytest_collection_finish():
+    gc.enable()
     gc.freeze()  # No collection need look through the libraries that the tests have imported.
     gc.set_threshold(50_000)
 

@@ -37,6 +37,12 @@ def fresh(request, tmp_path):
     return lambda: tmp_path / f"store-{next(numbers)}.db"
 
 
+postgres_in_sweeps = pytest.mark.parametrize(
+    "fresh", ["sqlite", pytest.param("postgres", marks=pytest.mark.sweep)], indirect=True
+)
+"""For a slow test of logic that both databases share."""
+
+
 @pytest.fixture
 def inspect(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -169,7 +169,7 @@ def follow(run_once, stores, storage_budget, tmp_path, monkeypatch, no_reports, 
 
 
 WALK_THROUGHS = ("first-app.md", "full-database.md")
-SLOW_PAGES = ("capacity.md", "comparing.md", "sizing.md")
+SLOW_PAGES = ("capacity.md", "comparing.md", "measuring.md", "sizing.md")
 
 
 @pytest.mark.parametrize("name", SLOW_PAGES)

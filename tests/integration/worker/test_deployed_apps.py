@@ -9,6 +9,7 @@ from conftest import INPUTS, assert_ok
 FILLED_STORE = INPUTS / "faults" / "filled_store.py"
 
 
+@pytest.mark.sweep
 def test_a_compiled_in_store_is_read(measure, tmp_path):
     # The same graph with its documents written into the node, so that no store is involved.
     inline = tmp_path / "inline.py"

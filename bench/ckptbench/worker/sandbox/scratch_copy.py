@@ -159,10 +159,11 @@ class ScratchCopy:
                     self.copy(file)
 
     def remove(self) -> None:
-        for folder, names, _ in os.walk(self.folder):  # The app may have locked some.
-            for inner in (Path(folder, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(stat.S_IRWXU)
+        folders = [self.folder]
+        for folder in folders:
+            posix.chmod(folder, stat.S_IRWXU)  # The app may have locked it.
+            with posix.scandir(folder) as entries:
+                folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
         shutil.rmtree(self.folder)
 
 

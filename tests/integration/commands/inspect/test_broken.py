@@ -39,7 +39,7 @@ def delete_at_random(store, spec, thread, rng):
         yield f"delete {own.replace(spec.id, thread)} and {KEYS[table]} = '{key}'"
 
 
-@pytest.mark.parametrize("then_prune", [False, True])
+@pytest.mark.parametrize("then_prune", [False, pytest.param(True, marks=pytest.mark.sweep)])
 def test_broken_is_what_a_restore_shows(fresh, inspect, then_prune):
     store, rng = fresh(), Random(0)
     if then_prune and not is_postgres(store):

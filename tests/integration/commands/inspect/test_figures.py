@@ -82,6 +82,7 @@ def test_turns_days_groups_and_rates_are_what_each_turn_added(fresh, inspect):
         )
 
 
+@stores.postgres_in_sweeps
 def test_changes_that_are_joined_are_made_together(fresh, inspect):
     lengths, changes = [23, 9, 2], ["delta:12+exit", "delta:12+prune", "delta:12+exit+prune"]
     forecasts = inspect(write(fresh(), lengths), what_if=changes).what_if["logical_bytes"]

@@ -85,6 +85,7 @@ def grow(store, durability, reducer, nested):
         ("exit", "delta:100", False),
     ],
 )
+@stores.postgres_in_sweeps
 def test_each_message_counts_once(fresh, inspect, durability, reducer, nested):
     found = inspect(grow(fresh(), durability, reducer, nested))
     file, fixed = found.folder / "profile.toml", Distribution.fixed

@@ -139,6 +139,7 @@ def test_a_tool_runs_for_real_unless_it_fails_or_is_refused():
     }
 
 
+@pytest.mark.sweep
 def test_conversations_that_run_at_once_get_the_same_replies_and_wait_for_each():
     results = printed("many_at_once.py", "http://127.0.0.1:{port}")
     assert results["threads"] == results["tasks"] == results["alone"]

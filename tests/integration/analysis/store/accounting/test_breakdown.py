@@ -38,6 +38,7 @@ def write_random_graphs(store):
                 graph.invoke(parts["turn_input"](turn, 0), config, durability=durability)
 
 
+@stores.postgres_in_sweeps
 def test_the_classes_add_up_by_channel_in_random_threads(fresh, monkeypatch):
     store = fresh()
     write_threads(store, random_specs(1, 10))
