@@ -14,6 +14,7 @@ import psycopg
 import pytest
 from conftest import INPUTS, assert_ok, missing
 from langgraph.store.postgres import PostgresStore
+from langgraph.store.sqlite import SqliteStore
 
 from ckptbench.worker import sandbox
 
@@ -157,3 +158,23 @@ def test_with_the_network_a_store_on_a_server_is_read_and_not_written(measure, w
         assert [item.key for item in store.search(("kb",))] == ["page"]
     assert_ok(run)
     assert run.summary["state_bytes"].item() == pytest.approx(100_000, rel=0.001)
+
+
+def test_with_the_network_a_helper_graphs_own_store_is_not_written(measure, write_graph, tmp_path):
+    file = write_graph(f"""
+        import contextvars, sqlite3
+        from langgraph.store.sqlite import SqliteStore
+        def remember(state, *, store):
+            store.put(("kb",), "new", {{}})
+            return {{"log": [store.get(("kb",), "page").value["text"]]}}
+        path = {str(tmp_path / "kb.db")!r}
+        own = SqliteStore(sqlite3.connect(path, check_same_thread=False, isolation_level=None))
+        helper = StateGraph(State).add_node(remember).add_edge(START, "remember").compile(store=own)
+        def node(state):
+            return contextvars.Context().run(helper.invoke, {{"log": []}})
+    """)
+    with SqliteStore.from_conn_string(str(tmp_path / "kb.db")) as store:
+        store.setup()
+        store.put(("kb",), "page", {"text": "x"})
+        assert_ok(measure(file, turns=1, reducer="as-is", allow_network=True))
+        assert [item.key for item in store.search(("kb",))] == ["page"]

@@ -229,3 +229,18 @@ def test_measure_for_holds_where_a_turn_hangs(size_until_time_is_over):
 def test_further_threads_count_as_far_as_they_came_in_time(size_until_time_is_over):
     sized = size_until_time_is_over(from_seed=1, seconds=0)
     assert sized.table[["status", "turns_run"]].values.tolist() == [["ok", 5]]
+
+
+def test_no_patch_is_written_that_would_quote_a_key(write_graph, no_rehearsal):
+    key = "sk-" + "a1" * 16
+    code = f"""
+        def node(state):
+            return {{"log": ["x" * 3000]}}
+        class State(TypedDict):
+            log: Annotated[list, operator.add]  # It is sent with {key}.
+    """
+    load = LOAD | {"lengths": 6, "turns": 6, "threads": 1}
+    sized = ckptbench.size(write_graph(code), **load, reducer="as-is,delta:50")
+    assert "DeltaChannel" in sized.advice["code"][0] and not sized.advice["patch"][0]
+    files = [file for file in sized.folder.rglob("*") if file.is_file()]
+    assert [file.name for file in files if key.encode() in file.read_bytes()] == []

@@ -88,3 +88,13 @@ def test_a_dropped_checkpoint_is_wrong_state(measure, write_graph):
         SqliteSaver.put = dropping
     """)
     assert list(measure(file, turns=16, reducer="plain").summary["status"]) == ["wrong_state"]
+
+
+def test_a_state_that_only_its_own_process_restores_is_wrong_state(measure, write_graph):
+    file = write_graph("""
+        import os
+        class State(TypedDict):
+            log: Annotated[list, lambda old, new: old + [os.getpid() for _ in new]]
+    """)
+    rows = measure(file, turns=2, reducer="as-is,delta:100").summary
+    assert list(rows["status"]) == ["ok", "wrong_state"]

@@ -85,6 +85,12 @@ def test_a_stall_of_two_seconds_is_in_both_p95s():
     assert row.outcome == "slow"
 
 
+def test_the_budget_is_for_the_p95_and_not_the_median():
+    row, _ = queued(20, stall=(2, 2.8), budget=0.2)
+    assert row.restore_p50_ms < 200 < row.restore_p95_ms
+    assert row.outcome == "slow"
+
+
 def test_failed_turns_are_counted_and_are_not_done():
     row, _ = queued(4, fail=lambda due: "database is locked" if due > 1.52 else "")
     assert (row.outcome, row.turns_per_second, row.errors) == ("errors", 0, 22)
