@@ -159,11 +159,10 @@ class ScratchCopy:
                     self.copy(file)
 
     def remove(self) -> None:
-        folders = [self.folder]
-        for folder in folders:
-            posix.chmod(folder, stat.S_IRWXU)  # The app may have locked it.
-            with posix.scandir(folder) as entries:
-                folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        for folder, names, _ in os.walk(self.folder):  # The app may have locked some.
+            for inner in (Path(folder, name) for name in names):
+                if not inner.is_symlink():
+                    inner.chmod(stat.S_IRWXU)
         shutil.rmtree(self.folder)
 
 
